@@ -1,0 +1,1 @@
+//! Bytes between endpoints. Knows nothing of MPI.
