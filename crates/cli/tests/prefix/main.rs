@@ -1,0 +1,6 @@
+//! The files that the binary carries, the compiler commands, and the choice of a program's MPI.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod manual;

@@ -1,0 +1,71 @@
+//! What every suite that drives the binary needs.
+//!
+//! A suite takes it in with `#[path = "../support/mod.rs"] mod support;`.
+
+// Each suite is a crate of its own and uses a different part.
+#![allow(dead_code, unused_imports)]
+
+mod process;
+mod programs;
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+pub use process::{Finished, Run, Running};
+pub use programs::{mpi_program, plain_program, source};
+
+/// How long anything may take. Only a failing test waits this long, so it is generous.
+pub const DEADLINE: Duration = Duration::from_secs(120);
+
+/// The binary under test.
+pub fn binary() -> &'static Path {
+    Path::new(env!("CARGO_BIN_EXE_muster"))
+}
+
+/// The root of the checkout.
+pub fn workspace() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
+}
+
+/// The `MUSTER_HOME` that the tests share, which keeps them out of the user's own.
+pub fn home() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("muster-home")
+}
+
+/// An empty folder that is removed when the value is dropped.
+pub fn scratch() -> tempfile::TempDir {
+    tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap()
+}
+
+/// Any program, with the tests' `MUSTER_HOME`, no input, and both outputs captured.
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    // Cargo puts its build folders on the library path, and they may hold a `libmpi.so`.
+    command.env("MUSTER_HOME", home()).env_remove("LD_LIBRARY_PATH");
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+/// The binary under test, set up as by [`command`].
+pub fn muster() -> Command {
+    command(binary())
+}
+
+/// Returns once `condition` holds, and fails the test if it does not by the deadline.
+#[track_caller]
+pub fn wait_until(what: &str, condition: impl FnMut() -> bool) {
+    assert!(holds_in_time(condition), "gave up waiting until {what}");
+}
+
+fn holds_in_time(mut condition: impl FnMut() -> bool) -> bool {
+    let start = Instant::now();
+    while !condition() {
+        if start.elapsed() > DEADLINE {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    true
+}
