@@ -1,0 +1,62 @@
+//! The syntax of one message.
+
+/// No legal message is longer, so neither side buffers more.
+pub const MAX_LINE_BYTES: usize = 8192;
+
+/// An abort's explanation is cut to this, which fits a line even when every byte is escaped.
+const MAX_MESSAGE_BYTES: usize = 4000;
+
+/// A message without its newline.
+#[derive(Clone, Copy)]
+pub struct Line<'a>(pub &'a str);
+
+impl<'a> Line<'a> {
+    /// The value of the first word called `name`. A value may itself hold `=`.
+    pub fn field(self, name: &str) -> Option<&'a str> {
+        self.0.split(' ').find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
+    }
+
+    /// An abort's explanation: the one field that may hold blanks, so it takes the rest of the line.
+    pub fn message(self) -> Option<String> {
+        self.0.split_once(" message=").map(|(_, text)| unescape(text))
+    }
+}
+
+/// Makes any text fit in the `message` field.
+pub fn escape(text: &str) -> String {
+    let kept = text.char_indices().take_while(|&(offset, _)| offset < MAX_MESSAGE_BYTES);
+    let kept: String = kept.map(|(_, character)| character).collect();
+    kept.replace('\\', "\\\\").replace('\n', "\\n")
+}
+
+fn unescape(text: &str) -> String {
+    let pieces: Vec<_> = text.split("\\\\").map(|piece| piece.replace("\\n", "\n")).collect();
+    pieces.join("\\")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_is_split_at_its_first_equals_sign() {
+        let line = Line("cmd=put keyring=1 key=a/b[0] value=segments=9");
+        assert_eq!(line.field("key"), Some("a/b[0]"));
+        assert_eq!(line.field("value"), Some("segments=9"));
+        assert_eq!(line.field("rc"), None);
+    }
+
+    #[test]
+    fn any_text_survives_as_a_message() {
+        for text in ["", "two\nlines", "a\\nb \\\n message=x", "\\\\\\", "größe = 3"] {
+            let line = format!("cmd=abort exitcode=1 message={}", escape(text));
+            assert!(!line.contains('\n'));
+            assert_eq!(Line(&line).message().as_deref(), Some(text));
+        }
+    }
+
+    #[test]
+    fn a_huge_message_is_cut_to_fit_a_line() {
+        assert!(escape(&"\n".repeat(100_000)).len() + 64 < MAX_LINE_BYTES);
+    }
+}

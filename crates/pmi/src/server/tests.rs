@@ -1,0 +1,102 @@
+use std::io::{Read, Write};
+use std::os::unix::net::UnixStream;
+
+use super::*;
+use crate::{Client, Error};
+
+fn server(ranks_per_host: &[u32], app_numbers: &[u32]) -> Server {
+    let (ranks_per_host, app_numbers) = (ranks_per_host.to_vec(), app_numbers.to_vec());
+    Server::new(&JobFacts { id: 7, ranks_per_host, app_numbers })
+}
+
+fn say(server: &mut Server, index: usize, text: &str) -> Vec<Action> {
+    server.handle_bytes(index, text.as_bytes());
+    std::iter::from_fn(|| server.poll_action()).map(|(_, action)| action).collect()
+}
+
+fn reply(text: &str) -> Action {
+    Action::Reply(format!("{text}\n"))
+}
+
+#[test]
+fn a_request_may_arrive_in_pieces() {
+    let mut server = server(&[2], &[0, 1]);
+    assert_eq!(say(&mut server, 1, "cmd=get_ap"), []);
+    assert_eq!(say(&mut server, 0, "cmd=get_appnum\n"), [reply("cmd=appnum appnum=0")]);
+    assert_eq!(say(&mut server, 1, "pnum\ncmd="), [reply("cmd=appnum appnum=1")]);
+}
+
+#[test]
+fn puts_reach_another_host_through_a_barrier() {
+    let (mut here, mut there) = (server(&[1, 1], &[0]), server(&[1, 1], &[0]));
+    say(&mut here, 0, "cmd=put kvsname=k key=a value=segments=9\n");
+    assert_eq!(say(&mut there, 0, "cmd=barrier_in\n"), [Action::EnteredBarrier]);
+    there.handle_shared(here.take_unshared());
+    there.handle_release();
+    assert_eq!(
+        say(&mut there, 0, "cmd=get kvsname=k key=a\n"),
+        [reply("cmd=barrier_out"), reply("cmd=get_result rc=0 msg=success value=segments=9")]
+    );
+    assert_eq!(here.take_unshared(), []);
+}
+
+#[test]
+fn hosts_with_equal_counts_share_an_entry_of_the_mapping() {
+    assert_eq!(process_mapping(&[4, 4, 2]), "(vector,(0,2,4),(2,1,2))");
+}
+
+#[test]
+fn garbage_is_reported_once() {
+    for garbage in ["hello\nagain\n", "cmd=put key=a\n", &"x".repeat(MAX_LINE_BYTES + 1)] {
+        let mut server = server(&[1], &[0]);
+        assert!(matches!(say(&mut server, 0, garbage)[..], [Action::Violation(_)]));
+        assert_eq!(say(&mut server, 0, "cmd=get_maxes\n"), []);
+    }
+}
+
+#[test]
+fn a_runaway_loop_of_puts_is_refused() {
+    let puts = "cmd=put key=a value=b\n".repeat(MAX_PUTS_PER_RANK as usize + 1);
+    let replies = say(&mut server(&[1], &[0]), 0, &puts);
+    assert_eq!(replies.last(), Some(&reply("cmd=put_result rc=-1 msg=too_many_keys")));
+}
+
+#[test]
+fn a_spawn_request_is_refused_after_its_last_block() {
+    let mut server = server(&[1], &[0]);
+    let block = |number| format!("mcmd=spawn\ntotspawns=2\nspawnssofar={number}\nendcmd\n");
+    assert_eq!(say(&mut server, 0, &block(1)), []);
+    assert_eq!(say(&mut server, 0, &block(2)), [reply("cmd=spawn_result rc=1")]);
+}
+
+#[test]
+fn the_client_and_the_server_understand_each_other() {
+    let (near, mut far) = UnixStream::pair().unwrap();
+    let serving = std::thread::spawn(move || {
+        let (mut server, mut buffer, mut aborts) = (server(&[1], &[3]), [0; 64], Vec::new());
+        while let count @ 1.. = far.read(&mut buffer).unwrap() {
+            server.handle_bytes(0, &buffer[..count]);
+            while let Some((_, action)) = server.poll_action() {
+                match action {
+                    Action::Reply(line) => far.write_all(line.as_bytes()).unwrap(),
+                    Action::EnteredBarrier => server.handle_release(),
+                    Action::Abort { code, message } => aborts.push((code, message)),
+                    other => assert_eq!(other, Action::Joined),
+                }
+            }
+        }
+        (server.phase(0), aborts)
+    });
+    let mut client = Client::connect(near, 0, 1).unwrap();
+    assert_eq!(client.job_name(), "muster-0000000000000007");
+    assert_eq!(client.app_number().unwrap(), Some(3));
+    assert_eq!(client.universe_size().unwrap(), Some(1));
+    client.put("key", "a=b").unwrap();
+    assert!(matches!(client.put("key", "two words"), Err(Error::Unfit { .. })));
+    client.barrier().unwrap();
+    assert_eq!(client.get("key").unwrap().as_deref(), Some("a=b"));
+    assert_eq!(client.get("absent").unwrap(), None);
+    client.abort(-3, "two\nlines");
+    client.finalize().unwrap();
+    assert_eq!(serving.join().unwrap(), (Phase::Finalized, vec![(-3, "two\nlines".to_owned())]));
+}
