@@ -1,0 +1,31 @@
+//! One table of MPI's functions and constants, and the generators that read it.
+//!
+//! The table is the text under `table/`; [`functions`] describes its syntax. It is compiled in, so
+//! a mistake in it is a panic in a build script that quotes the line.
+#![forbid(unsafe_code)]
+
+mod constants;
+mod function;
+mod header;
+mod kind;
+
+pub use constants::{Constant, Target, constants};
+pub use function::{Direction, Function, Parameter, functions};
+pub use header::{c_header, c_probe};
+pub use kind::Kind;
+
+/// The lines of a table file that say something, each with the title of its section.
+fn entries(text: &'static str) -> Vec<(&'static str, String)> {
+    let mut entries: Vec<(&str, String)> = Vec::new();
+    let mut section = "";
+    for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        if let Some(title) = line.strip_prefix("= ") {
+            section = title;
+        } else if let (true, Some((_, entry))) = (line.starts_with(' '), entries.last_mut()) {
+            entry.push_str(line);
+        } else {
+            entries.push((section, line.to_owned()));
+        }
+    }
+    entries
+}

@@ -1,0 +1,1 @@
+//! The MPI library's C functions, with the binary interface of MPICH.
