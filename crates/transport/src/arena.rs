@@ -1,0 +1,221 @@
+//! The memory that a job's endpoints share on one host, and where each part lies in it.
+//!
+//! It is one sparse memfd: it has no name to leave behind, is not counted against `/dev/shm`, and
+//! only the pages that are touched exist. In order it holds a header, a station for each endpoint,
+//! a pool for each sender, and a ring for each ordered pair.
+
+use crate::pool::BLOCK_BYTES;
+use crate::ring::{self, Slot};
+use crate::station::{NATIVE_FORMAT, Station};
+use crate::{Error, Peer, while_trying};
+use rustix::fs::{MemfdFlags, fstat, ftruncate, memfd_create};
+use rustix::io::Errno;
+use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, munmap};
+use rustix::process::{Resource, getrlimit};
+use rustix::thread::{CpuSet, sched_getaffinity};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU32};
+
+/// The most endpoints that one arena holds.
+pub const MAX_ENDPOINTS: u32 = 4096;
+
+/// Changes whenever the layout or the meaning of any frame does.
+const FORMAT_VERSION: u32 = 1;
+
+const HEADER_BYTES: u64 = 1024;
+
+/// Pools start on a page of any size that Linux uses.
+const PAGE_BYTES: u64 = 64 << 10;
+
+#[repr(C)]
+struct Header {
+    version: AtomicU32,
+    endpoints: AtomicU32,
+    /// A bit for each CPU that some endpoint may run on.
+    cpus: [AtomicU8; CpuSet::MAX_CPU / 8],
+}
+
+#[derive(Clone, Copy)]
+struct Layout {
+    endpoints: u32,
+    pool_bytes: u64,
+    ring_bytes: u64,
+    pools_offset: u64,
+    rings_offset: u64,
+    total_bytes: u64,
+}
+
+impl Layout {
+    fn new(endpoints: u32) -> Result<Self, Error> {
+        if endpoints > MAX_ENDPOINTS {
+            return Err(Error::TooMany(endpoints));
+        }
+        let count = u64::from(endpoints);
+        // A pool is fastest when its blocks have left the reader's cache before they are used again.
+        let pool_bytes = ((128 << 20) / count.next_power_of_two()).clamp(512 << 10, 2 << 20);
+        let ring_bytes = if endpoints <= 32 { 16 << 10 } else { 4 << 10 };
+        let pools_offset =
+            (HEADER_BYTES + count * size_of::<Station>() as u64).next_multiple_of(PAGE_BYTES);
+        let rings_offset = pools_offset + count * pool_bytes;
+        let total_bytes = rings_offset + count * count * ring_bytes;
+        Ok(Self { endpoints, pool_bytes, ring_bytes, pools_offset, rings_offset, total_bytes })
+    }
+}
+
+/// One process's mapping of the memory that a job's endpoints share.
+pub struct Arena {
+    file: OwnedFd,
+    base: NonNull<u8>,
+    layout: Layout,
+}
+
+// SAFETY: the mapping belongs to no thread, and `Arena` itself reaches it only through atomics.
+unsafe impl Send for Arena {}
+
+impl Arena {
+    /// Makes an arena for this many endpoints.
+    pub fn create(endpoints: u32) -> Result<Self, Error> {
+        let layout = Layout::new(endpoints)?;
+        // Growing a file past this limit raises SIGXFSZ, which would explain nothing.
+        if getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < layout.total_bytes) {
+            return Err(Error::Limited { bytes: layout.total_bytes, flag: "-f" });
+        }
+        let failed = while_trying("create the job's shared memory");
+        let file = memfd_create("muster-arena", MemfdFlags::CLOEXEC).map_err(&failed)?;
+        ftruncate(&file, layout.total_bytes).map_err(&failed)?;
+        let arena = Self::map(file, layout)?;
+        arena.header().version.store(FORMAT_VERSION.to_le(), Relaxed);
+        arena.header().endpoints.store(endpoints.to_le(), Relaxed);
+        arena.station(Peer(0)).set_format();
+        Ok(arena)
+    }
+
+    /// Maps an arena that was made for this many endpoints.
+    pub fn open(file: OwnedFd, endpoints: u32) -> Result<Self, Error> {
+        let layout = Layout::new(endpoints)?;
+        let size = fstat(&file).map_err(while_trying("open the job's shared memory"))?.st_size;
+        if u64::try_from(size) != Ok(layout.total_bytes) {
+            return Err(Error::OtherRelease);
+        }
+        let arena = Self::map(file, layout)?;
+        if u32::from_le(arena.header().version.load(Relaxed)) != FORMAT_VERSION {
+            return Err(Error::OtherRelease);
+        }
+        if arena.station(Peer(0)).format() != NATIVE_FORMAT {
+            return Err(Error::OtherFormat);
+        }
+        Ok(arena)
+    }
+
+    /// Maps the same memory again, for an endpoint on another thread.
+    pub fn try_clone(&self) -> Result<Self, Error> {
+        let file = self.file.try_clone().map_err(while_trying("share the job's memory"))?;
+        Self::map(file, self.layout)
+    }
+
+    fn map(file: OwnedFd, layout: Layout) -> Result<Self, Error> {
+        let too_large = Error::Limited { bytes: layout.total_bytes, flag: "-v" };
+        let Ok(length) = usize::try_from(layout.total_bytes) else { return Err(too_large) };
+        let access = ProtFlags::READ | ProtFlags::WRITE;
+        // SAFETY: the kernel picks an unused address.
+        let base =
+            match unsafe { mmap(std::ptr::null_mut(), length, access, MapFlags::SHARED, &file, 0) }
+            {
+                Err(Errno::NOMEM) => return Err(too_large),
+                other => other.map_err(while_trying("map the job's shared memory"))?,
+            };
+        // SAFETY: the advice changes no contents. A core dump would touch, and so allocate, every page.
+        let _ = unsafe { madvise(base, length, Advice::LinuxDontDump) };
+        Ok(Self { file, base: NonNull::new(base.cast()).ok_or(too_large)?, layout })
+    }
+
+    /// How many endpoints it is for.
+    #[inline]
+    pub fn endpoints(&self) -> u32 {
+        self.layout.endpoints
+    }
+
+    /// What `peer` has said that it waits for, if it is waiting.
+    pub fn notice(&self, peer: Peer) -> Option<Vec<u8>> {
+        self.station(peer).notice()
+    }
+
+    /// Adds the CPUs that this thread may use to those of the job.
+    pub(crate) fn add_own_cpus(&self) {
+        // On a host with more CPUs than a `CpuSet` holds, assume that there are enough.
+        let own = sched_getaffinity(None).ok();
+        for (group, cell) in self.header().cpus.iter().enumerate() {
+            let usable = |bit: &usize| own.is_none_or(|own| own.is_set(group * 8 + bit));
+            let bits = (0..8).filter(usable).fold(0, |bits, bit| bits | 1 << bit);
+            if bits != 0 {
+                cell.fetch_or(bits, Relaxed);
+            }
+        }
+    }
+
+    /// Whether the endpoints outnumber the CPUs of those that have joined so far.
+    pub(crate) fn is_crowded(&self) -> bool {
+        let cpus: u32 = self.header().cpus.iter().map(|bits| bits.load(Relaxed).count_ones()).sum();
+        self.endpoints() > cpus
+    }
+
+    fn header(&self) -> &Header {
+        // SAFETY: the header is at the start, and any bytes are valid atomics.
+        unsafe { self.base.cast().as_ref() }
+    }
+
+    pub(crate) fn station(&self, peer: Peer) -> &Station {
+        let offset = HEADER_BYTES + self.seat(peer) * size_of::<Station>() as u64;
+        // SAFETY: the layout puts an aligned station there, and any bytes are valid atomics.
+        unsafe { self.at(offset).as_ref() }
+    }
+
+    pub(crate) fn pool(&self, owner: Peer) -> NonNull<[u8]> {
+        let start = self.at(self.layout.pools_offset + self.seat(owner) * self.layout.pool_bytes);
+        NonNull::slice_from_raw_parts(start, self.layout.pool_bytes as usize)
+    }
+
+    /// Allocates a block of a pool in one step, which is cheaper than a fault for each page.
+    pub(crate) fn populate(&self, owner: Peer, block_offset: usize) {
+        let block = self.pool(owner).cast::<u8>().as_ptr().wrapping_add(block_offset);
+        // SAFETY: the advice changes no contents. Where it is refused, faults do the same work.
+        let _ = unsafe { madvise(block.cast(), BLOCK_BYTES, Advice::LinuxPopulateWrite) };
+    }
+
+    pub(crate) fn ring(&self, from: Peer, to: Peer) -> ring::Memory {
+        let pair = self.seat(to) * u64::from(self.endpoints()) + self.seat(from);
+        let offset = self.layout.rings_offset + pair * self.layout.ring_bytes;
+        // Processors fetch lines in pairs, so the reader's count gets a pair to itself.
+        let count_bytes = 2 * size_of::<Slot>() as u64;
+        ring::Memory {
+            consumed: self.at(offset),
+            slots: self.at(offset + count_bytes),
+            capacity: ((self.layout.ring_bytes - count_bytes) / size_of::<Slot>() as u64) as u32,
+        }
+    }
+
+    fn seat(&self, peer: Peer) -> u64 {
+        assert!(peer.0 < self.endpoints(), "{peer:?} is not in this arena");
+        peer.0.into()
+    }
+
+    fn at<T>(&self, offset: u64) -> NonNull<T> {
+        // SAFETY: every offset comes from the layout and a checked seat, so it is inside the mapping.
+        unsafe { self.base.add(offset as usize).cast() }
+    }
+}
+
+impl AsFd for Arena {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
+    }
+}
+
+impl Drop for Arena {
+    fn drop(&mut self) {
+        // SAFETY: this is the mapping that `map` made, and its only user, the endpoint, is going too.
+        let _ = unsafe { munmap(self.base.as_ptr().cast(), self.layout.total_bytes as usize) };
+    }
+}

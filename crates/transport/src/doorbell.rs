@@ -1,0 +1,72 @@
+//! Sleeping and waking, in a poll set that can hold sockets too.
+//!
+//! A doorbell is a datagram socket with an abstract name: ringing one takes no descriptor per peer,
+//! and no file outlives it. A ring has no contents, so a stranger's can only cause one idle look.
+
+use crate::station::NAME_BYTES;
+use crate::{Error, Woken, while_trying};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{self, Errno};
+use rustix::net::{
+    self, AddressFamily, RecvFlags, SendFlags, SocketAddrUnix, SocketFlags, SocketType,
+};
+use std::os::fd::OwnedFd;
+use std::time::Duration;
+
+pub struct Doorbell {
+    socket: OwnedFd,
+    pub name: [u8; NAME_BYTES],
+    pub lifeline: Option<OwnedFd>,
+}
+
+impl Doorbell {
+    pub fn new() -> Result<Self, Error> {
+        let failed = while_trying("open a socket to sleep on");
+        let socket = datagram_socket().map_err(&failed)?;
+        let name = bind_to_fresh_name(&socket).map_err(&failed)?;
+        Ok(Self { socket, name, lifeline: None })
+    }
+
+    /// A failure only delays the sleeper, who also looks around by the clock.
+    pub fn ring(&self, name: [u8; NAME_BYTES]) {
+        let Ok(address) = SocketAddrUnix::new_abstract_name(&name) else { return };
+        let ring_from = |socket: &OwnedFd| net::sendto(socket, &[], SendFlags::NOSIGNAL, &address);
+        // Unanswered rings count against their sender's buffer, which holds a few hundred.
+        if ring_from(&self.socket) == Err(Errno::AGAIN) {
+            let _ = datagram_socket().and_then(|spare| ring_from(&spare));
+        }
+    }
+
+    pub fn sleep(&self, longest: Duration) -> Woken {
+        let bell = PollFd::new(&self.socket, PollFlags::IN);
+        let lifeline =
+            self.lifeline.as_ref().map(|lifeline| PollFd::new(lifeline, PollFlags::RDHUP));
+        let count = 1 + usize::from(lifeline.is_some());
+        let mut set = [bell.clone(), lifeline.unwrap_or(bell)];
+        // A signal that interrupts the sleep is one more reason to look around.
+        let _ = poll(&mut set[..count], Timespec::try_from(longest).ok().as_ref());
+        if set[1].revents().intersects(PollFlags::RDHUP | PollFlags::HUP) {
+            return Woken::Orphaned;
+        }
+        if set[0].revents().contains(PollFlags::IN) {
+            let _ = net::recv(&self.socket, &mut [0u8; 0], RecvFlags::empty());
+        }
+        Woken::LookAgain
+    }
+}
+
+fn datagram_socket() -> io::Result<OwnedFd> {
+    net::socket_with(
+        AddressFamily::UNIX,
+        SocketType::DGRAM,
+        SocketFlags::CLOEXEC | SocketFlags::NONBLOCK,
+        None,
+    )
+}
+
+/// Lets the kernel pick an unused abstract name, which unix(7) gives as five hexadecimal digits.
+pub fn bind_to_fresh_name(socket: &OwnedFd) -> io::Result<[u8; NAME_BYTES]> {
+    net::bind(socket, &SocketAddrUnix::new_unnamed())?;
+    let address = SocketAddrUnix::try_from(net::getsockname(socket)?)?;
+    address.abstract_name().and_then(|name| name.try_into().ok()).ok_or(Errno::ADDRNOTAVAIL)
+}

@@ -1,0 +1,181 @@
+//! How to pass the time between fruitless looks at the rings: spin, then yield, then sleep.
+//!
+//! Senders do not fence between storing a frame and reading the sleeper's flag, so a frame stored
+//! at the very moment that the flag goes up may ring no bell. The sleeper therefore keeps looking
+//! for a moment after raising it, and then naps for growing spans instead of for ever.
+
+use crate::Arena;
+use crate::doorbell::Doorbell;
+use crate::station::{Interest, Station};
+use std::hint::spin_loop;
+use std::time::{Duration, Instant};
+
+/// Looks before the first yield: some tens of microseconds.
+const SPINS: u32 = 1000;
+/// Waking costs tens of microseconds, which is little beside a wait this long.
+const YIELDING: Duration = Duration::from_micros(500);
+/// A yield this long means that another process wants this CPU.
+const CONTENDED_YIELD: Duration = Duration::from_micros(15);
+/// How many yields then go by before spinning is tried again.
+const CONTENDED_YIELDS: u32 = 32;
+/// A yield this long gave a whole time slice to a process that computes. A sleeper would have been
+/// run at once, so waits go straight to sleep for a while.
+const HOGGED_YIELD: Duration = Duration::from_millis(1);
+const HOGGED_SPAN: Duration = Duration::from_millis(20);
+/// Looks between raising the flag and sleeping: a microsecond or two.
+const GRACE_SPINS: u32 = 48;
+const FIRST_NAP: Duration = Duration::from_millis(4);
+const LONGEST_NAP: Duration = Duration::from_secs(4);
+/// A crowded endpoint that polls without waiting yields after this many fruitless looks.
+const POLLS_PER_YIELD: u32 = 8;
+
+/// The progress of one wait through the stages of idling. Start each wait with the default.
+#[derive(Default)]
+pub struct Idle {
+    spins: u32,
+    stage: Stage,
+}
+
+#[derive(Default, Clone, Copy)]
+enum Stage {
+    #[default]
+    Spinning,
+    Yielding {
+        since: Instant,
+    },
+    Drowsy,
+    /// Whoever rang took the flag down, and their news may not end this wait.
+    Stirred {
+        nap: Duration,
+    },
+    Announced {
+        nap: Duration,
+    },
+}
+
+impl Idle {
+    /// True once in a wait that is about to sleep: the time to post a notice.
+    #[inline]
+    pub fn is_drowsy(&self) -> bool {
+        matches!(self.stage, Stage::Drowsy)
+    }
+
+    /// Starts the wait afresh, and says whether it had come as far as sleeping.
+    #[inline]
+    pub(crate) fn reset(&mut self) -> bool {
+        self.spins = 0;
+        matches!(
+            std::mem::take(&mut self.stage),
+            Stage::Drowsy | Stage::Stirred { .. } | Stage::Announced { .. }
+        )
+    }
+}
+
+/// What ended a pause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Woken {
+    /// There may be news.
+    LookAgain,
+    /// The lifeline's other end has closed.
+    Orphaned,
+}
+
+/// What an endpoint has learnt about the competition for its CPU.
+pub struct Pacing {
+    crowded: bool,
+    crowding_checks: u32,
+    contended_yields: u32,
+    hogged_until: Option<Instant>,
+    fruitless_polls: u32,
+}
+
+impl Pacing {
+    pub fn new() -> Self {
+        Self {
+            crowded: true,
+            crowding_checks: 0,
+            contended_yields: 0,
+            hogged_until: None,
+            fruitless_polls: 0,
+        }
+    }
+
+    /// Spins once, if that is what the wait should do.
+    #[inline(always)]
+    pub fn spin(&self, idle: &mut Idle) -> bool {
+        let spinning = idle.spins < SPINS && !self.crowded && self.contended_yields == 0;
+        if spinning && matches!(idle.stage, Stage::Spinning) {
+            idle.spins += 1;
+            spin_loop();
+            return true;
+        }
+        false
+    }
+
+    /// One step of a wait that is past spinning.
+    pub fn rest(
+        &mut self,
+        idle: &mut Idle,
+        arena: &Arena,
+        own: &Station,
+        bell: &Doorbell,
+        interest: Interest,
+    ) -> Woken {
+        match idle.stage {
+            Stage::Spinning => idle.stage = self.give_way(None, arena),
+            Stage::Yielding { since } => idle.stage = self.give_way(Some(since), arena),
+            Stage::Drowsy => idle.stage = Stage::Stirred { nap: FIRST_NAP },
+            Stage::Stirred { nap } => {
+                own.announce_sleep(interest);
+                *idle = Idle { spins: 0, stage: Stage::Announced { nap } };
+            }
+            Stage::Announced { .. } if idle.spins < GRACE_SPINS => {
+                idle.spins += 1;
+                spin_loop();
+            }
+            Stage::Announced { nap } => {
+                idle.stage = Stage::Stirred { nap: LONGEST_NAP.min(nap * 8) };
+                return bell.sleep(nap);
+            }
+        }
+        Woken::LookAgain
+    }
+
+    /// Keeps a program that polls in a loop from starving the ranks that it waits for.
+    #[inline]
+    pub fn note_fruitless_poll(&mut self, arena: &Arena) {
+        self.fruitless_polls = self.fruitless_polls.wrapping_add(1);
+        if self.crowded && self.fruitless_polls.is_multiple_of(POLLS_PER_YIELD) {
+            self.check_crowding(arena);
+            rustix::thread::sched_yield();
+        }
+    }
+
+    fn give_way(&mut self, since: Option<Instant>, arena: &Arena) -> Stage {
+        self.check_crowding(arena);
+        let before = Instant::now();
+        if self.hogged_until.is_some_and(|until| before < until) {
+            return Stage::Drowsy;
+        }
+        rustix::thread::sched_yield();
+        let after = Instant::now();
+        let away = after - before;
+        self.contended_yields = if away > CONTENDED_YIELD {
+            CONTENDED_YIELDS
+        } else {
+            self.contended_yields.saturating_sub(1)
+        };
+        self.hogged_until = (away > HOGGED_YIELD).then(|| after + HOGGED_SPAN);
+        let since = since.unwrap_or(before);
+        if after - since > YIELDING { Stage::Drowsy } else { Stage::Yielding { since } }
+    }
+
+    /// Endpoints add their CPUs as they join, so a crowd can turn out not to be one.
+    fn check_crowding(&mut self, arena: &Arena) {
+        if self.crowded && self.crowding_checks.is_multiple_of(64) {
+            self.crowded = arena.is_crowded();
+        }
+        self.crowding_checks = self.crowding_checks.wrapping_add(1);
+    }
+}

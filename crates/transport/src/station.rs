@@ -1,0 +1,149 @@
+//! An endpoint's public face in the arena: how to wake it, who has called, and what it waits for.
+//!
+//! Every word has a fixed width and is little-endian, since unlike processors can share a host.
+
+use crate::{MAX_ENDPOINTS, Peer};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicU8, AtomicU32, compiler_fence, fence};
+
+/// The longest notice, in bytes.
+pub const MAX_NOTICE: usize = 376;
+
+/// The length of a doorbell's name.
+pub const NAME_BYTES: usize = 5;
+
+/// This build's byte order and word size.
+pub const NATIVE_FORMAT: [u8; 2] = [cfg!(target_endian = "big") as u8, size_of::<usize>() as u8];
+
+/// What a sleeper wants to be woken for. Each includes those before it.
+#[derive(Clone, Copy)]
+pub enum Interest {
+    Frames = 1,
+    Room = 2,
+}
+
+/// Read by every sender, and written rarely, so that it stays in all their caches.
+#[repr(C, align(128))]
+struct Signals {
+    asleep: AtomicU8,
+    congested: AtomicU8,
+    knocked: AtomicU8,
+    format: [AtomicU8; 2],
+    doorbell: [AtomicU8; NAME_BYTES],
+}
+
+#[repr(C)]
+pub struct Station {
+    signals: Signals,
+    /// Odd while a notice stands. A reader trusts a copy made between two equal readings.
+    notice_revision: AtomicU32,
+    notice_length: AtomicU32,
+    notice: [AtomicU8; MAX_NOTICE],
+    /// A bit for each peer whose ring has yet to be noticed.
+    callers: [AtomicU8; MAX_ENDPOINTS as usize / 8],
+}
+
+const _: () = assert!(size_of::<Station>() == 1024);
+
+impl Station {
+    pub fn set_format(&self) {
+        store_bytes(&self.signals.format, &NATIVE_FORMAT);
+    }
+
+    pub fn format(&self) -> [u8; 2] {
+        self.signals.format.each_ref().map(|byte| byte.load(Relaxed))
+    }
+
+    pub fn set_doorbell(&self, name: [u8; NAME_BYTES]) {
+        store_bytes(&self.signals.doorbell, &name);
+    }
+
+    pub fn set_congested(&self, congested: bool) {
+        self.signals.congested.store(congested.into(), Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn is_congested(&self) -> bool {
+        self.signals.congested.load(Relaxed) != 0
+    }
+
+    /// Tells the owner that `caller` now writes to their ring.
+    pub fn knock(&self, caller: Peer) {
+        self.callers[caller.index() / 8].fetch_or(1 << (caller.0 % 8), AcqRel);
+        self.signals.knocked.swap(1, SeqCst);
+    }
+
+    #[inline(always)]
+    pub fn is_knocked(&self) -> bool {
+        self.signals.knocked.load(Relaxed) != 0
+    }
+
+    /// Visits each peer that has knocked since the last call.
+    pub fn answer(&self, endpoints: u32, mut visit: impl FnMut(Peer)) {
+        self.signals.knocked.swap(0, SeqCst);
+        for (group, bits) in (0..endpoints.div_ceil(8)).zip(&self.callers) {
+            let mut bits = bits.swap(0, AcqRel);
+            while bits != 0 {
+                visit(Peer(group * 8 + bits.trailing_zeros()));
+                bits &= bits - 1;
+            }
+        }
+    }
+
+    pub fn announce_sleep(&self, interest: Interest) {
+        self.signals.asleep.store(interest as u8, Release);
+        fence(SeqCst);
+    }
+
+    pub fn announce_waking(&self) {
+        self.signals.asleep.store(0, Relaxed);
+    }
+
+    /// Whether the owner sleeps and wants to hear of what the caller has just stored.
+    ///
+    /// A processor fence here would make every send wait for its cache line. Without one, that store
+    /// can land just after the sleeper's last look; see [`crate::idle`] for how the sleeper copes.
+    #[inline(always)]
+    pub fn wants(&self, news: Interest) -> bool {
+        compiler_fence(SeqCst);
+        self.signals.asleep.load(Relaxed) >= news as u8
+    }
+
+    /// The doorbell to ring, unless another caller is already ringing it.
+    pub fn claim_wakeup(&self) -> Option<[u8; NAME_BYTES]> {
+        (self.signals.asleep.swap(0, AcqRel) != 0)
+            .then(|| self.signals.doorbell.each_ref().map(|byte| byte.load(Relaxed)))
+    }
+
+    pub fn post_notice(&self, text: &[u8]) {
+        self.clear_notice();
+        fence(Release);
+        let text = &text[..text.len().min(MAX_NOTICE)];
+        store_bytes(&self.notice, text);
+        self.notice_length.store((text.len() as u32).to_le(), Relaxed);
+        self.notice_revision.store((self.revision() + 1).to_le(), Release);
+    }
+
+    pub fn clear_notice(&self) {
+        let revision = self.revision();
+        self.notice_revision.store(revision.wrapping_add(revision % 2).to_le(), Release);
+    }
+
+    pub fn notice(&self) -> Option<Vec<u8>> {
+        let revision = self.revision();
+        let length = u32::from_le(self.notice_length.load(Relaxed)) as usize;
+        let text = self.notice.iter().take(length).map(|byte| byte.load(Relaxed)).collect();
+        fence(Acquire);
+        (revision % 2 == 1 && revision == self.revision()).then_some(text)
+    }
+
+    fn revision(&self) -> u32 {
+        u32::from_le(self.notice_revision.load(Acquire))
+    }
+}
+
+fn store_bytes(cells: &[AtomicU8], bytes: &[u8]) {
+    for (cell, &byte) in cells.iter().zip(bytes) {
+        cell.store(byte, Relaxed);
+    }
+}
