@@ -1,0 +1,187 @@
+//! `cargo xtask bench`: muster's times over the best peer's.
+//!
+//! On a virtual machine the cost of moving a cache line changes severalfold from one second to the
+//! next. So the contenders take turns for many rounds, and each one's best round is compared.
+
+mod contender;
+mod footprint;
+mod table;
+mod timed;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, ValueEnum};
+use xshell::Shell;
+
+use crate::workspace;
+use contender::{Contender, Name};
+use table::Table;
+
+#[derive(Args)]
+pub struct Options {
+    /// Which rows to measure [default: all]
+    groups: Vec<Group>,
+    /// How many turns each contender gets
+    #[arg(long, default_value_t = 9, value_parser = clap::value_parser!(u16).range(1..))]
+    rounds: u16,
+    /// Who takes part [default: all]
+    #[arg(long, value_delimiter = ',')]
+    contenders: Vec<Name>,
+    /// Message sizes in bytes for the `sizes` group, in place of its own
+    #[arg(long, value_delimiter = ',')]
+    sizes: Vec<u32>,
+    /// Measure this binary, and build none
+    #[arg(long, value_name = "FILE")]
+    muster: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Group {
+    /// Latency, stream, echo and allreduce
+    Headline,
+    /// An echo at every size from 8 B to 16 MiB
+    Sizes,
+    /// Receives from any source with any tag
+    Wildcard,
+    /// MPI_Sendrecv
+    Sendrecv,
+    /// Other operations, types and sizes, and MPI_Reduce
+    Reductions,
+    /// Buffers that start off a cache line
+    Unaligned,
+    /// Four ranks on each core
+    Crowded,
+    /// Whole jobs that do nothing
+    Start,
+    /// muster alone: memory and idle CPU time
+    Footprint,
+}
+
+/// What every contender runs once in each round.
+struct Job {
+    ranks: usize,
+    work: Work,
+}
+
+enum Work {
+    /// The benchmark with these arguments; it prints its own rows.
+    Rows(Vec<String>),
+    /// A whole job of the benchmark that only starts and finishes.
+    Init,
+    /// A whole job of `/bin/true`.
+    True,
+}
+
+pub fn run(shell: &Shell, options: &Options) -> Result<()> {
+    let groups = chosen_or_all(&options.groups);
+    let folder = shell.create_dir(workspace::target().join("bench"))?;
+    let muster = options.muster.as_ref().map(std::path::absolute).transpose()?;
+    let contenders = chosen_or_all(&options.contenders)
+        .iter()
+        .filter(|&&name| name == Name::Muster || groups != [Group::Footprint])
+        .map(|&name| Contender::prepare(shell, name, &folder, muster.as_deref()))
+        .collect::<Result<Vec<_>>>()?;
+
+    let cores = std::thread::available_parallelism()?.get();
+    let mut table = Table::new(contenders.iter().map(|contender| contender.name).collect());
+    let mut failures = 0;
+    for job in groups.iter().flat_map(|group| group.jobs(cores, &options.sizes)) {
+        failures += alternate(&job, &contenders, options.rounds, cores, &mut table);
+    }
+    if !table.is_empty() {
+        let rounds = options.rounds;
+        println!("Microseconds: the best of {rounds} rounds (the median), on {cores} cores.\n");
+        println!("{table}");
+    }
+
+    let muster = contenders.iter().find(|contender| contender.name == Name::Muster);
+    if let Some(muster) = muster.filter(|_| groups.contains(&Group::Footprint)) {
+        footprint::print(shell, muster, &folder)?;
+    }
+    ensure!(failures == 0, "{failures} jobs failed; their messages are above the table");
+    Ok(())
+}
+
+fn chosen_or_all<T: ValueEnum>(chosen: &[T]) -> &[T] {
+    if chosen.is_empty() { T::value_variants() } else { chosen }
+}
+
+/// Gives the contenders their turns at `job`, and returns how many of them dropped out.
+fn alternate(
+    job: &Job,
+    contenders: &[Contender],
+    rounds: u16,
+    cores: usize,
+    table: &mut Table,
+) -> usize {
+    eprintln!("Measuring {job}");
+    let mut remaining: Vec<_> = contenders.iter().collect();
+    for _ in 0..rounds {
+        remaining.retain(|contender| {
+            let outcome = job.measure(contender, cores, table);
+            outcome.inspect_err(|error| eprintln!("{} failed: {error:#}", contender.name)).is_ok()
+        });
+        // So that nobody always runs in the wake of the same rival.
+        remaining.reverse();
+    }
+    contenders.len() - remaining.len()
+}
+
+impl Group {
+    fn jobs(self, cores: usize, sizes: &[u32]) -> Vec<Job> {
+        let rows = |ranks, arguments| vec![Job { ranks, work: Work::Rows(arguments) }];
+        let mode = self.to_possible_value().expect("no group is hidden").get_name().to_owned();
+        match self {
+            Self::Headline => rows(2, Vec::new()),
+            Self::Sizes => {
+                rows(2, [mode].into_iter().chain(sizes.iter().map(u32::to_string)).collect())
+            }
+            Self::Wildcard | Self::Sendrecv | Self::Reductions | Self::Unaligned => {
+                rows(2, vec![mode])
+            }
+            Self::Crowded => rows(4 * cores, vec![mode]),
+            Self::Start => vec![
+                Job { ranks: 2, work: Work::Init },
+                Job { ranks: 16, work: Work::Init },
+                Job { ranks: 64, work: Work::True },
+            ],
+            Self::Footprint => Vec::new(),
+        }
+    }
+}
+
+impl Job {
+    fn measure(&self, contender: &Contender, cores: usize, table: &mut Table) -> Result<()> {
+        let mut command = contender.launcher(self.ranks, self.ranks > cores);
+        match &self.work {
+            Work::Rows(arguments) => command.arg(&contender.benchmark).args(arguments),
+            Work::Init => command.arg(&contender.benchmark).arg("init"),
+            Work::True => command.arg("/bin/true"),
+        };
+        let run = timed::run(&mut command)?;
+        if let Work::Rows(_) = self.work {
+            ensure!(!run.stdout.is_empty(), "it printed no row");
+            for line in run.stdout.lines() {
+                let parsed =
+                    line.split_once(' ').and_then(|(row, time)| Some((row, time.parse().ok()?)));
+                let (row, microseconds) = parsed.with_context(|| format!("not a row: {line}"))?;
+                table.record(row, contender.name, microseconds);
+            }
+        } else {
+            table.record(&self.to_string(), contender.name, run.took.as_secs_f64() * 1e6);
+        }
+        Ok(())
+    }
+}
+
+impl std::fmt::Display for Job {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let work = match &self.work {
+            Work::Rows(arguments) => arguments.first().map_or("headline", String::as_str),
+            Work::Init => "init",
+            Work::True => "/bin/true",
+        };
+        write!(formatter, "{work}, {} ranks", self.ranks)
+    }
+}

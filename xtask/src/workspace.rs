@@ -1,0 +1,28 @@
+//! Where things are in the checkout, and how the binary is built.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+/// The root of the checkout.
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is a folder of the checkout")
+}
+
+/// Cargo's build folder.
+pub fn target() -> PathBuf {
+    root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
+}
+
+/// Builds the binary that users get, and returns its path.
+pub fn build_release(shell: &Shell) -> Result<PathBuf> {
+    cmd!(shell, "cargo build --release --bin muster").run()?;
+    Ok(target().join("release/muster"))
+}
+
+/// Whether `program` is on the `PATH`.
+pub fn has_program(program: &str) -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
+}
