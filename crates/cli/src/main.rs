@@ -1,15 +1,20 @@
 //! The `muster` binary: arguments in, text out.
 
+mod compile;
 mod manual;
+mod prefix;
 #[allow(dead_code)]
 mod program;
+mod shell;
 
 use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use muster_prefix::{Language, Prefix};
 
 /// The exit status for a failure that muster found itself.
 const OWN_FAILURE: u8 = 125;
@@ -24,8 +29,19 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Compile and link C against muster's MPI library
+    Cc(compile::Arguments),
+    /// Compile and link C++ against muster's MPI library
+    #[command(name = "c++")]
+    Cxx(compile::Arguments),
+    /// Print a folder with bin/, include/ and lib/, laid out as any MPI's
+    Prefix,
+    /// Print the shell lines that put that folder on the paths
+    Env,
     /// Print a shell's completion script
     Completions(manual::Completions),
+    /// Write the man pages into a folder
+    Manual(manual::Manual),
 }
 
 fn main() -> ExitCode {
@@ -38,14 +54,27 @@ fn main() -> ExitCode {
 /// The classic commands are links to this binary, so the name that it was called by picks one.
 fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
     let called_as = arguments.first().and_then(|path| Path::new(path).file_name()?.to_str());
-    #[allow(clippy::match_single_binding)]
-    match called_as.unwrap_or_default() {
+    let called_as = called_as.unwrap_or_default();
+    if prefix::PAYLOAD.commands.contains(&called_as)
+        && let Some(binary) = Prefix::upgraded_binary()
+    {
+        // This returns only if the upgrade cannot start, and then this build does the work.
+        let _ = std::process::Command::new(binary).arg0(called_as).args(&arguments[1..]).exec();
+    }
+    match called_as {
+        "mpicc" => compile::run(Language::C, &arguments[1..]),
+        "mpicxx" | "mpic++" => compile::run(Language::Cxx, &arguments[1..]),
         _ => subcommand(Arguments::parse_from(arguments).command),
     }
 }
 
 fn subcommand(command: Command) -> Result<ExitCode> {
     match command {
+        Command::Cc(given) => compile::run(Language::C, &given.arguments),
+        Command::Cxx(given) => compile::run(Language::Cxx, &given.arguments),
+        Command::Prefix => prefix::print_path(),
+        Command::Env => prefix::print_environment(),
         Command::Completions(completions) => completions.print(),
+        Command::Manual(manual) => manual.write(),
     }
 }

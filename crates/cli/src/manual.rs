@@ -1,13 +1,13 @@
 //! Shell completions and man pages, made from the same definitions that parse the arguments.
 
-use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
 
-use crate::Arguments;
+use crate::{Arguments, shell};
 
 #[derive(Args)]
 pub struct Completions {
@@ -19,7 +19,21 @@ impl Completions {
     pub fn print(self) -> Result<ExitCode> {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Arguments::command(), "muster", &mut script);
-        std::io::stdout().write_all(&script)?;
+        shell::print(&script)
+    }
+}
+
+#[derive(Args)]
+pub struct Manual {
+    /// Where they go, such as ~/.local/share/man/man1
+    folder: PathBuf,
+}
+
+impl Manual {
+    pub fn write(self) -> Result<ExitCode> {
+        std::fs::create_dir_all(&self.folder)
+            .and_then(|()| clap_mangen::generate_to(Arguments::command(), &self.folder))
+            .with_context(|| format!("cannot write man pages into {}", self.folder.display()))?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -1,0 +1,47 @@
+//! The files that this binary carries, and the commands that tell where they are.
+
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use muster_prefix::{CarriedFile, Folders, Payload, Prefix};
+
+use crate::shell::{print, quoted};
+
+include!(concat!(env!("OUT_DIR"), "/carried.rs"));
+
+pub static PAYLOAD: Payload = Payload {
+    target: TARGET,
+    version: env!("CARGO_PKG_VERSION"),
+    commands: &["mpicc", "mpicxx", "mpic++", "mpiexec", "mpirun"],
+    header: HEADER,
+    library: LIBRARY,
+    debian_alias: DEBIAN_ALIAS,
+    stand_in: STAND_IN,
+};
+
+pub fn unpack() -> Result<Prefix> {
+    Ok(Prefix::unpack(&Folders::from_environment()?, &PAYLOAD)?)
+}
+
+/// `muster prefix`
+pub fn print_path() -> Result<ExitCode> {
+    print(&[unpack()?.path().as_os_str().as_bytes(), b"\n"].concat())
+}
+
+/// `muster env`. It leaves `LD_LIBRARY_PATH` alone, where `lib/` would capture MPICH's programs.
+pub fn print_environment() -> Result<ExitCode> {
+    let prefix = unpack()?;
+    let mut lines = Vec::new();
+    for (name, folder) in [
+        ("PATH", prefix.path().join("bin")),
+        ("PKG_CONFIG_PATH", prefix.library_dir().join("pkgconfig")),
+        ("CMAKE_PREFIX_PATH", prefix.path().to_owned()),
+    ] {
+        write!(lines, "export {name}=")?;
+        lines.extend(quoted(folder.as_os_str()));
+        writeln!(lines, "\"${{{name}:+:${name}}}\"")?;
+    }
+    print(&lines)
+}

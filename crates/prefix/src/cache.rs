@@ -1,0 +1,168 @@
+//! Compiles a source file once, and again only when something that went into it has changed.
+//!
+//! The cache has two kinds of folder. One is named for the request (source, compiler, flags) and
+//! lists the files that the compiler read the last time. The other is named for the request and the
+//! state of those files, and holds the program. So a path, once handed out, never changes meaning.
+
+use std::ffi::OsString;
+use std::fs::{self, File, Metadata};
+use std::io::{self, ErrorKind};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::SystemTime;
+
+use crate::{Compiler, Error, Folders, fingerprint, search, unpack};
+
+const FOLDER: &str = "programs-v1";
+/// A program takes two folders, so this is room for 100.
+const FOLDERS_KEPT: usize = 200;
+const FLAGS: [&str; 3] = ["-O2", "-g", "-lm"];
+/// The variables that change which files a compiler reads.
+const SEARCH_PATHS: [&str; 4] = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"];
+/// The compiler's list of the files that it read, as a rule for `make`.
+const INPUTS: &str = "inputs.d";
+
+/// The program built from `source`. The compiler's messages go to standard error.
+pub fn compile_cached(
+    folders: &Folders,
+    compiler: &Compiler,
+    source: &Path,
+) -> Result<PathBuf, Error> {
+    let compiler_file =
+        search::executable(compiler.program()).and_then(|file| file.metadata().ok());
+    let compiler_file =
+        compiler_file.ok_or_else(|| compiler.did_not_start(ErrorKind::NotFound.into()))?;
+    let request = fingerprint((
+        // The list of inputs has paths relative to the working folder.
+        (std::env::current_dir().ok(), source),
+        (compiler.program(), state(&compiler_file)),
+        (FLAGS, compiler.link_flags(), SEARCH_PATHS.map(std::env::var_os)),
+    ));
+    let entry = Entry { cache: folders.cache.join(FOLDER), request, source };
+    entry.find().map_or_else(|| entry.build(compiler), Ok)
+}
+
+struct Entry<'a> {
+    cache: PathBuf,
+    request: u64,
+    source: &'a Path,
+}
+
+impl Entry<'_> {
+    fn inputs_list(&self) -> PathBuf {
+        self.cache.join(format!("{:016x}", self.request)).join(INPUTS)
+    }
+
+    fn program(&self, inputs_state: u64) -> PathBuf {
+        let name = self.source.file_stem().expect("a file with an extension has a stem");
+        self.cache.join(format!("{:016x}-{inputs_state:016x}", self.request)).join(name)
+    }
+
+    fn find(&self) -> Option<PathBuf> {
+        let list = self.inputs_list();
+        let program = self.program(state_of_all(&inputs(&list)?));
+        if !program.is_file() {
+            return None;
+        }
+        // Pruning goes by these times. If they cannot be set, the program only goes sooner.
+        for folder in [list.parent()?, program.parent()?] {
+            let _ = File::open(folder).and_then(|folder| folder.set_modified(SystemTime::now()));
+        }
+        Some(program)
+    }
+
+    fn build(&self, compiler: &Compiler) -> Result<PathBuf, Error> {
+        let workshop =
+            fs::create_dir_all(&self.cache).and_then(|()| tempfile::tempdir_in(&self.cache));
+        let workshop = workshop.map_err(Error::writing(&self.cache))?;
+        let (output, list) = (workshop.path().join("program"), workshop.path().join(INPUTS));
+        let started = workshop.path().metadata().map_err(Error::writing(&self.cache))?;
+
+        let looks_like_a_flag = self.source.as_os_str().as_bytes().starts_with(b"-");
+        let source = Path::new(if looks_like_a_flag { "." } else { "" }).join(self.source);
+        let mut arguments: Vec<OsString> = vec![source.into(), "-o".into(), output.clone().into()];
+        arguments.extend(FLAGS.iter().chain(&["-MD", "-MT", "program", "-MF"]).map(OsString::from));
+        arguments.push(list.clone().into());
+        let mut command = compiler.command(&arguments, true);
+        let status = command.stdin(Stdio::null()).stdout(io::stderr()).status();
+        if !status.map_err(|reason| compiler.did_not_start(reason))?.success() {
+            return Err(Error::Compile(self.source.to_owned()));
+        }
+
+        // If a file was saved while the compiler ran, nobody knows which version it read. The
+        // program then gets a name that no later run will look for.
+        let settled = |file: &Metadata| changed_at(file) <= changed_at(&started);
+        let inputs = inputs(&list).filter(|files| files.iter().all(settled));
+        let name =
+            inputs.map_or_else(|| fingerprint(workshop.path()), |files| state_of_all(&files));
+        let program = self.program(name);
+        move_to(&output, &program)?;
+        if list.exists() {
+            move_to(&list, &self.inputs_list())?;
+        }
+        unpack::prune(&self.cache, FOLDERS_KEPT);
+        Ok(program)
+    }
+}
+
+fn move_to(file: &Path, destination: &Path) -> Result<(), Error> {
+    let folder = destination.parent().expect("the destination is inside the cache");
+    let moved = File::open(file)
+        .and_then(|contents| contents.sync_data())
+        .and_then(|()| fs::create_dir_all(folder))
+        .and_then(|()| fs::rename(file, destination));
+    moved.map_err(Error::writing(destination))
+}
+
+/// The time of the last change, which unlike the modification time no tool can set back.
+fn changed_at(file: &Metadata) -> (i64, i64) {
+    (file.ctime(), file.ctime_nsec())
+}
+
+fn state(file: &Metadata) -> u64 {
+    fingerprint((file.ino(), file.len(), changed_at(file)))
+}
+
+fn state_of_all(files: &[Metadata]) -> u64 {
+    fingerprint(files.iter().map(state).collect::<Vec<_>>())
+}
+
+/// The files that `list` names, unless any is missing.
+fn inputs(list: &Path) -> Option<Vec<Metadata>> {
+    let rule = fs::read(list).ok()?;
+    let names = prerequisites(rule.strip_prefix(b"program:")?);
+    names.iter().map(|name| fs::metadata(name).ok()).collect()
+}
+
+/// Splits the right side of a `make` rule into file names, and undoes the compiler's quoting.
+fn prerequisites(mut rest: &[u8]) -> Vec<OsString> {
+    let mut names = vec![Vec::new()];
+    loop {
+        let (literal, after) = match rest {
+            [] => break,
+            [b'\\', byte @ (b' ' | b'\t' | b'#'), after @ ..] | [b'$', byte @ b'$', after @ ..] => {
+                (Some(*byte), after)
+            }
+            [b'\\', b'\n', after @ ..] | [b' ' | b'\n', after @ ..] => (None, after),
+            [byte, after @ ..] => (Some(*byte), after),
+        };
+        match (literal, names.last_mut()) {
+            (Some(byte), Some(name)) => name.push(byte),
+            _ => names.push(Vec::new()),
+        }
+        rest = after;
+    }
+    names.into_iter().filter(|name| !name.is_empty()).map(OsString::from_vec).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_rule_gives_back_names_with_blanks_and_special_characters() {
+        let names =
+            super::prerequisites(b" my\\ file.c /usr/a.h \\\n cost$$\\#1.h back\\slash.h\n");
+        assert_eq!(names, ["my file.c", "/usr/a.h", "cost$#1.h", "back\\slash.h"]);
+    }
+}

@@ -1,0 +1,65 @@
+//! Unpacks the files that the binary carries, compiles against them, and picks a program's MPI
+//! library.
+//!
+//! There are two unpacked forms. The [`Prefix`] has a path that outlasts upgrades, so programs
+//! record it. The [`Runtime`] belongs to one build, so the launcher can give every rank that build's
+//! library whatever another build does to the prefix meanwhile.
+//!
+//! Nothing here takes a lock: every file appears by a rename, and is checked again before each use.
+#![forbid(unsafe_code)]
+
+mod cache;
+mod compiler;
+mod error;
+mod folders;
+mod linkage;
+mod prefix;
+mod runtime;
+mod search;
+mod unpack;
+
+pub use cache::compile_cached;
+pub use compiler::{Compiler, Language};
+pub use error::Error;
+pub use folders::Folders;
+pub use linkage::Linkage;
+pub use prefix::Prefix;
+pub use runtime::Runtime;
+
+/// One file that the binary carries.
+#[derive(Clone, Copy)]
+pub struct CarriedFile {
+    /// Its contents.
+    pub bytes: &'static [u8],
+    /// A hash of them, made at build time so that no run has to read them.
+    pub fingerprint: u64,
+}
+
+/// All that the binary carries.
+pub struct Payload {
+    /// The target triple of the libraries.
+    pub target: &'static str,
+    /// muster's version.
+    pub version: &'static str,
+    /// The classic commands that the binary answers to.
+    pub commands: &'static [&'static str],
+    /// `mpi.h`.
+    pub header: CarriedFile,
+    /// `libmpi.so.12`.
+    pub library: CarriedFile,
+    /// An empty `libmpich.so.12`, which is Debian's name, that needs `libmpi.so.12`.
+    pub debian_alias: CarriedFile,
+    /// An empty library that claims the name `libmpi.so.12`, and needs the real one by its path.
+    pub stand_in: CarriedFile,
+}
+
+/// The library's name under MPICH's ABI.
+const LIBRARY: &str = "libmpi.so.12";
+/// Debian's name for the same.
+const DEBIAN_LIBRARY: &str = "libmpich.so.12";
+
+/// A hash for naming files. It may change with the Rust release, which costs one more unpacking.
+fn fingerprint(value: impl std::hash::Hash) -> u64 {
+    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}

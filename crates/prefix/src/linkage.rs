@@ -1,0 +1,112 @@
+//! Finds out which MPI library a program would load if it were left alone.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use elf::ElfStream;
+use elf::abi::{DT_NEEDED, DT_RUNPATH};
+use elf::endian::NativeEndian;
+
+use crate::{DEBIAN_LIBRARY, LIBRARY, Prefix, search};
+
+/// How many of a wrapper's arguments are tried as the program that it runs.
+const ARGUMENTS_TRIED: usize = 16;
+const GLIBC: &str = "libc.so.6";
+/// Libraries that are known to bring no MPI with them.
+const RUNTIMES: [&str; 7] = [
+    GLIBC,
+    "libm.so.6",
+    "libdl.so.2",
+    "libpthread.so.0",
+    "librt.so.1",
+    "libgcc_s.so.1",
+    "libstdc++.so.6",
+];
+
+/// A program's tie to an MPI library.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Linkage {
+    /// It was built against muster's library.
+    Muster,
+    /// It needs a library with MPICH's ABI, and finds none.
+    Missing,
+    /// It finds another library with MPICH's ABI.
+    Compatible,
+    /// It needs the library of this name, which has another ABI.
+    Incompatible(String),
+    /// It shows none: it is a script, uses no MPI, loads one later, is static, or does not exist.
+    Unseen,
+}
+
+impl Linkage {
+    /// The linkage of `program` itself.
+    pub fn of(program: &OsStr) -> Self {
+        search::executable(program).and_then(|file| inspect(&file)).unwrap_or(Self::Unseen)
+    }
+
+    /// The linkage of the first MPI program among a wrapper's arguments, as in `valgrind ./solver`.
+    pub fn among(arguments: &[OsString]) -> Self {
+        let mut linkages = arguments.iter().take(ARGUMENTS_TRIED).map(|word| Self::of(word));
+        linkages.find(|linkage| *linkage != Self::Unseen).unwrap_or(Self::Unseen)
+    }
+}
+
+fn inspect(file: &Path) -> Option<Linkage> {
+    let program = DynamicProgram::read(file)?;
+    let needs = |name: &str| program.needed.iter().any(|needed| needed == name);
+    if needs(LIBRARY)
+        && std::env::split_paths(&program.run_path).any(|folder| Prefix::is_library_dir(&folder))
+    {
+        return Some(Linkage::Muster);
+    }
+    // Another C library's loader would ignore the request for a list, and run the program.
+    if !needs(GLIBC) || program.needed.iter().all(|needed| RUNTIMES.contains(&needed.as_str())) {
+        return None;
+    }
+
+    // Only the loader knows its cache, and what each library needs in turn. This is what ldd does.
+    let mut loader = Command::new(program.loader);
+    loader.arg(file.canonicalize().ok()?).env("LD_TRACE_LOADED_OBJECTS", "1").stdin(Stdio::null());
+    String::from_utf8_lossy(&loader.output().ok()?.stdout).lines().find_map(listed_mpi)
+}
+
+/// Reads a line of the loader's list: `NAME => PATH (ADDRESS)` or `NAME => not found`.
+fn listed_mpi(line: &str) -> Option<Linkage> {
+    let (name, found) = line.trim().split_once(" => ")?;
+    if name != LIBRARY && name != DEBIAN_LIBRARY {
+        let is_mpi = name.starts_with("libmpi.so.") || name.starts_with("libmpi_abi.so.");
+        return is_mpi.then(|| Linkage::Incompatible(name.to_owned()));
+    }
+    Some(match Path::new(found).parent() {
+        _ if found == "not found" => Linkage::Missing,
+        Some(folder) if name == LIBRARY && Prefix::is_library_dir(folder) => Linkage::Muster,
+        _ => Linkage::Compatible,
+    })
+}
+
+/// What an ELF executable tells its loader.
+struct DynamicProgram {
+    loader: PathBuf,
+    needed: Vec<String>,
+    run_path: String,
+}
+
+impl DynamicProgram {
+    fn read(file: &Path) -> Option<Self> {
+        let mut elf = ElfStream::<NativeEndian, _>::open_stream(File::open(file).ok()?).ok()?;
+        let loader = *elf.section_header_by_name(".interp").ok()??;
+        let loader = elf.section_data_as_strtab(&loader).ok()?.get(0).ok()?.into();
+        let entries: Vec<_> = elf.dynamic().ok()??.iter().collect();
+        let strings = *elf.section_header_by_name(".dynstr").ok()??;
+        let strings = elf.section_data_as_strtab(&strings).ok()?;
+        let values = |tag| {
+            let tagged = entries.iter().filter(move |entry| entry.d_tag == tag);
+            let values = tagged.filter_map(|entry| strings.get_raw(entry.d_val() as usize).ok());
+            values.map(|value| String::from_utf8_lossy(value).into_owned())
+        };
+        let run_path = values(DT_RUNPATH).next().unwrap_or_default();
+        Some(Self { loader, needed: values(DT_NEEDED).collect(), run_path })
+    }
+}

@@ -1,0 +1,133 @@
+//! The folder with `bin/`, `include/` and `lib/`, laid out as any MPI's.
+
+use std::fs::{self, File, Metadata};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use crate::unpack::{self, EXECUTABLE, Expected, READABLE};
+use crate::{DEBIAN_LIBRARY, Error, Folders, LIBRARY, Payload};
+
+/// Programs record this name, so it must stay for ever.
+const FOLDER: &str = "prefix-v1";
+/// The classic commands link to this copy of the binary, so that they outlive a move of the
+/// original. It is not in `bin/`, where it would hide an upgrade from the user's `PATH`.
+const COPY: &str = "libexec/muster";
+/// A link to the binary that the copy was made from.
+const ORIGINAL: &str = "libexec/original";
+
+/// A prefix that holds this build's files.
+pub struct Prefix {
+    path: PathBuf,
+}
+
+impl Prefix {
+    /// Creates, mends or upgrades it.
+    pub fn unpack(folders: &Folders, payload: &Payload) -> Result<Self, Error> {
+        let prefix = Self::locate(folders, payload);
+        let libraries = prefix.library_dir();
+        unpack::carried(&libraries.join(LIBRARY), payload.library, EXECUTABLE)?;
+        unpack::carried(&libraries.join(DEBIAN_LIBRARY), payload.debian_alias, EXECUTABLE)?;
+        unpack::link(&libraries.join("libmpi.so"), LIBRARY)?;
+        unpack::carried(&prefix.include_dir().join("mpi.h"), payload.header, READABLE)?;
+
+        let packages = libraries.join("pkgconfig");
+        unpack::text(&packages.join("muster.pc"), &prefix.package_description(payload.version))?;
+        for alias in ["mpi.pc", "mpi-c.pc", "mpi-cxx.pc"] {
+            unpack::link(&packages.join(alias), "muster.pc")?;
+        }
+
+        prefix.copy_binary()?;
+        for command in payload.commands {
+            unpack::link(&prefix.path.join("bin").join(command), Path::new("..").join(COPY))?;
+        }
+        Ok(prefix)
+    }
+
+    /// Unpacks again if the prefix exists, but does not hold this build's library.
+    pub fn refresh(folders: &Folders, payload: &Payload) -> Result<(), Error> {
+        let prefix = Self::locate(folders, payload);
+        let library = Expected::of(payload.library, EXECUTABLE);
+        if !library.is_at(&prefix.library_dir().join(LIBRARY)) && prefix.path.exists() {
+            Self::unpack(folders, payload)?;
+        }
+        Ok(())
+    }
+
+    fn locate(folders: &Folders, payload: &Payload) -> Self {
+        Self { path: folders.data.join(FOLDER).join(payload.target) }
+    }
+
+    /// Its root.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The folder that holds `mpi.h`.
+    pub fn include_dir(&self) -> PathBuf {
+        self.path.join("include")
+    }
+
+    /// The folder that holds the libraries.
+    pub fn library_dir(&self) -> PathBuf {
+        self.path.join("lib")
+    }
+
+    /// Whether `folder` is the `lib/` of any user's prefix, existing or not.
+    pub(crate) fn is_library_dir(folder: &Path) -> bool {
+        folder.ends_with("lib") && folder.ancestors().nth(2).is_some_and(|up| up.ends_with(FOLDER))
+    }
+
+    /// If this process is a prefix's copy of a binary that has changed since, that binary.
+    pub fn upgraded_binary() -> Option<PathBuf> {
+        let running = std::env::current_exe().ok()?;
+        let original = fs::canonicalize(holding_copy(&running)?.join(ORIGINAL)).ok()?;
+        let unchanged = copy_of(&fs::metadata(&original).ok()?).is_at(&running);
+        (!unchanged && holding_copy(&original).is_none()).then_some(original)
+    }
+
+    fn copy_binary(&self) -> Result<(), Error> {
+        let running = std::env::current_exe().map_err(Error::OwnBinary)?;
+        // Through /proc, since an upgrade may have replaced the file at that path already.
+        let binary = File::open("/proc/self/exe").map_err(Error::OwnBinary)?;
+        let expected = copy_of(&binary.metadata().map_err(Error::OwnBinary)?);
+        let copy = self.path.join(COPY);
+        if holding_copy(&running).is_none() {
+            expected.put(&copy, binary)?;
+            unpack::link(&self.path.join(ORIGINAL), running)?;
+        } else if !copy.exists() {
+            expected.put(&copy, binary)?;
+        }
+        Ok(())
+    }
+
+    fn package_description(&self, version: &str) -> Vec<u8> {
+        let mut text = b"prefix=".to_vec();
+        for &byte in self.path.as_os_str().as_bytes() {
+            text.extend(b" \t\\'\"#".contains(&byte).then_some(b'\\'));
+            text.push(byte);
+        }
+        let rest = format!(
+            "\nincludedir=${{prefix}}/include\nlibdir=${{prefix}}/lib\n\n\
+             Name: muster\nDescription: muster's MPI library\nVersion: {version}\n\
+             Cflags: -I${{includedir}}\n\
+             Libs: -L${{libdir}} -Wl,-rpath,${{libdir}} -Wl,--enable-new-dtags -lmpi\n"
+        );
+        text.extend(rest.bytes());
+        text
+    }
+}
+
+/// The prefix whose copy `binary` is, if it is one.
+fn holding_copy(binary: &Path) -> Option<&Path> {
+    let prefix = binary.ancestors().nth(2)?;
+    // The kernel appends " (deleted)" to the path of a running copy that was replaced.
+    (prefix.parent()?.ends_with(FOLDER) && binary.parent()?.ends_with("libexec")).then_some(prefix)
+}
+
+/// What a current copy of that binary looks like.
+fn copy_of(binary: &Metadata) -> Expected {
+    // Two builds must agree on this, so it cannot use their hashers.
+    let nanoseconds = binary.mtime().wrapping_mul(1_000_000_000).wrapping_add(binary.mtime_nsec());
+    Expected { length: binary.len(), fingerprint: nanoseconds as u64, mode: EXECUTABLE }
+}

@@ -1,0 +1,86 @@
+//! One build's libraries, and the variables that make a rank load them.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use crate::unpack::{self, EXECUTABLE};
+use crate::{DEBIAN_LIBRARY, Error, Folders, LIBRARY, Payload};
+
+const FOLDER: &str = "libraries-v1";
+const BUILDS_KEPT: usize = 8;
+/// Names of muster's own, which no folder on a program's RPATH can answer first.
+const STAND_IN: &str = "libmuster-swap.so";
+const DEBIAN_STAND_IN: &str = "libmuster-swap-mpich.so";
+
+/// Variables to set in a rank.
+type Environment = Vec<(OsString, OsString)>;
+
+/// A folder that holds this build's library and never another's.
+pub struct Runtime<'a> {
+    folder: PathBuf,
+    payload: &'a Payload,
+}
+
+impl<'a> Runtime<'a> {
+    /// Creates or mends it.
+    pub fn unpack(folders: &Folders, payload: &'a Payload) -> Result<Self, Error> {
+        let builds = folders.cache.join(FOLDER);
+        let files = [payload.library, payload.debian_alias, payload.stand_in];
+        let build = crate::fingerprint(files.map(|file| file.fingerprint));
+        let folder = builds.join(format!("{build:016x}"));
+        if unpack::carried(&folder.join(LIBRARY), payload.library, EXECUTABLE)? {
+            unpack::prune(&builds, BUILDS_KEPT);
+        }
+        Ok(Self { folder, payload })
+    }
+
+    /// For a program that finds no library or finds muster's, and calls it `libmpi.so.12`.
+    ///
+    /// Debian's name is not on this path, so an MPICH program that the rank starts keeps MPICH.
+    pub fn supply(&self) -> Environment {
+        vec![prepended("LD_LIBRARY_PATH", self.folder.as_os_str())]
+    }
+
+    /// For a program that finds no library, under either name.
+    pub fn supply_both_names(&self) -> Result<Environment, Error> {
+        Ok(vec![prepended("LD_LIBRARY_PATH", self.unpack_aliases()?.as_os_str())])
+    }
+
+    /// For a program that would find another library, and for everything that a script starts.
+    ///
+    /// Only a preloaded library beats an RPATH. But were the real one preloaded, it would come first
+    /// in the search for symbols, bypass linked profiling tools and capture Open MPI's programs. So
+    /// two empty ones take the names, and the real one loads last, as their dependency.
+    pub fn swap(&self) -> Result<Environment, Error> {
+        let aliases = self.unpack_aliases()?;
+        // LD_PRELOAD splits at blanks, so such a folder can only be named on the library path.
+        let has_blank = aliases.as_os_str().as_bytes().contains(&b' ');
+        let folder = if has_blank { Path::new("") } else { &aliases };
+        let preloads = [STAND_IN, DEBIAN_STAND_IN].map(|name| folder.join(name));
+        Ok(vec![
+            prepended("LD_LIBRARY_PATH", aliases.as_os_str()),
+            prepended("LD_PRELOAD", &preloads.map(OsString::from).join(OsStr::new(":"))),
+        ])
+    }
+
+    fn unpack_aliases(&self) -> Result<PathBuf, Error> {
+        let aliases = self.folder.join("aliases");
+        unpack::link(&aliases.join(LIBRARY), Path::new("..").join(LIBRARY))?;
+        unpack::carried(&aliases.join(DEBIAN_LIBRARY), self.payload.debian_alias, EXECUTABLE)?;
+        unpack::carried(&aliases.join(STAND_IN), self.payload.stand_in, EXECUTABLE)?;
+        unpack::link(&aliases.join(DEBIAN_STAND_IN), DEBIAN_LIBRARY)?;
+        Ok(aliases)
+    }
+}
+
+/// The variable, with `first` ahead of what the user has in it.
+fn prepended(name: &str, first: &OsStr) -> (OsString, OsString) {
+    let mut value = first.to_owned();
+    // An empty entry would mean the working folder.
+    if let Some(rest) = std::env::var_os(name).filter(|rest| !rest.is_empty()) {
+        value.push(":");
+        value.push(rest);
+    }
+    (name.into(), value)
+}
