@@ -159,7 +159,14 @@ fn walk_parts(parts: &[Part], origin: isize, packed: Range<usize>, visit: &mut i
     for Part { layout, packed_end } in &parts[first..] {
         let start = packed_end - layout.size();
         let within = packed.start.saturating_sub(start)..packed.end.min(*packed_end) - start;
-        walk(layout, origin, layout.stride, within, visit);
+        match layout.body {
+            // The common case, spared a call and its divisions.
+            Body::Dense if within.len() == layout.size() => {
+                let offset = origin.wrapping_add(layout.offset);
+                visit(Run::strided(offset, layout.body_size, layout.stride, layout.repeats));
+            }
+            _ => walk(layout, origin, layout.stride, within, visit),
+        }
         if *packed_end >= packed.end {
             return;
         }
