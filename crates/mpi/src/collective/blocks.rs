@@ -1,0 +1,77 @@
+//! A buffer with one block for each rank.
+
+use crate::Result;
+use crate::error::refuse;
+use crate::region::Region;
+
+pub(crate) enum Blocks {
+    /// Consecutive blocks of `block_bytes`. The last ones may be short or empty.
+    Even {
+        whole: Region,
+        block_bytes: usize,
+    },
+    Listed(Vec<Region>),
+}
+
+impl Blocks {
+    pub const NONE: Self = Self::Listed(Vec::new());
+
+    /// A caller's buffer of equal blocks.
+    #[inline]
+    pub fn equal(whole: Region, ranks: usize) -> Result<Self> {
+        if !whole.len().is_multiple_of(ranks) {
+            refuse!(
+                Count,
+                "a buffer of {} bytes does not divide into blocks for {ranks} ranks",
+                whole.len()
+            );
+        }
+        Ok(Self::Even { block_bytes: whole.len() / ranks, whole })
+    }
+
+    /// A caller's list of blocks.
+    pub fn listed(blocks: impl Iterator<Item = Region>, ranks: usize) -> Result<Self> {
+        let blocks: Vec<Region> = blocks.collect();
+        if blocks.len() != ranks {
+            refuse!(Count, "{} blocks were given for {ranks} ranks", blocks.len());
+        }
+        Ok(Self::Listed(blocks))
+    }
+
+    /// Shares out `whole`, cutting only at multiples of `unit_bytes`.
+    pub fn shares(whole: &Region, ranks: usize, unit_bytes: usize) -> Self {
+        Self::Even {
+            whole: whole.clone(),
+            block_bytes: whole.len().div_ceil(ranks).next_multiple_of(unit_bytes),
+        }
+    }
+
+    /// Cuts `whole` into consecutive blocks of these lengths.
+    pub fn consecutive(whole: &Region, lengths: impl Iterator<Item = usize>) -> Self {
+        let mut end = 0;
+        let block = |length| {
+            end += length;
+            whole.slice(end - length..end)
+        };
+        Self::Listed(lengths.map(block).collect())
+    }
+
+    #[inline]
+    pub fn get(&self, rank: usize) -> Region {
+        match self {
+            Self::Even { whole, block_bytes } => {
+                let edge = |rank: usize| (rank * block_bytes).min(whole.len());
+                whole.slice(edge(rank)..edge(rank + 1))
+            }
+            Self::Listed(blocks) => blocks[rank].clone(),
+        }
+    }
+
+    #[inline]
+    pub fn total_bytes(&self) -> usize {
+        match self {
+            Self::Even { whole, .. } => whole.len(),
+            Self::Listed(blocks) => blocks.iter().map(Region::len).sum(),
+        }
+    }
+}

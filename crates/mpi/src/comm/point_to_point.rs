@@ -1,0 +1,241 @@
+//! Sends, receives and probes, with their arguments checked.
+
+use super::{Channel, Comm};
+use crate::engine::{ANY, Route, Selector};
+use crate::error::{check_rank, refuse};
+use crate::region::Region;
+use crate::request::{Plan, State};
+use crate::{
+    Buffer, BufferMut, Destination, ErrorClass, Request, Result, Source, Status, TagFilter,
+};
+
+/// When a send is complete. MPI's ready mode is served by `Standard`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SendMode {
+    /// When its buffer may be used again, which may be only once it has been received.
+    Standard,
+    /// Only once a receive has matched it.
+    Synchronous,
+    /// At once, with a copy that counts against [`crate::Universe::attach_buffer`].
+    Buffered,
+}
+
+impl Comm {
+    /// A standard send.
+    #[inline(always)]
+    pub fn send<'a>(
+        &self,
+        data: impl Into<Buffer<'a>>,
+        to: impl Into<Destination>,
+        tag: i32,
+    ) -> Result<()> {
+        self.send_with(SendMode::Standard, data, to, tag)
+    }
+
+    /// A send in any mode.
+    #[inline(always)]
+    pub fn send_with<'a>(
+        &self,
+        mode: SendMode,
+        data: impl Into<Buffer<'a>>,
+        to: impl Into<Destination>,
+        tag: i32,
+    ) -> Result<()> {
+        let route = self.checked_route(to.into(), tag)?;
+        State::of_send(self.runtime(), route, &data.into().region(), mode)?
+            .complete(self.runtime())
+            .map(drop)
+    }
+
+    /// Waits for a message, which may be shorter than `room`.
+    #[inline(always)]
+    pub fn receive<'a>(
+        &self,
+        room: impl Into<BufferMut<'a>>,
+        from: impl Into<Source>,
+        tag: impl Into<TagFilter>,
+    ) -> Result<Status> {
+        let selector = self.checked_selector(from.into(), tag.into())?;
+        State::of_receive(self.runtime(), selector, room.into().region()).complete(self.runtime())
+    }
+
+    /// A send and a receive at once, so that a ring of them cannot deadlock.
+    #[inline(always)]
+    pub fn send_receive<'a>(
+        &self,
+        data: impl Into<Buffer<'a>>,
+        to: impl Into<Destination>,
+        send_tag: i32,
+        room: impl Into<BufferMut<'a>>,
+        from: impl Into<Source>,
+        receive_tag: impl Into<TagFilter>,
+    ) -> Result<Status> {
+        let route = self.checked_route(to.into(), send_tag)?;
+        let selector = self.checked_selector(from.into(), receive_tag.into())?;
+        self.trade(route, &data.into().region(), selector, room.into().region())
+    }
+
+    /// [`Self::send_receive`] with one buffer.
+    pub fn send_receive_replace<'a>(
+        &self,
+        buffer: impl Into<BufferMut<'a>>,
+        to: impl Into<Destination>,
+        send_tag: i32,
+        from: impl Into<Source>,
+        receive_tag: impl Into<TagFilter>,
+    ) -> Result<Status> {
+        let route = self.checked_route(to.into(), send_tag)?;
+        let selector = self.checked_selector(from.into(), receive_tag.into())?;
+        let region = buffer.into().region();
+        self.trade(route, &region.duplicate(), selector, region)
+    }
+
+    /// Waits for a message, and describes it without receiving it.
+    pub fn probe(&self, from: impl Into<Source>, tag: impl Into<TagFilter>) -> Result<Status> {
+        let Some(selector) = self.checked_selector(from.into(), tag.into())? else {
+            return Ok(Status::FROM_NOBODY);
+        };
+        let mut found = Status::EMPTY;
+        self.runtime()
+            .wait_until(|| self.runtime().probe(selector).map(|status| found = status).is_some());
+        Ok(found)
+    }
+
+    /// [`Self::probe`] without waiting.
+    pub fn try_probe(
+        &self,
+        from: impl Into<Source>,
+        tag: impl Into<TagFilter>,
+    ) -> Result<Option<Status>> {
+        let Some(selector) = self.checked_selector(from.into(), tag.into())? else {
+            return Ok(Some(Status::FROM_NOBODY));
+        };
+        let mut found = Status::EMPTY;
+        Ok(self
+            .runtime()
+            .poll(|| self.runtime().probe(selector).map(|status| found = status).is_some())
+            .then_some(found))
+    }
+
+    /// Starts a send. [`Self::scope`] is the safe form.
+    ///
+    /// # Safety
+    /// The data must stay valid and unchanged until the transfer ends, even if the request is dropped.
+    #[inline(always)]
+    pub unsafe fn start_send(
+        &self,
+        mode: SendMode,
+        data: Buffer<'_>,
+        to: Destination,
+        tag: i32,
+    ) -> Result<Request> {
+        let state =
+            State::of_send(self.runtime(), self.checked_route(to, tag)?, &data.region(), mode)?;
+        Ok(Request::started(self.runtime(), state))
+    }
+
+    /// Starts a receive. [`Self::scope`] is the safe form.
+    ///
+    /// # Safety
+    /// The room must stay valid and unused until the transfer ends, even if the request is dropped.
+    #[inline(always)]
+    pub unsafe fn start_receive(
+        &self,
+        room: BufferMut<'_>,
+        from: Source,
+        tag: TagFilter,
+    ) -> Result<Request> {
+        let state =
+            State::of_receive(self.runtime(), self.checked_selector(from, tag)?, room.region());
+        Ok(Request::started(self.runtime(), state))
+    }
+
+    /// A send that [`Request::start`] makes any number of times.
+    ///
+    /// # Safety
+    /// As for [`Self::start_send`], at each start.
+    pub unsafe fn persistent_send(
+        &self,
+        mode: SendMode,
+        data: Buffer<'_>,
+        to: Destination,
+        tag: i32,
+    ) -> Result<Request> {
+        Ok(Request::persistent(
+            self.runtime(),
+            Plan::Send(self.checked_route(to, tag)?, data.region(), mode),
+        ))
+    }
+
+    /// A receive that [`Request::start`] makes any number of times.
+    ///
+    /// # Safety
+    /// As for [`Self::start_receive`], at each start.
+    pub unsafe fn persistent_receive(
+        &self,
+        room: BufferMut<'_>,
+        from: Source,
+        tag: TagFilter,
+    ) -> Result<Request> {
+        Ok(Request::persistent(
+            self.runtime(),
+            Plan::Receive(self.checked_selector(from, tag)?, room.region()),
+        ))
+    }
+
+    #[inline]
+    fn trade(
+        &self,
+        route: Option<Route>,
+        data: &Region,
+        selector: Option<Selector>,
+        room: Region,
+    ) -> Result<Status> {
+        let runtime = self.runtime();
+        let sending = State::of_send(runtime, route, data, SendMode::Standard)?;
+        let received = State::of_receive(runtime, selector, room).complete(runtime);
+        sending.complete(runtime).and(received)
+    }
+
+    #[inline(always)]
+    fn checked_route(&self, to: Destination, tag: i32) -> Result<Option<Route>> {
+        check_tag(tag)?;
+        let Destination::Rank(rank) = to else { return Ok(None) };
+        let rank =
+            check_rank(rank, self.group().len(), ErrorClass::Rank, "destination", "communicator")?;
+        Ok(Some(self.route(Channel::User, rank, tag)))
+    }
+
+    #[inline(always)]
+    fn checked_selector(&self, from: Source, tag: TagFilter) -> Result<Option<Selector>> {
+        let tag = match tag {
+            TagFilter::Exactly(tag) => check_tag(tag)?,
+            TagFilter::Any => ANY,
+        };
+        let from = match from {
+            Source::Rank(rank) => Some(check_rank(
+                rank,
+                self.group().len(),
+                ErrorClass::Rank,
+                "source",
+                "communicator",
+            )?),
+            Source::Any => None,
+            Source::Nobody => return Ok(None),
+        };
+        Ok(Some(self.selector(Channel::User, from, tag)))
+    }
+}
+
+#[inline(always)]
+pub(super) fn check_tag(tag: i32) -> Result<i32> {
+    if tag < 0 {
+        let shown = tag;
+        refuse!(
+            Tag,
+            "the tag is {shown}, but must be from 0 to {}; only a receive or a probe may use MPI_ANY_TAG",
+            i32::MAX
+        );
+    }
+    Ok(tag)
+}

@@ -1,0 +1,241 @@
+//! The receiving side: pairing messages with receives, and keeping those that come early.
+
+use super::matching::{Posted, Unexpected};
+use super::outbox::Outbox;
+use super::protocol::{Announcement, Packet};
+use super::transfer::{Stage, Transfers, status_of};
+use super::{Envelope, UNEXPECTED_LIMIT};
+use crate::Status;
+use muster_transport::{Frame, Peer};
+use slab::Slab;
+
+/// Counted for each buffered message beside its payload, so that empty ones push back too.
+const MESSAGE_CHARGE: usize = 16;
+
+/// A message that no receive has matched.
+struct Early {
+    from: Peer,
+    announcement: Announcement,
+    /// What has been pushed so far.
+    bytes: Vec<u8>,
+}
+
+impl Early {
+    fn charge(&self) -> usize {
+        if self.announcement.pushed { self.announcement.length + MESSAGE_CHARGE } else { 0 }
+    }
+}
+
+/// Where a peer's pushed bytes go.
+#[derive(Clone, Copy)]
+enum Sink {
+    Receive(u32),
+    Early(u32),
+}
+
+#[derive(Clone, Copy, Default)]
+struct Sender {
+    sink: Option<Sink>,
+    messages_received: u64,
+}
+
+#[derive(Default)]
+pub struct Inbox {
+    posted: Posted,
+    unexpected: Unexpected,
+    early: Slab<Early>,
+    senders: Vec<Sender>,
+    buffered_bytes: usize,
+}
+
+impl Inbox {
+    /// Whether senders should keep their bytes until a receive asks for them.
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
+        self.buffered_bytes > UNEXPECTED_LIMIT
+    }
+
+    pub fn messages_received(&self, peer: Peer) -> u64 {
+        self.senders.get(peer.index()).map_or(0, |sender| sender.messages_received)
+    }
+
+    /// Gives a new receive the oldest message that it accepts, or makes it wait. Returns the sender.
+    #[inline(always)]
+    pub fn post(
+        &mut self,
+        transfers: &mut Transfers,
+        outbox: &mut Outbox,
+        pattern: Envelope,
+        receive: u32,
+    ) -> Option<Peer> {
+        let Some((envelope, id)) = self.unexpected.take(pattern) else {
+            self.posted.push(pattern, receive);
+            return None;
+        };
+        Some(self.deliver_early(transfers, outbox, envelope, id, receive))
+    }
+
+    #[inline(never)]
+    fn deliver_early(
+        &mut self,
+        transfers: &mut Transfers,
+        outbox: &mut Outbox,
+        envelope: Envelope,
+        id: u32,
+        receive: u32,
+    ) -> Peer {
+        let Early { from, announcement, bytes } = self.remove_early(id);
+        pair(transfers, outbox, from, envelope, announcement, receive);
+        if announcement.pushed && bytes.len() < announcement.length {
+            self.sender(from).sink = Some(Sink::Receive(receive));
+        }
+        fill(transfers, receive, &bytes);
+        from
+    }
+
+    pub fn probe(&mut self, pattern: Envelope) -> Option<Status> {
+        let (envelope, id) = self.unexpected.peek(pattern)?;
+        Some(status_of(envelope, self.early[id as usize].announcement.length))
+    }
+
+    pub fn cancel(&mut self, transfers: &mut Transfers, receive: u32) {
+        self.posted.remove(transfers[receive].envelope, receive);
+        transfers.end(receive, Stage::Cancelled);
+    }
+
+    #[inline(always)]
+    pub fn on_frame(&mut self, transfers: &mut Transfers, outbox: &mut Outbox, frame: Frame<'_>) {
+        let Packet::Whole(envelope) = Packet::decode(frame.head) else {
+            return self.on_protocol_frame(transfers, outbox, frame);
+        };
+        let Frame { from, payload, .. } = frame;
+        self.sender(from).messages_received += 1;
+        let Some(receive) = self.posted.take(envelope) else {
+            let announcement =
+                Announcement { length: payload.len(), send: 0, pushed: true, awaits_match: false };
+            self.keep(from, envelope, announcement, payload);
+            return;
+        };
+        let transfer = &mut transfers[receive];
+        (transfer.envelope, transfer.length) = (envelope, payload.len());
+        transfer.store(payload);
+        transfers.end(receive, Stage::Received);
+    }
+
+    #[inline(never)]
+    fn on_protocol_frame(
+        &mut self,
+        transfers: &mut Transfers,
+        outbox: &mut Outbox,
+        frame: Frame<'_>,
+    ) {
+        let Frame { from, head, payload } = frame;
+        match Packet::decode(head) {
+            Packet::Announce(envelope) => {
+                self.on_announce(transfers, outbox, from, envelope, Announcement::decode(payload))
+            }
+            Packet::Pushed => {
+                match self.sender(from).sink.expect("pushed bytes follow their announcement") {
+                    Sink::Receive(receive) => fill(transfers, receive, payload),
+                    Sink::Early(id) => self.early[id as usize].bytes.extend_from_slice(payload),
+                }
+            }
+            Packet::Pulled { receive } => fill(transfers, receive, payload),
+            Packet::Accept { send, receive } => outbox.on_accept(transfers, from, send, receive),
+            Packet::Withdraw(envelope) => {
+                self.on_withdraw(outbox, from, envelope, Announcement::decode(payload).send)
+            }
+            Packet::Withdrawn { send } => transfers.end(send, Stage::Cancelled),
+            Packet::Whole(_) => unreachable!("handled in line"),
+        }
+    }
+
+    fn on_announce(
+        &mut self,
+        transfers: &mut Transfers,
+        outbox: &mut Outbox,
+        from: Peer,
+        envelope: Envelope,
+        announcement: Announcement,
+    ) {
+        let sink = match self.posted.take(envelope) {
+            Some(receive) => {
+                pair(transfers, outbox, from, envelope, announcement, receive);
+                fill(transfers, receive, &[]);
+                Sink::Receive(receive)
+            }
+            None => Sink::Early(self.keep(from, envelope, announcement, &[])),
+        };
+        let sender = self.sender(from);
+        sender.messages_received += 1;
+        sender.sink = announcement.pushed.then_some(sink);
+    }
+
+    /// If the message has been matched, the sender learns that from the accept instead.
+    fn on_withdraw(&mut self, outbox: &mut Outbox, from: Peer, envelope: Envelope, send: u32) {
+        let is_the_one = |id: u32| {
+            let early = &self.early[id as usize];
+            early.from == from && early.announcement.awaits_match && early.announcement.send == send
+        };
+        if let Some((_, id)) = self.unexpected.take_if(envelope, is_the_one) {
+            self.remove_early(id);
+            outbox.queue_reply(from, Packet::Withdrawn { send });
+        }
+    }
+
+    #[inline(never)]
+    fn keep(
+        &mut self,
+        from: Peer,
+        envelope: Envelope,
+        announcement: Announcement,
+        first_bytes: &[u8],
+    ) -> u32 {
+        let mut bytes =
+            Vec::with_capacity(if announcement.pushed { announcement.length } else { 0 });
+        bytes.extend_from_slice(first_bytes);
+        let early = Early { from, announcement, bytes };
+        self.buffered_bytes += early.charge();
+        let id = self.early.insert(early) as u32;
+        self.unexpected.push(envelope, id);
+        id
+    }
+
+    fn remove_early(&mut self, id: u32) -> Early {
+        let early = self.early.remove(id as usize);
+        self.buffered_bytes -= early.charge();
+        early
+    }
+
+    #[inline(always)]
+    fn sender(&mut self, peer: Peer) -> &mut Sender {
+        if peer.index() >= self.senders.len() {
+            self.senders.resize(peer.index() + 1, Sender::default());
+        }
+        &mut self.senders[peer.index()]
+    }
+}
+
+fn pair(
+    transfers: &mut Transfers,
+    outbox: &mut Outbox,
+    from: Peer,
+    envelope: Envelope,
+    announcement: Announcement,
+    receive: u32,
+) {
+    let transfer = &mut transfers[receive];
+    (transfer.stage, transfer.envelope, transfer.peer, transfer.length) =
+        (Stage::Filling, envelope, Some(from), announcement.length);
+    if announcement.awaits_match {
+        outbox.queue_reply(from, Packet::Accept { send: announcement.send, receive });
+    }
+}
+
+fn fill(transfers: &mut Transfers, receive: u32, bytes: &[u8]) {
+    let transfer = &mut transfers[receive];
+    transfer.store(bytes);
+    if transfer.moved == transfer.length {
+        transfers.end(receive, Stage::Received);
+    }
+}

@@ -1,0 +1,193 @@
+//! Point-to-point messages between peers: everything else in the crate is built on these calls.
+//! None of them waits.
+
+mod inbox;
+mod matching;
+mod outbox;
+mod protocol;
+mod transfer;
+
+pub(crate) use matching::{ANY, Envelope};
+pub(crate) use transfer::{Fold, Stage, Transfer};
+
+use crate::region::Region;
+use crate::{Result, Status};
+use inbox::Inbox;
+use muster_transport::{Endpoint, Peer};
+use outbox::Outbox;
+use transfer::Transfers;
+
+/// A standard send of up to this many bytes does not wait for its receive.
+pub const EAGER_LIMIT: usize = 128 << 10;
+
+/// Once a rank holds this many bytes of messages that it has not asked for, its senders keep their
+/// bytes until it does.
+pub const UNEXPECTED_LIMIT: usize = 32 << 20;
+
+/// Where a message goes, and what it says of itself.
+#[derive(Clone, Copy)]
+pub(crate) struct Route {
+    pub to: Peer,
+    pub envelope: Envelope,
+}
+
+/// Which messages a receive takes.
+#[derive(Clone, Copy)]
+pub(crate) struct Selector {
+    pub from: Option<Peer>,
+    pub pattern: Envelope,
+}
+
+pub(crate) struct Engine {
+    pub endpoint: Endpoint,
+    transfers: Transfers,
+    inbox: Inbox,
+    outbox: Outbox,
+    is_congested: bool,
+}
+
+impl Engine {
+    pub fn new(endpoint: Endpoint) -> Self {
+        Self {
+            endpoint,
+            transfers: Transfers::default(),
+            inbox: Inbox::default(),
+            outbox: Outbox::default(),
+            is_congested: false,
+        }
+    }
+
+    /// Starts a send, and returns its transfer unless it is already over.
+    #[inline(always)]
+    pub fn send(
+        &mut self,
+        route: Route,
+        region: &Region,
+        synchronous: bool,
+        site: usize,
+    ) -> Option<u32> {
+        if !synchronous
+            && self.outbox.try_send_whole(&mut self.endpoint, route.to, route.envelope, region)
+        {
+            return None;
+        }
+        self.queue_send(route, region, synchronous, site)
+    }
+
+    #[inline(never)]
+    fn queue_send(
+        &mut self,
+        route: Route,
+        region: &Region,
+        synchronous: bool,
+        site: usize,
+    ) -> Option<u32> {
+        let transfer =
+            Transfer::new(Stage::Queued, region.clone(), route.envelope, Some(route.to), site);
+        let send = self.transfers.insert(Transfer { awaits_match: synchronous, ..transfer });
+        self.outbox.queue_message(route.to, send);
+        self.outbox.flush_to(&mut self.endpoint, &mut self.transfers, route.to);
+        if self.transfers[send].is_over() {
+            self.transfers.discard(send);
+            return None;
+        }
+        Some(send)
+    }
+
+    /// Starts a receive, and returns its transfer.
+    #[inline(always)]
+    pub fn receive(
+        &mut self,
+        selector: Selector,
+        region: Region,
+        fold: Option<Box<Fold>>,
+        site: usize,
+    ) -> u32 {
+        let transfer = Transfer::new(Stage::Posted, region, selector.pattern, selector.from, site);
+        let receive = self.transfers.insert(Transfer { fold, ..transfer });
+        if let Some(sender) =
+            self.inbox.post(&mut self.transfers, &mut self.outbox, selector.pattern, receive)
+        {
+            self.outbox.flush_to(&mut self.endpoint, &mut self.transfers, sender);
+            self.update_congestion();
+        }
+        receive
+    }
+
+    /// The oldest message that has arrived, unasked for, and fits the pattern.
+    pub fn probe(&mut self, pattern: Envelope) -> Option<Status> {
+        self.inbox.probe(pattern)
+    }
+
+    /// Takes a frame from each peer and sends what is waiting. Returns whether anything moved.
+    #[inline(always)]
+    pub fn progress(&mut self) -> bool {
+        let mut any = self
+            .endpoint
+            .receive(|frame| self.inbox.on_frame(&mut self.transfers, &mut self.outbox, frame));
+        if any {
+            self.update_congestion();
+        }
+        if self.outbox.has_backlog() {
+            any |= self.outbox.flush(&mut self.endpoint, &mut self.transfers);
+        }
+        any
+    }
+
+    /// Whether frames are waiting for room.
+    #[inline(always)]
+    pub fn has_backlog(&self) -> bool {
+        self.outbox.has_backlog()
+    }
+
+    /// Whether a peer has yet to hear that its message was matched or withdrawn.
+    pub fn owes_replies(&self) -> bool {
+        self.outbox.owes_replies()
+    }
+
+    /// How many messages have gone to `peer`, and come from it.
+    pub fn traffic(&self, peer: Peer) -> (u64, u64) {
+        (self.outbox.messages_sent(peer), self.inbox.messages_received(peer))
+    }
+
+    #[inline(always)]
+    pub fn transfer(&self, id: u32) -> &Transfer {
+        &self.transfers[id]
+    }
+
+    /// Forgets a transfer that is over, and returns its outcome.
+    #[inline(always)]
+    pub fn collect(&mut self, id: u32) -> Result<Status> {
+        let outcome = self.transfers[id].outcome();
+        self.transfers.discard(id);
+        outcome
+    }
+
+    /// Lets a transfer run to its end with nobody to collect it.
+    pub fn abandon(&mut self, id: u32) {
+        if self.transfers[id].is_over() {
+            self.transfers.discard(id)
+        } else {
+            self.transfers[id].abandoned = true
+        }
+    }
+
+    /// Cancels a transfer if it has not matched. Either way it still has to end and be collected.
+    pub fn cancel(&mut self, id: u32) {
+        match self.transfers[id].stage {
+            Stage::Posted => self.inbox.cancel(&mut self.transfers, id),
+            Stage::Queued | Stage::Pushing | Stage::Pushed | Stage::Offered => {
+                self.outbox.cancel(&mut self.transfers, id)
+            }
+            _ => {}
+        }
+    }
+
+    #[inline(always)]
+    fn update_congestion(&mut self) {
+        if self.inbox.is_full() != self.is_congested {
+            self.is_congested = !self.is_congested;
+            self.endpoint.set_congested(self.is_congested);
+        }
+    }
+}

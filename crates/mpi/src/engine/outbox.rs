@@ -1,0 +1,263 @@
+//! The sending side: what waits to go to each peer, and in which order.
+
+use super::protocol::{Announcement, Packet};
+use super::transfer::{Stage, Transfer, Transfers};
+use super::{EAGER_LIMIT, Envelope};
+use crate::region::Region;
+use muster_transport::{Endpoint, MAX_PAYLOAD, Peer};
+use std::collections::VecDeque;
+
+/// Up to this length a message goes as one frame.
+const WHOLE_LIMIT: usize = 8 << 10;
+
+/// How much of a longer message goes in one frame. The receiver copies each piece out while the
+/// sender copies the next in, so the last piece is pure delay; but each piece has a cost too.
+#[inline]
+fn piece_bytes(length: usize) -> usize {
+    (length / 4).next_power_of_two().clamp(4 << 10, MAX_PAYLOAD)
+}
+
+enum Waiting {
+    Message(u32),
+    Withdrawal(Envelope, Announcement),
+}
+
+/// All that waits for room on the way to one peer.
+#[derive(Default)]
+struct Lane {
+    /// These go first: the peer may be waiting for nothing else.
+    replies: VecDeque<Packet>,
+    /// In the order of their sends, which MPI's matching must keep.
+    envelopes: VecDeque<Waiting>,
+    /// Matched sends, whose bytes may go in any order.
+    streams: VecDeque<u32>,
+    is_listed: bool,
+    messages_sent: u64,
+}
+
+impl Lane {
+    fn is_empty(&self) -> bool {
+        self.replies.is_empty() && self.envelopes.is_empty() && self.streams.is_empty()
+    }
+}
+
+#[derive(Default)]
+pub struct Outbox {
+    lanes: Vec<Lane>,
+    /// The peers whose lanes hold something.
+    backlog: Vec<Peer>,
+}
+
+impl Outbox {
+    #[inline(always)]
+    pub fn has_backlog(&self) -> bool {
+        !self.backlog.is_empty()
+    }
+
+    pub fn owes_replies(&self) -> bool {
+        self.backlog.iter().any(|peer| !self.lanes[peer.index()].replies.is_empty())
+    }
+
+    pub fn messages_sent(&self, peer: Peer) -> u64 {
+        self.lanes.get(peer.index()).map_or(0, |lane| lane.messages_sent)
+    }
+
+    /// Sends a short message at once, if nothing is in its way.
+    #[inline(always)]
+    pub fn try_send_whole(
+        &mut self,
+        endpoint: &mut Endpoint,
+        to: Peer,
+        envelope: Envelope,
+        region: &Region,
+    ) -> bool {
+        let lane = self.lane(to);
+        let sent = lane.envelopes.is_empty() && send_whole(endpoint, to, envelope, region);
+        lane.messages_sent += u64::from(sent);
+        sent
+    }
+
+    pub fn queue_message(&mut self, to: Peer, send: u32) {
+        self.listed_lane(to).envelopes.push_back(Waiting::Message(send));
+    }
+
+    pub fn queue_reply(&mut self, to: Peer, reply: Packet) {
+        self.listed_lane(to).replies.push_back(reply);
+    }
+
+    /// Acts on the receiver's word that a send has been matched.
+    pub fn on_accept(&mut self, transfers: &mut Transfers, from: Peer, send: u32, receive: u32) {
+        let transfer = &mut transfers[send];
+        transfer.awaits_match = false;
+        match transfer.stage {
+            Stage::Offered if transfer.length > 0 => {
+                transfer.stage = Stage::Streaming { receive };
+                self.listed_lane(from).streams.push_back(send);
+            }
+            Stage::Pushing => {}
+            _ => transfers.end(send, Stage::Sent),
+        }
+    }
+
+    /// Takes a send back if it has not left, or asks its receiver to give it up.
+    pub fn cancel(&mut self, transfers: &mut Transfers, send: u32) {
+        let transfer = &transfers[send];
+        let Some(to) = transfer.peer else { return };
+        if transfer.stage == Stage::Queued {
+            let envelopes = &mut self.lane(to).envelopes;
+            let position = envelopes
+                .iter()
+                .position(|waiting| matches!(waiting, Waiting::Message(id) if *id == send));
+            position.and_then(|position| envelopes.remove(position));
+            transfers.end(send, Stage::Cancelled);
+        } else if transfer.awaits_match {
+            let withdrawal =
+                Waiting::Withdrawal(transfer.envelope, announcement(transfer, send, false));
+            self.listed_lane(to).envelopes.push_back(withdrawal);
+        }
+    }
+
+    /// Sends what there is room for. Returns whether anything went.
+    pub fn flush(&mut self, endpoint: &mut Endpoint, transfers: &mut Transfers) -> bool {
+        let mut any = false;
+        self.backlog.retain(|&to| {
+            let lane = &mut self.lanes[to.index()];
+            any |= lane.flush(endpoint, transfers, to);
+            lane.is_listed = !lane.is_empty();
+            lane.is_listed
+        });
+        any
+    }
+
+    /// [`Self::flush`] for one peer.
+    pub fn flush_to(&mut self, endpoint: &mut Endpoint, transfers: &mut Transfers, to: Peer) {
+        self.lane(to).flush(endpoint, transfers, to);
+    }
+
+    #[inline(always)]
+    fn lane(&mut self, peer: Peer) -> &mut Lane {
+        if peer.index() >= self.lanes.len() {
+            self.lanes.resize_with(peer.index() + 1, Lane::default);
+        }
+        &mut self.lanes[peer.index()]
+    }
+
+    fn listed_lane(&mut self, peer: Peer) -> &mut Lane {
+        if !std::mem::replace(&mut self.lane(peer).is_listed, true) {
+            self.backlog.push(peer);
+        }
+        self.lane(peer)
+    }
+}
+
+impl Lane {
+    fn flush(&mut self, endpoint: &mut Endpoint, transfers: &mut Transfers, to: Peer) -> bool {
+        let mut any = false;
+        while self.replies.front().is_some_and(|reply| endpoint.send(to, reply.encode(), 0, |_| ()))
+        {
+            self.replies.pop_front();
+            any = true;
+        }
+        while self.advance_envelope(endpoint, transfers, to) {
+            any = true;
+        }
+        // One piece at a time, so that a long stream takes turns with receiving.
+        if let Some(&send) = self.streams.front()
+            && let Stage::Streaming { receive } = transfers[send].stage
+        {
+            let transfer = &mut transfers[send];
+            any |= send_piece(endpoint, to, Packet::Pulled { receive }, transfer);
+            if transfer.moved == transfer.length {
+                self.streams.pop_front();
+                transfers.end(send, Stage::Sent);
+            }
+        }
+        any
+    }
+
+    /// Sends one frame for the first in line.
+    fn advance_envelope(
+        &mut self,
+        endpoint: &mut Endpoint,
+        transfers: &mut Transfers,
+        to: Peer,
+    ) -> bool {
+        let send = match self.envelopes.front() {
+            None => return false,
+            Some(&Waiting::Message(send)) => send,
+            Some(&Waiting::Withdrawal(envelope, announcement)) => {
+                return announce(endpoint, to, Packet::Withdraw(envelope), announcement)
+                    && self.envelopes.pop_front().is_some();
+            }
+        };
+        let transfer = &mut transfers[send];
+        if transfer.stage == Stage::Queued {
+            if !open(endpoint, to, transfer, send) {
+                return false;
+            }
+            self.messages_sent += 1;
+        } else if !send_piece(endpoint, to, Packet::Pushed, transfer) {
+            return false;
+        }
+        if transfer.stage == Stage::Offered {
+            self.envelopes.pop_front();
+        } else if transfer.moved == transfer.length {
+            self.envelopes.pop_front();
+            if transfer.awaits_match {
+                transfer.stage = Stage::Pushed
+            } else {
+                transfers.end(send, Stage::Sent)
+            }
+        }
+        true
+    }
+}
+
+/// Chooses a queued send's protocol, and sends its first frame.
+fn open(endpoint: &mut Endpoint, to: Peer, transfer: &mut Transfer, send: u32) -> bool {
+    if !transfer.awaits_match && send_whole(endpoint, to, transfer.envelope, &transfer.region) {
+        (transfer.stage, transfer.moved) = (Stage::Pushing, transfer.length);
+        return true;
+    }
+    let pushed = transfer.length <= EAGER_LIMIT && !endpoint.is_congested(to);
+    let announcement = announcement(transfer, send, pushed);
+    if !announce(endpoint, to, Packet::Announce(transfer.envelope), announcement) {
+        return false;
+    }
+    transfer.awaits_match = announcement.awaits_match;
+    transfer.stage = if pushed { Stage::Pushing } else { Stage::Offered };
+    true
+}
+
+fn announcement(transfer: &Transfer, send: u32, pushed: bool) -> Announcement {
+    Announcement {
+        length: transfer.length,
+        send,
+        pushed,
+        awaits_match: transfer.awaits_match || !pushed,
+    }
+}
+
+fn announce(endpoint: &mut Endpoint, to: Peer, packet: Packet, announcement: Announcement) -> bool {
+    endpoint.send(to, packet.encode(), Announcement::BYTES, |payload| {
+        payload.copy_from_slice(&announcement.encode())
+    })
+}
+
+#[inline(always)]
+fn send_whole(endpoint: &mut Endpoint, to: Peer, envelope: Envelope, region: &Region) -> bool {
+    region.len() <= WHOLE_LIMIT
+        && !endpoint.is_congested(to)
+        && endpoint.send(to, Packet::Whole(envelope).encode(), region.len(), |payload| {
+            region.read(0, payload)
+        })
+}
+
+fn send_piece(endpoint: &mut Endpoint, to: Peer, packet: Packet, transfer: &mut Transfer) -> bool {
+    let wanted = piece_bytes(transfer.length).min(transfer.length - transfer.moved);
+    let sent = endpoint.send_some(to, packet.encode(), wanted, |payload| {
+        transfer.region.read(transfer.moved, payload)
+    });
+    transfer.moved += sent;
+    sent > 0
+}

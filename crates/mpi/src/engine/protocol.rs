@@ -1,0 +1,91 @@
+//! The frames that carry messages, and their encoding in a transport's head.
+//!
+//! A short message is one [`Packet::Whole`]. Any other starts with [`Packet::Announce`]. Its bytes
+//! either follow at once as [`Packet::Pushed`], or wait for the receiver's [`Packet::Accept`] and
+//! then go as [`Packet::Pulled`].
+
+use super::Envelope;
+use muster_transport::Head;
+
+#[derive(Clone, Copy)]
+pub enum Packet {
+    /// The payload is the message.
+    Whole(Envelope),
+    /// The payload is an [`Announcement`].
+    Announce(Envelope),
+    /// The next bytes of this sender's latest announced message.
+    Pushed,
+    /// A receive has matched the message of this send.
+    Accept { send: u32, receive: u32 },
+    /// The next bytes for this receive.
+    Pulled { receive: u32 },
+    /// The sender wants a message back. The payload is its [`Announcement`].
+    Withdraw(Envelope),
+    /// The message of this send was still unmatched, and is gone.
+    Withdrawn { send: u32 },
+}
+
+impl Packet {
+    #[inline(always)]
+    pub fn encode(self) -> Head {
+        let addressed = |kind, envelope: Envelope| {
+            [kind, envelope.context, envelope.source as u32, envelope.tag as u32]
+        };
+        match self {
+            Self::Whole(envelope) => addressed(0, envelope),
+            Self::Announce(envelope) => addressed(1, envelope),
+            Self::Pushed => [2, 0, 0, 0],
+            Self::Accept { send, receive } => [3, send, receive, 0],
+            Self::Pulled { receive } => [4, receive, 0, 0],
+            Self::Withdraw(envelope) => addressed(5, envelope),
+            Self::Withdrawn { send } => [6, send, 0, 0],
+        }
+    }
+
+    #[inline(always)]
+    pub fn decode([kind, first, second, third]: Head) -> Self {
+        let envelope = Envelope { context: first, source: second as i32, tag: third as i32 };
+        match kind {
+            0 => Self::Whole(envelope),
+            1 => Self::Announce(envelope),
+            2 => Self::Pushed,
+            3 => Self::Accept { send: first, receive: second },
+            4 => Self::Pulled { receive: first },
+            5 => Self::Withdraw(envelope),
+            6 => Self::Withdrawn { send: first },
+            _ => panic!("shared memory was overwritten"),
+        }
+    }
+}
+
+/// What a receiver learns of a message ahead of its bytes.
+#[derive(Clone, Copy)]
+pub struct Announcement {
+    pub length: usize,
+    pub send: u32,
+    /// The bytes follow unasked.
+    pub pushed: bool,
+    /// The sender waits for [`Packet::Accept`].
+    pub awaits_match: bool,
+}
+
+impl Announcement {
+    pub const BYTES: usize = 16;
+
+    #[inline]
+    pub fn encode(self) -> [u8; Self::BYTES] {
+        let flags = u128::from(self.pushed) | u128::from(self.awaits_match) << 1;
+        (self.length as u128 | u128::from(self.send) << 64 | flags << 96).to_le_bytes()
+    }
+
+    #[inline]
+    pub fn decode(payload: &[u8]) -> Self {
+        let bits = u128::from_le_bytes(payload.try_into().expect("shared memory was overwritten"));
+        Self {
+            length: bits as u64 as usize,
+            send: (bits >> 64) as u32,
+            pushed: bits >> 96 & 1 != 0,
+            awaits_match: bits >> 97 & 1 != 0,
+        }
+    }
+}

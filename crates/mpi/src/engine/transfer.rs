@@ -1,0 +1,178 @@
+//! The state of each send and receive that has not yet been collected.
+
+use super::Envelope;
+use crate::region::{Region, Side};
+use crate::{Error, ErrorClass, Result, Source, Status, TagFilter};
+use muster_datatype::Kernel;
+use muster_transport::Peer;
+use slab::Slab;
+use std::ops::{Index, IndexMut};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    /// A send whose first frame has not left.
+    Queued,
+    /// A send whose bytes follow its announcement unasked.
+    Pushing,
+    /// A send whose receiver holds all its bytes, but has yet to match it.
+    Pushed,
+    /// A send that keeps its bytes until it is matched.
+    Offered,
+    /// A send whose bytes are going to this receive.
+    Streaming {
+        receive: u32,
+    },
+    /// A receive with no message yet.
+    Posted,
+    /// A receive whose message is arriving.
+    Filling,
+    Sent,
+    Received,
+    Cancelled,
+}
+
+/// Makes a receive combine what arrives with `own` instead of storing it, which saves a pass.
+pub struct Fold {
+    pub kernel: Kernel,
+    pub own: Region,
+    pub incoming: Side,
+}
+
+pub struct Transfer {
+    pub stage: Stage,
+    pub region: Region,
+    /// A receive's pattern until it matches; otherwise the message's own.
+    pub envelope: Envelope,
+    /// The other end, unless a receive takes any.
+    pub peer: Option<Peer>,
+    /// The message's length, which for a receive may differ from the region's.
+    pub length: usize,
+    pub moved: usize,
+    /// Where the program started it.
+    pub site: usize,
+    pub fold: Option<Box<Fold>>,
+    /// A send that may not complete before it has been matched.
+    pub awaits_match: bool,
+    /// Nobody will collect it.
+    pub abandoned: bool,
+}
+
+impl Transfer {
+    #[inline(always)]
+    pub fn new(
+        stage: Stage,
+        region: Region,
+        envelope: Envelope,
+        peer: Option<Peer>,
+        site: usize,
+    ) -> Self {
+        let length = region.len();
+        Self {
+            stage,
+            region,
+            envelope,
+            peer,
+            length,
+            moved: 0,
+            site,
+            fold: None,
+            awaits_match: false,
+            abandoned: false,
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_over(&self) -> bool {
+        matches!(self.stage, Stage::Sent | Stage::Received | Stage::Cancelled)
+    }
+
+    /// Stores the next bytes of a receive's message, dropping what does not fit.
+    #[inline(always)]
+    pub fn store(&mut self, bytes: &[u8]) {
+        let offset = self.moved.min(self.region.len());
+        let kept = &bytes[..bytes.len().min(self.region.len() - offset)];
+        match &self.fold {
+            None => self.region.write(offset, kept),
+            Some(fold) => {
+                // Only a sender with a wrong count or type leaves part of an element over.
+                let whole = kept.len() & !(fold.kernel.element_size() - 1);
+                self.region.fold(offset, fold.kernel, &fold.own, &kept[..whole], fold.incoming);
+            }
+        }
+        self.moved += bytes.len();
+    }
+
+    /// The outcome of a transfer that is over.
+    #[inline(always)]
+    pub fn outcome(&self) -> Result<Status> {
+        match self.stage {
+            Stage::Received if self.length <= self.region.len() => {
+                Ok(status_of(self.envelope, self.length))
+            }
+            Stage::Received => Err(self.truncation()),
+            stage => Ok(Status { cancelled: stage == Stage::Cancelled, ..Status::EMPTY }),
+        }
+    }
+
+    #[cold]
+    fn truncation(&self) -> Error {
+        let (Envelope { source, tag, .. }, sent, room) =
+            (self.envelope, self.length, self.region.len());
+        let message = format_args!(
+            "the message from rank {source} with tag {tag} has {sent} bytes, but the receive buffer holds only {room}; \
+             raise the receive's count, or check that both sides use the same datatype"
+        );
+        Error::new(ErrorClass::Truncate, message).with_status(status_of(self.envelope, room))
+    }
+}
+
+#[inline(always)]
+pub fn status_of(envelope: Envelope, bytes: usize) -> Status {
+    Status {
+        source: Source::Rank(envelope.source),
+        tag: TagFilter::Exactly(envelope.tag),
+        bytes,
+        cancelled: false,
+    }
+}
+
+#[derive(Default)]
+pub struct Transfers(Slab<Transfer>);
+
+impl Transfers {
+    #[inline(always)]
+    pub fn insert(&mut self, transfer: Transfer) -> u32 {
+        self.0.insert(transfer) as u32
+    }
+
+    #[inline(always)]
+    pub fn discard(&mut self, id: u32) {
+        self.0.remove(id as usize);
+    }
+
+    /// Moves a transfer to one of its last stages.
+    #[inline(always)]
+    pub fn end(&mut self, id: u32, stage: Stage) {
+        let transfer = &mut self[id];
+        transfer.stage = stage;
+        if transfer.abandoned {
+            self.discard(id);
+        }
+    }
+}
+
+impl Index<u32> for Transfers {
+    type Output = Transfer;
+
+    #[inline(always)]
+    fn index(&self, id: u32) -> &Transfer {
+        &self.0[id as usize]
+    }
+}
+
+impl IndexMut<u32> for Transfers {
+    #[inline(always)]
+    fn index_mut(&mut self, id: u32) -> &mut Transfer {
+        &mut self.0[id as usize]
+    }
+}

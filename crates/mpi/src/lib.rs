@@ -1,0 +1,59 @@
+//! MPI's meaning as a safe Rust API. muster's C library is a thin layer on this one.
+//!
+//! [`Universe::init`] joins the job that started the process, or makes a job of one rank. Messages
+//! go through a [`Comm`], from and to slices of numbers; a [`Datatype`] describes any other layout.
+//!
+//! ```
+//! use muster_mpi::{Operation, Universe};
+//!
+//! let universe = Universe::init()?;
+//! let world = universe.world();
+//! let (rank, size) = (world.rank(), world.size());
+//!
+//! // Pass a number around the ring.
+//! let mut from_left = [0];
+//! world.send_receive(&[rank], (rank + 1) % size, 0, &mut from_left, (rank + size - 1) % size, 0)?;
+//!
+//! let mut total = [0];
+//! world.allreduce(Some((&from_left).into()), &mut total, Operation::Sum)?;
+//! assert_eq!(total, [size * (size - 1) / 2]);
+//! universe.finalize()?;
+//! # Ok::<(), muster_mpi::Error>(())
+//! ```
+//!
+//! Nonblocking transfers borrow their buffers for a [`Comm::scope`]. The `unsafe` functions exist
+//! for callers, such as C, whose buffers the compiler cannot see.
+//!
+//! A universe and all that comes from it stay on the thread that made them.
+
+mod buffer;
+mod buffered;
+mod collective;
+mod comm;
+mod engine;
+mod envelope;
+mod error;
+mod grid;
+mod group;
+mod notice;
+mod reducer;
+mod region;
+mod request;
+mod runtime;
+mod scope;
+mod startup;
+mod universe;
+
+pub use buffer::{Buffer, BufferMut};
+pub use buffered::BUFFERED_OVERHEAD;
+pub use comm::{Comm, SendMode};
+pub use engine::{EAGER_LIMIT, UNEXPECTED_LIMIT};
+pub use envelope::{Destination, Rank, Source, Status, TagFilter};
+pub use error::{Error, ErrorClass, Result};
+pub use grid::{Grid, balance_dimensions};
+pub use group::{Comparison, Group};
+pub use muster_datatype::{Datatype, Element, Operation};
+pub use reducer::{Op, UserFunction};
+pub use request::Request;
+pub use scope::{Scope, ScopedRequest};
+pub use universe::Universe;

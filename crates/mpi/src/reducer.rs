@@ -1,0 +1,182 @@
+//! Applying a reduction's operation, predefined or the caller's, to packed bytes.
+
+use crate::error::refuse;
+use crate::region::{Region, Side};
+use crate::{Buffer, BufferMut, Result};
+use muster_datatype::{Datatype, Element, Kernel, Operation};
+
+/// How a reduction combines two values.
+#[derive(Clone, Copy)]
+pub enum Op<'a> {
+    /// One of MPI's own.
+    Predefined(Operation),
+    /// The caller's. It must be associative; if it does not commute, operands go in rank order.
+    User {
+        /// What it does.
+        function: &'a UserFunction<'a>,
+        /// Whether its operands may change places.
+        commutes: bool,
+    },
+}
+
+/// A caller's operation: `right = left op right`, element by element.
+pub struct UserFunction<'a> {
+    apply: Box<dyn Fn(*const u8, *mut u8, usize) + 'a>,
+    /// The only datatype that it may be used with, where the compiler has been told of one.
+    only_for: Option<&'static Datatype>,
+}
+
+impl<'a> UserFunction<'a> {
+    /// An operation on buffers of `T`.
+    pub fn new<T: Element>(apply: impl Fn(&[T], &mut [T]) + 'a) -> Self {
+        let apply = move |left: *const u8, right: *mut u8, count: usize| {
+            assert!(left.cast::<T>().is_aligned() && right.cast::<T>().is_aligned());
+            // SAFETY: `Reducer::new` checks that the elements are `T`s, and the two operands are apart.
+            unsafe {
+                apply(
+                    std::slice::from_raw_parts(left.cast(), count),
+                    std::slice::from_raw_parts_mut(right.cast(), count),
+                )
+            }
+        };
+        Self { apply: Box::new(apply), only_for: Some(T::datatype()) }
+    }
+
+    /// An operation that is given the addresses of two arrays of the reduction's datatype, and a count.
+    pub fn from_raw(apply: impl Fn(*const u8, *mut u8, usize) + 'a) -> Self {
+        Self { apply: Box::new(apply), only_for: None }
+    }
+}
+
+impl From<Operation> for Op<'_> {
+    #[inline]
+    fn from(operation: Operation) -> Self {
+        Self::Predefined(operation)
+    }
+}
+
+impl Op<'_> {
+    /// `right = left op right`, with no communication: `MPI_Reduce_local`.
+    pub fn apply<'a>(
+        self,
+        left: impl Into<Buffer<'a>>,
+        right: impl Into<BufferMut<'a>>,
+    ) -> Result<()> {
+        let (left, right) = (left.into(), right.into());
+        let reducer = Reducer::new(self, right.datatype())?;
+        check_same_length(left.bytes(), right.bytes())?;
+        let right = right.region();
+        let packed = right.packed();
+        reducer.combine(&packed, &packed, &left.region().packed(), Side::Left);
+        right.copy_from(&packed);
+        Ok(())
+    }
+}
+
+#[inline]
+pub(crate) fn check_same_length(input_bytes: usize, output_bytes: usize) -> Result<()> {
+    if input_bytes != output_bytes {
+        refuse!(
+            Count,
+            "the reduction's input has {input_bytes} bytes, but its output takes {output_bytes}"
+        );
+    }
+    Ok(())
+}
+
+/// An operation, bound to a datatype. It works on contiguous regions.
+#[derive(Clone, Copy)]
+pub(crate) enum Reducer<'a> {
+    Kernel(Kernel),
+    User { function: &'a UserFunction<'a>, commutes: bool, datatype: &'a Datatype },
+}
+
+impl<'a> Reducer<'a> {
+    #[inline(always)]
+    pub fn new(op: Op<'a>, datatype: &'a Datatype) -> Result<Self> {
+        match op {
+            Op::Predefined(Operation::Replace | Operation::NoOp) => {
+                refuse!(
+                    Operation,
+                    "MPI_REPLACE and MPI_NO_OP are only for one-sided calls; use an operation such as MPI_SUM"
+                )
+            }
+            Op::Predefined(operation) => Ok(Self::Kernel(Kernel::find(operation, datatype)?)),
+            Op::User { function, .. }
+                if function.only_for.is_some_and(|only| !std::ptr::eq(only, datatype)) =>
+            {
+                refuse!(Operation, "the operation was made for another type than the buffer's")
+            }
+            Op::User { function, commutes } => Ok(Self::User { function, commutes, datatype }),
+        }
+    }
+
+    #[inline]
+    pub fn commutes(&self) -> bool {
+        !matches!(self, Self::User { commutes: false, .. })
+    }
+
+    /// Data may be cut at any multiple of this.
+    #[inline]
+    pub fn unit_bytes(&self) -> usize {
+        match self {
+            Self::Kernel(kernel) => kernel.element_size(),
+            Self::User { datatype, .. } => datatype.size().max(1),
+        }
+    }
+
+    /// Stores in `out` the combination of `own`, which may be `out`, with `incoming`, which may not.
+    #[inline]
+    pub fn combine(&self, out: &Region, own: &Region, incoming: &Region, side: Side) {
+        match *self {
+            Self::Kernel(kernel) => out.fold_region(kernel, own, incoming, side),
+            Self::User { .. } if out.len() == 0 => {}
+            Self::User { function, datatype, .. } => {
+                let (left, right) =
+                    if side == Side::Left { (incoming, own) } else { (own, incoming) };
+                let left = if left.is_same(out) { left.duplicate() } else { left.clone() };
+                out.copy_from(right);
+                call(function, datatype, &left, out);
+            }
+        }
+    }
+}
+
+/// Runs a caller's function, which expects the datatype's own layout, on packed operands.
+fn call(function: &UserFunction<'_>, datatype: &Datatype, left: &Region, right: &Region) {
+    let count = right.len() / datatype.size();
+    if datatype.is_contiguous(count) {
+        let origin =
+            |region: &Region| region.address().wrapping_offset(-datatype.true_lower_bound());
+        return (function.apply)(origin(left), origin(right), count);
+    }
+    let (left, right_in_place) =
+        (LaidOut::new(left, count, datatype), LaidOut::new(right, count, datatype));
+    (function.apply)(left.origin, right_in_place.origin, count);
+    right.copy_from(&right_in_place.elements);
+}
+
+/// Packed elements, unpacked into scratch.
+struct LaidOut {
+    origin: *mut u8,
+    elements: Region,
+    _memory: Region,
+}
+
+impl LaidOut {
+    fn new(packed: &Region, count: usize, datatype: &Datatype) -> Self {
+        const ALIGNMENT: isize = 16;
+        let reach = (count as isize - 1) * datatype.extent();
+        let first = datatype.true_lower_bound() + reach.min(0);
+        let end = datatype.true_lower_bound() + datatype.true_extent() + reach.max(0);
+        // The function may copy whole structs, so the padding at either end must exist too.
+        let padding = datatype.extent().abs().min(datatype.true_extent()) + ALIGNMENT;
+        let first = (first - padding).div_euclid(ALIGNMENT) * ALIGNMENT;
+        let memory = Region::scratch((end + padding - first).unsigned_abs());
+        let origin = memory.address().wrapping_offset(-first);
+        // SAFETY: the scratch spans every element, and is kept beside the region.
+        let elements = unsafe { Region::new(origin, count, datatype) };
+        elements.copy_from(packed);
+        Self { origin, elements, _memory: memory }
+    }
+}

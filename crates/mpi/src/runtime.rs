@@ -1,0 +1,158 @@
+//! What all of a rank's objects share, and the one place where it waits.
+
+use crate::buffered::AttachedBuffer;
+use crate::comm::ContextIds;
+use crate::engine::{Engine, Selector};
+use crate::notice::{self, Awaited};
+use crate::{Result, Status};
+use muster_transport::{Endpoint, Idle, Woken};
+use std::cell::{Cell, RefCell, RefMut};
+
+/// A poll returns after this many rounds even if frames keep coming.
+const ROUNDS_PER_POLL: usize = 256;
+
+/// More than a notice has room for.
+const MOST_AWAITED: usize = 16;
+
+/// The status of a rank whose launcher has gone.
+const ORPHANED_STATUS: i32 = 125;
+
+/// The call that the program is in.
+#[derive(Clone, Copy)]
+pub(crate) struct Call {
+    pub name: &'static str,
+    /// Its return address, or 0.
+    pub site: usize,
+}
+
+pub(crate) struct Runtime {
+    engine: RefCell<Engine>,
+    pub call: Cell<Call>,
+    pub attached: RefCell<AttachedBuffer>,
+    pub contexts: RefCell<ContextIds>,
+    /// Set while a wait's condition is run to learn what it lacks.
+    is_noting: Cell<bool>,
+    awaited: RefCell<Vec<Awaited>>,
+}
+
+impl Runtime {
+    pub fn new(endpoint: Endpoint) -> Self {
+        Self {
+            engine: RefCell::new(Engine::new(endpoint)),
+            call: Cell::new(Call { name: "unnamed", site: 0 }),
+            attached: RefCell::default(),
+            contexts: RefCell::default(),
+            is_noting: Cell::new(false),
+            awaited: RefCell::default(),
+        }
+    }
+
+    /// Never held while the caller's code runs, since that may call back in.
+    #[inline(always)]
+    pub fn engine(&self) -> RefMut<'_, Engine> {
+        self.engine.borrow_mut()
+    }
+
+    #[inline(always)]
+    pub fn site(&self) -> usize {
+        self.call.get().site
+    }
+
+    #[inline(always)]
+    pub fn is_over(&self, transfer: u32) -> bool {
+        let is_over = self.engine().transfer(transfer).is_over();
+        if !is_over && self.is_noting.get() {
+            self.note(Awaited::Transfer(transfer));
+        }
+        is_over
+    }
+
+    pub fn probe(&self, selector: Selector) -> Option<Status> {
+        let found = self.engine().probe(selector.pattern);
+        if found.is_none() && self.is_noting.get() {
+            self.note(Awaited::Probe(selector));
+        }
+        found
+    }
+
+    /// Waits for a transfer to end, and collects it.
+    #[inline(always)]
+    pub fn complete(&self, transfer: u32) -> Result<Status> {
+        self.wait_until(|| self.is_over(transfer));
+        self.engine().collect(transfer)
+    }
+
+    /// Moves messages until `is_ready`, which only the movement of messages may change.
+    #[inline(always)]
+    pub fn wait_until(&self, mut is_ready: impl FnMut() -> bool) {
+        while !is_ready() && !self.await_movement(&mut is_ready) {}
+    }
+
+    /// Returns once something has moved, or, with true, if `is_ready` was found to hold.
+    #[inline(never)]
+    fn await_movement(&self, is_ready: &mut dyn FnMut() -> bool) -> bool {
+        let mut idle = Idle::default();
+        let mut engine = self.engine();
+        let mut was_ready = false;
+        while !was_ready && !engine.progress() {
+            if idle.is_drowsy() {
+                drop(engine);
+                was_ready = self.post_notice(is_ready);
+                engine = self.engine();
+            }
+            let wants_room = engine.has_backlog();
+            if engine.endpoint.idle(&mut idle, wants_room) == Woken::Orphaned {
+                // SAFETY: `_exit` has no preconditions. With its launcher gone, nobody else would end the rank.
+                unsafe { libc::_exit(ORPHANED_STATUS) }
+            }
+        }
+        engine.endpoint.resume(&mut idle);
+        was_ready
+    }
+
+    /// Moves messages, without waiting for any, until `is_ready`. Returns whether it came to hold.
+    #[inline]
+    pub fn poll(&self, mut is_ready: impl FnMut() -> bool) -> bool {
+        for _ in 0..ROUNDS_PER_POLL {
+            if is_ready() {
+                return true;
+            }
+            if !self.advance() {
+                return false;
+            }
+        }
+        is_ready()
+    }
+
+    #[inline(never)]
+    fn advance(&self) -> bool {
+        let mut engine = self.engine();
+        let moved = engine.progress();
+        if !moved {
+            engine.endpoint.note_fruitless_poll();
+        }
+        moved
+    }
+
+    #[cold]
+    fn post_notice(&self, is_ready: &mut dyn FnMut() -> bool) -> bool {
+        self.awaited.borrow_mut().clear();
+        self.is_noting.set(true);
+        let was_ready = is_ready();
+        self.is_noting.set(false);
+        if !was_ready {
+            let mut engine = self.engine();
+            let text = notice::compose(&engine, self.call.get(), &self.awaited.borrow());
+            engine.endpoint.post_notice(text.as_bytes());
+        }
+        was_ready
+    }
+
+    #[cold]
+    fn note(&self, lacking: Awaited) {
+        let mut awaited = self.awaited.borrow_mut();
+        if awaited.len() < MOST_AWAITED {
+            awaited.push(lacking);
+        }
+    }
+}
