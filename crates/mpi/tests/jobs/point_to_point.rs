@@ -1,0 +1,151 @@
+//! The limits and promises that C programs cannot easily see.
+
+use crate::{job, pattern};
+use muster_mpi::{
+    Buffer, BufferMut, Datatype, EAGER_LIMIT, Element, ErrorClass, SendMode, UNEXPECTED_LIMIT,
+    Universe,
+};
+use std::sync::Barrier;
+
+#[test]
+fn senders_keep_their_bytes_once_the_receiver_holds_its_limit() {
+    const MESSAGES: usize = 2 * UNEXPECTED_LIMIT / EAGER_LIMIT;
+    job(2, |universe| {
+        let world = universe.world();
+        let data = pattern(1, EAGER_LIMIT);
+        if world.rank() == 1 {
+            // This takes in every envelope, and receives none.
+            world.barrier()?;
+            world.barrier()?;
+            let mut room = vec![0u8; EAGER_LIMIT];
+            for _ in 0..MESSAGES {
+                world.receive(&mut room, 0, 0)?;
+                assert!(room == data);
+            }
+            return Ok(());
+        }
+        world.scope(|scope| {
+            let sends =
+                (0..MESSAGES).map(|_| scope.send(&data, 1, 0)).collect::<Result<Vec<_>, _>>()?;
+            world.barrier()?;
+            let left = sends.iter().filter(|send| send.test().is_some()).count() * EAGER_LIMIT;
+            assert!(
+                (UNEXPECTED_LIMIT - EAGER_LIMIT..=UNEXPECTED_LIMIT + (2 << 20)).contains(&left),
+                "{left} bytes left"
+            );
+            world.barrier()
+        })
+    });
+}
+
+#[test]
+fn ranks_that_stay_away_cannot_hold_up_messages_to_another() {
+    const ABSENT: i32 = 40;
+    let delivered = Barrier::new(ABSENT as usize + 1);
+    job(ABSENT as u32 + 2, move |universe| {
+        let world = universe.world();
+        let data = pattern(2, EAGER_LIMIT);
+        match world.rank() {
+            0 => {
+                return world.scope(|scope| {
+                    (1..world.size())
+                        .rev()
+                        .try_for_each(|rank| scope.send(&data, rank, 0).map(drop))
+                });
+            }
+            1 => {}
+            _ => drop(delivered.wait()),
+        }
+        let mut room = vec![0u8; EAGER_LIMIT];
+        world.receive(&mut room, 0, 0)?;
+        assert!(room == data);
+        if world.rank() == 1 {
+            delivered.wait();
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_send_that_waits_for_its_match_can_be_cancelled() {
+    job(2, |universe| {
+        let world = universe.world();
+        let long = pattern(3, EAGER_LIMIT + 1);
+        if world.rank() == 0 {
+            world.scope(|scope| {
+                for send in [
+                    scope.send(&long, 1, 0)?,
+                    scope.send_with(SendMode::Synchronous, &long[..9], 1, 0)?,
+                ] {
+                    send.cancel();
+                    assert!(send.wait()?.cancelled);
+                }
+                Ok(())
+            })?;
+        }
+        world.barrier()?;
+        assert_eq!(world.try_probe(0, 0)?, None);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_sleeping_rank_says_what_it_waits_for() {
+    job(2, |universe| {
+        let world = universe.world();
+        if world.rank() == 1 {
+            world.receive(&mut [0], 0, 1)?;
+            universe.enter("MPI_Recv", 0xabc);
+            world.receive(&mut [0], 0, 7)?;
+            return world.receive(&mut [0], 0, 8).map(drop);
+        }
+        world.send(&[0], 1, 1)?;
+        world.send(&[0], 1, 8)?;
+        let expected = "wait version=1 call=MPI_Recv site=0xabc\nreceive peer=0 sent=0 received=2 tag=7 context=0 site=0xabc\n";
+        while universe.notice_of(1).as_deref() != Some(expected) {
+            std::thread::yield_now();
+        }
+        assert_eq!(universe.notice_of(0), None);
+        world.send(&[0], 1, 7)
+    });
+}
+
+#[test]
+fn a_scope_that_fails_calls_off_its_receives() {
+    job(1, |universe| {
+        let world = universe.world();
+        let (mut abandoned, mut wanted) = ([0], [0]);
+        let failed = world.scope(|scope| {
+            scope.receive(&mut abandoned, 0, 0)?;
+            scope.send(&[1], 5, 0).map(drop)
+        });
+        assert_eq!(
+            failed.unwrap_err().to_string(),
+            "the destination is rank 5, but the communicator has only rank 0"
+        );
+        world.send_receive(&[9], 0, 0, &mut wanted, 0, 0)?;
+        assert_eq!((abandoned, wanted), ([0], [9]));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_typed_buffer_must_lie_inside_its_slice() -> muster_mpi::Result<()> {
+    let column = Datatype::vector(3, 1, 2, i32::datatype())?;
+    let (matrix, mut copy) = ([1, 2, 3, 4, 5], [0; 5]);
+    let universe = Universe::init()?;
+    universe.world().send_receive(
+        Buffer::typed(&matrix, 1, &column)?,
+        0,
+        0,
+        BufferMut::typed(&mut copy, 1, &column)?,
+        0,
+        0,
+    )?;
+    assert_eq!(copy, [1, 0, 3, 0, 5]);
+    assert_eq!(
+        Buffer::typed(&matrix[1..], 1, &column).err().map(|error| error.class()),
+        Some(ErrorClass::Buffer)
+    );
+    universe.finalize()
+}
