@@ -2,9 +2,10 @@
 
 mod compile;
 mod manual;
+mod mpiexec;
 mod prefix;
-#[allow(dead_code)]
 mod program;
+mod run;
 mod shell;
 
 use std::ffi::OsString;
@@ -29,6 +30,8 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a program as a parallel job
+    Run(run::Run),
     /// Compile and link C against muster's MPI library
     Cc(compile::Arguments),
     /// Compile and link C++ against muster's MPI library
@@ -64,12 +67,14 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
     match called_as {
         "mpicc" => compile::run(Language::C, &arguments[1..]),
         "mpicxx" | "mpic++" => compile::run(Language::Cxx, &arguments[1..]),
+        "mpiexec" | "mpirun" => mpiexec::run(called_as, &arguments[1..]),
         _ => subcommand(Arguments::parse_from(arguments).command),
     }
 }
 
 fn subcommand(command: Command) -> Result<ExitCode> {
     match command {
+        Command::Run(run) => run.run(),
         Command::Cc(given) => compile::run(Language::C, &given.arguments),
         Command::Cxx(given) => compile::run(Language::Cxx, &given.arguments),
         Command::Prefix => prefix::print_path(),

@@ -9,7 +9,7 @@ mod line;
 mod server;
 
 pub use client::{Client, Error};
-pub use server::{Action, JobFacts, Phase, Server};
+pub use server::{Action, JobFacts, Server};
 
 /// Starts the name of every job of muster's own launcher, which is how a client recognises it.
 const JOB_NAME_PREFIX: &str = "muster-";

@@ -22,18 +22,6 @@ pub struct JobFacts {
     pub app_numbers: Vec<u32>,
 }
 
-/// How far a rank has come.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-pub enum Phase {
-    /// It has not called `MPI_Init`.
-    #[default]
-    Silent,
-    /// It has called `MPI_Init`, and not yet `MPI_Finalize`.
-    Joined,
-    /// It has called `MPI_Finalize`. A script may go on to start another MPI program.
-    Finalized,
-}
-
 /// What the server needs done on behalf of a rank.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Action {
@@ -43,6 +31,8 @@ pub enum Action {
     Joined,
     /// It waits for [`Server::handle_release`].
     EnteredBarrier,
+    /// It has called `MPI_Finalize`. A script may go on to start another MPI program.
+    Finalized,
     /// It wants the job ended.
     Abort {
         /// The code given to `MPI_Abort`.
@@ -58,7 +48,6 @@ pub enum Action {
 struct Conversation {
     app_number: u32,
     unparsed: Vec<u8>,
-    phase: Phase,
     put_count: u32,
     in_barrier: bool,
     /// A spawn request is a block of lines; these count the blocks of one request.
@@ -99,11 +88,6 @@ impl Server {
             unshared: Vec::new(),
             actions: VecDeque::new(),
         }
-    }
-
-    /// How far the rank at `index` has come.
-    pub fn phase(&self, index: usize) -> Phase {
-        self.conversations[index].phase
     }
 
     /// Takes whatever the rank at `index` sent, whole lines or not.
@@ -169,7 +153,6 @@ impl Server {
             "init" => {
                 let understood = required("pmi_version")? == "1";
                 if understood {
-                    conversation.phase = Phase::Joined;
                     self.actions.push_back((index, Action::Joined));
                 }
                 let code = if understood { 0 } else { -1 };
@@ -193,8 +176,8 @@ impl Server {
                 return Ok(());
             }
             "finalize" => {
-                conversation.phase = Phase::Finalized;
                 conversation.put_count = 0;
+                self.actions.push_back((index, Action::Finalized));
                 "finalize_ack".to_owned()
             }
             "abort" => {

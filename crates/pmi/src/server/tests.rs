@@ -81,11 +81,11 @@ fn the_client_and_the_server_understand_each_other() {
                     Action::Reply(line) => far.write_all(line.as_bytes()).unwrap(),
                     Action::EnteredBarrier => server.handle_release(),
                     Action::Abort { code, message } => aborts.push((code, message)),
-                    other => assert_eq!(other, Action::Joined),
+                    other => assert!(matches!(other, Action::Joined | Action::Finalized)),
                 }
             }
         }
-        (server.phase(0), aborts)
+        aborts
     });
     let mut client = Client::connect(near, 0, 1).unwrap();
     assert_eq!(client.job_name(), "muster-0000000000000007");
@@ -98,5 +98,5 @@ fn the_client_and_the_server_understand_each_other() {
     assert_eq!(client.get("absent").unwrap(), None);
     client.abort(-3, "two\nlines");
     client.finalize().unwrap();
-    assert_eq!(serving.join().unwrap(), (Phase::Finalized, vec![(-3, "two\nlines".to_owned())]));
+    assert_eq!(serving.join().unwrap(), [(-3, "two\nlines".to_owned())]);
 }

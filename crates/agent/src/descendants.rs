@@ -1,0 +1,78 @@
+//! Finds the job's processes wherever they went, and never signals any other.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use rustix::process::{
+    Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, WaitOptions, getpid, kill_process, pidfd_open,
+    pidfd_send_signal, wait, waitid,
+};
+
+const FIRST_PAUSE: Duration = Duration::from_micros(500);
+const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+
+/// Kills and collects every descendant of this process, which must be their subreaper.
+///
+/// Only children are signalled, as their ids cannot be reused until they are collected. Their own
+/// children then become ours, for the next round.
+pub fn kill_all() {
+    let mut pause = FIRST_PAUSE;
+    while any_child_lives() {
+        let children = all_processes().filter(|&process| is_child(process));
+        if children.filter(|&child| kill_process(child, Signal::KILL).is_ok()).count() == 0 {
+            // What is left has become another user's, as `sudo` does.
+            return;
+        }
+        std::thread::sleep(pause);
+        pause = LONGEST_PAUSE.min(pause * 2);
+    }
+}
+
+/// Sends `signal` to every living descendant, on kernels that can pin a process by descriptor.
+pub fn signal_all(signal: Signal) {
+    let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
+    for process in all_processes() {
+        if let Some(parent) = parent_of(process) {
+            children.entry(parent).or_default().push(process);
+        }
+    }
+    let mut parents = vec![getpid()];
+    while let Some(parent) = parents.pop() {
+        for child in children.remove(&parent).unwrap_or_default() {
+            // Pinned first and checked again, in case its id has passed to another process.
+            let Ok(pinned) = pidfd_open(child, PidfdFlags::empty()) else { continue };
+            if parent_of(child) == Some(parent) && (parent != getpid() || is_child(child)) {
+                let _ = pidfd_send_signal(pinned, signal);
+                parents.push(child);
+            }
+        }
+    }
+}
+
+/// Collects the children that have ended, and says whether any other remains.
+fn any_child_lives() -> bool {
+    loop {
+        match wait(WaitOptions::NOHANG) {
+            Ok(Some(_)) => {}
+            Ok(None) => return true,
+            Err(_) => return false,
+        }
+    }
+}
+
+fn is_child(process: Pid) -> bool {
+    let only_look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    waitid(WaitId::Pid(process), only_look).is_ok()
+}
+
+fn all_processes() -> impl Iterator<Item = Pid> {
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
+}
+
+fn parent_of(process: Pid) -> Option<Pid> {
+    let record = std::fs::read(format!("/proc/{}/stat", process.as_raw_pid())).ok()?;
+    // "id (name) state parent ...", where the name may hold any byte.
+    let after_name = record.rsplit(|&byte| byte == b')').next()?;
+    Pid::from_raw(str::from_utf8(after_name).ok()?.split_whitespace().nth(1)?.parse().ok()?)
+}

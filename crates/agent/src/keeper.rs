@@ -1,0 +1,101 @@
+//! Forks the agent, under a keeper whose only work is to clean up if the agent is killed.
+//!
+//! The controller cannot do that itself: it may have children that are not the job's, such as the
+//! `tee` of `muster run ... > >(tee log)`, and it could not tell their orphans from the ranks'.
+
+use std::ffi::CStr;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, WaitOptions, getpid, set_child_subreaper, setpgid, waitpid};
+
+use crate::{descendants, serve, signals};
+
+/// The child process under which an agent runs.
+pub struct Keeper(Pid);
+
+impl Keeper {
+    /// Collects the process, which has ended once the agent's socket has closed.
+    pub fn wait(self) {
+        wait_for(self.0);
+    }
+}
+
+/// Starts an agent on this machine, and returns the socket on which it takes orders.
+///
+/// # Safety
+///
+/// The process must have no other thread, since the agent is a copy of it that never calls `exec`.
+pub unsafe fn fork_agent() -> io::Result<(Keeper, OwnedFd)> {
+    let (near, far) = UnixStream::pair()?;
+    // SAFETY: the caller vouches that this is the only thread.
+    if let Some(keeper) = unsafe { fork() }? {
+        return Ok((Keeper(keeper), near.into()));
+    }
+    drop(near);
+    exit_after(|| {
+        signals::block_and_reset_all();
+        leave_terminal();
+        // Not "muster-...", so that it outlives a kill of everything by that name.
+        become_reaper(c"rank-keeper");
+        // SAFETY: a forked process has one thread.
+        match unsafe { fork() }? {
+            // The keeper's copy of the socket hides the agent's death until the clean-up is done.
+            Some(agent) => wait_for(agent),
+            None => {
+                become_reaper(c"muster-agent");
+                serve::serve(far.try_clone()?.into())?;
+            }
+        }
+        Ok(())
+    })
+}
+
+/// # Safety
+///
+/// The process must have no other thread.
+unsafe fn fork() -> io::Result<Option<Pid>> {
+    // SAFETY: with no other thread, no lock can be held in the copy.
+    match unsafe { libc::fork() } {
+        -1 => Err(io::Error::last_os_error()),
+        child => Ok(Pid::from_raw(child)),
+    }
+}
+
+/// Runs `work`, kills all descendants and exits, so that a copy never returns to the controller.
+fn exit_after(work: impl FnOnce() -> io::Result<()>) -> ! {
+    let outcome = catch_unwind(AssertUnwindSafe(work));
+    descendants::kill_all();
+    if let Ok(Err(error)) = &outcome {
+        let _ = writeln!(io::stderr(), "error: muster's agent failed: {error}");
+    }
+    // SAFETY: it ends the process, and skips the exit handlers, which are the controller's.
+    unsafe { libc::_exit(i32::from(!matches!(outcome, Ok(Ok(()))))) }
+}
+
+/// Leaves the parent's process group, so as not to be killed with it, and adopts orphans.
+fn become_reaper(name: &CStr) {
+    // Each is a precaution, and a job runs without it.
+    let _ = setpgid(None, None);
+    let _ = set_child_subreaper(Some(getpid()));
+    let _ = rustix::thread::set_name(name);
+}
+
+/// Makes `/dev/tty` fail for ranks, which reading it would otherwise stop without a word.
+///
+/// A new session would too, but the scheduler may treat that as a new user, and undo `nice`.
+fn leave_terminal() {
+    if let Ok(terminal) = File::open("/dev/tty") {
+        // SAFETY: the request takes no argument.
+        unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCNOTTY) };
+    }
+}
+
+fn wait_for(child: Pid) {
+    // It fails if SIGCHLD is ignored, but only after the child has ended.
+    let _ = retry_on_intr(|| waitpid(Some(child), WaitOptions::empty()));
+}

@@ -1,0 +1,46 @@
+//! The supervisor of one host's ranks: it starts them, relays their input and output, serves
+//! PMI, and leaves nothing of them behind. What a rank's fate means is the controller's to say.
+//!
+//! ```text
+//! controller ── keeper ── agent ── ranks, each leading a process group
+//! ```
+//!
+//! Orphans fall to the agent, or to the keeper once the agent is dead, and whichever of the two
+//! outlives the others kills them. If both are killed at once, the kernel kills the ranks' groups.
+
+mod binding;
+mod descendants;
+mod environment;
+mod executable;
+mod input;
+mod keeper;
+mod lifeline;
+mod output;
+mod pmi;
+mod ranks;
+mod serve;
+pub mod signals;
+mod spawn;
+mod watched;
+
+pub use keeper::{Keeper, fork_agent};
+
+use muster_wire::{Channel, Order, Report, StartFailure};
+
+/// The connection to the controller.
+type Uplink = Channel<Report, Order>;
+
+/// Why ranks could not be started.
+#[derive(Debug)]
+struct CannotStart(StartFailure, String);
+
+impl From<std::io::Error> for CannotStart {
+    fn from(error: std::io::Error) -> Self {
+        let mend = match error.raw_os_error() {
+            Some(libc::EAGAIN) => "; use fewer ranks, or raise the limit on processes (ulimit -u)",
+            Some(libc::EMFILE) => "; use fewer ranks, or raise the limit on open files (ulimit -n)",
+            _ => "",
+        };
+        CannotStart(StartFailure::Resources, format!("cannot start all ranks: {error}{mend}"))
+    }
+}

@@ -1,0 +1,114 @@
+//! Connects the PMI server to the ranks' sockets and to the controller.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+
+use muster_pmi::{Action, JobFacts, Server};
+use muster_wire::{RankEvent, Report};
+use rustix::buffer::spare_capacity;
+use rustix::event::{PollFd, PollFlags};
+use rustix::io::Errno;
+use rustix::net::{RecvFlags, SendFlags, recv, send};
+
+use crate::Uplink;
+use crate::watched::Watched;
+
+/// A rank awaits each answer, so this is more than it can have sent.
+const READ_BYTES: usize = 16 * 1024;
+
+/// Keeps a message of puts to about a megabyte.
+const PUTS_PER_REPORT: usize = 1024;
+
+/// Ranks are not listened to while the controller is this far behind.
+const MAX_BACKLOG_BYTES: usize = 4 << 20;
+
+pub struct PmiService {
+    server: Server,
+    first_rank: u32,
+    sockets: Watched,
+}
+
+impl PmiService {
+    pub fn new(facts: &JobFacts, first_rank: u32) -> io::Result<PmiService> {
+        Ok(PmiService { server: Server::new(facts), first_rank, sockets: Watched::new()? })
+    }
+
+    /// Makes the next rank's socket pair, and returns its end.
+    pub fn connect(&mut self) -> io::Result<OwnedFd> {
+        let (near, far) = UnixStream::pair()?;
+        self.sockets.push(near.into())?;
+        Ok(far.into())
+    }
+
+    pub fn interest(&self, uplink: &Uplink) -> PollFd<'_> {
+        let listening = uplink.backlog_bytes() < MAX_BACKLOG_BYTES;
+        let wanted = if listening { PollFlags::IN } else { PollFlags::empty() };
+        PollFd::from_borrowed_fd(self.sockets.as_fd(), wanted)
+    }
+
+    /// Answers some ranks that have asked.
+    pub fn serve_ready(&mut self, uplink: &mut Uplink) {
+        for index in self.sockets.ready() {
+            self.serve(index, uplink);
+        }
+    }
+
+    /// Hears the last words of a rank that has ended, which may be an abort.
+    pub fn disconnect(&mut self, index: usize, uplink: &mut Uplink) {
+        self.serve(index, uplink);
+        self.sockets.close(index);
+    }
+
+    pub fn share(&mut self, entries: Vec<(String, String)>) {
+        self.server.handle_shared(entries);
+    }
+
+    pub fn release(&mut self, uplink: &mut Uplink) {
+        self.server.handle_release();
+        self.act(uplink);
+    }
+
+    fn serve(&mut self, index: usize, uplink: &mut Uplink) {
+        let Some(socket) = self.sockets.get(index) else { return };
+        let mut bytes = Vec::with_capacity(READ_BYTES);
+        match recv(socket, spare_capacity(&mut bytes), RecvFlags::DONTWAIT) {
+            Err(Errno::AGAIN | Errno::INTR) => {}
+            Ok((0, _)) | Err(_) => self.sockets.close(index),
+            Ok(_) => self.server.handle_bytes(index, &bytes),
+        }
+        self.act(uplink);
+    }
+
+    fn act(&mut self, uplink: &mut Uplink) {
+        while let Some((index, action)) = self.server.poll_action() {
+            let event = match action {
+                Action::Reply(line) if self.reply(index, &line) => continue,
+                Action::Reply(_) => {
+                    self.sockets.close(index);
+                    RankEvent::Violation("requests without reading the answers".to_owned())
+                }
+                Action::EnteredBarrier => {
+                    for entries in self.server.take_unshared().chunks(PUTS_PER_REPORT) {
+                        uplink.send(&Report::Puts(entries.to_vec()));
+                    }
+                    RankEvent::EnteredBarrier
+                }
+                Action::Joined => RankEvent::Joined,
+                Action::Finalized => RankEvent::Finalized,
+                Action::Abort { code, message } => RankEvent::Aborted(code, message),
+                Action::Violation(what) => RankEvent::Violation(what),
+            };
+            uplink.send(&Report::Rank(self.first_rank + index as u32, event));
+        }
+    }
+
+    /// Sends a line, and says whether there was room. A rank that has gone needs no answer.
+    fn reply(&self, index: usize, line: &str) -> bool {
+        let Some(socket) = self.sockets.get(index) else { return true };
+        match send(socket, line.as_bytes(), SendFlags::DONTWAIT | SendFlags::NOSIGNAL) {
+            Ok(count) => count == line.len(),
+            Err(error) => error != Errno::AGAIN,
+        }
+    }
+}

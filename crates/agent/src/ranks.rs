@@ -1,0 +1,208 @@
+//! The ranks' processes: starting, signalling and collecting them.
+
+use std::collections::HashMap;
+use std::ffi::CString;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+
+use muster_job::StdinMode;
+use muster_wire::{Assignment, Ending, StartFailure};
+use rustix::io::fcntl_dupfd_cloexec;
+use rustix::process::{
+    Pid, Resource, Rlimit, Signal, WaitOptions, getpgid, getrlimit, kill_process,
+    kill_process_group, setrlimit, wait,
+};
+
+use crate::CannotStart;
+use crate::binding::{self, Bindings};
+use crate::environment::{Environment, Identity};
+use crate::executable::Executable;
+use crate::lifeline::Lifeline;
+use crate::spawn::{self, Failure, Recipe};
+
+/// Scripts redirect the descriptors up to 9 as they please, so PMI's is above those.
+const LOWEST_PMI_DESCRIPTOR: i32 = 10;
+
+/// Room for the agent's own descriptors and for inherited ones.
+const SPARE_DESCRIPTORS: u64 = 32;
+
+/// A rank's ends of its connections to the agent.
+pub struct Connections {
+    pub stdin: Option<OwnedFd>,
+    pub stdout: OwnedFd,
+    pub stderr: OwnedFd,
+    pub pmi: OwnedFd,
+}
+
+struct Prepared {
+    executable: Executable,
+    environment: Vec<CString>,
+}
+
+/// The ranks of this host, each known by its index here.
+pub struct Ranks {
+    first_rank: u32,
+    job_size: u32,
+    /// The program of each rank.
+    app_numbers: Vec<u32>,
+    /// The programs that this host runs.
+    programs: HashMap<u32, Prepared>,
+    bindings: Bindings,
+    /// `/dev/null`, at a number that no inherited descriptor has. In a rank that number is PMI's.
+    null: OwnedFd,
+    original_open_files: Rlimit,
+    /// `None` when the limit on open files leaves no room for them.
+    lifelines: Option<Vec<Lifeline>>,
+    started_count: usize,
+    cancelled: bool,
+    running: HashMap<Pid, usize>,
+}
+
+impl Ranks {
+    /// Finds the programs and the processors, so that a job that cannot run starts no rank.
+    pub fn prepare(assignment: &Assignment) -> Result<Ranks, CannotStart> {
+        let numbered = assignment.programs.iter().zip(0..);
+        let all =
+            numbered.flat_map(|(program, number)| (0..program.rank_count).map(move |_| number));
+        let app_numbers: Vec<u32> =
+            all.skip(assignment.ranks.start as usize).take(assignment.ranks.len()).collect();
+
+        let (mut programs, mut thread_count) = (HashMap::new(), 1);
+        for run in app_numbers.chunk_by(u32::eq) {
+            let program = &assignment.programs[run[0] as usize];
+            let environment = Environment::inherit(&program.environment);
+            let executable = Executable::find(program, environment.get("PATH"))?;
+            thread_count = environment.thread_count().max(thread_count);
+            programs.insert(run[0], Prepared { executable, environment: environment.encode()? });
+        }
+
+        let enclosing_pmi = std::env::var("PMI_FD").ok().and_then(|text| text.parse().ok());
+        enclosing_pmi.into_iter().for_each(spawn::withhold);
+        let original_open_files = getrlimit(Resource::Nofile);
+        let spare = reserve_descriptors(assignment, original_open_files)?;
+        let bindings = binding::bind(assignment.binding, app_numbers.len(), thread_count, spare);
+        let lifelines_need = Lifeline::DESCRIPTORS * app_numbers.len() as u64;
+        let null = fcntl_dupfd_cloexec(File::open("/dev/null")?, LOWEST_PMI_DESCRIPTOR);
+        Ok(Ranks {
+            first_rank: assignment.ranks.start,
+            job_size: assignment.ranks_per_host.iter().sum(),
+            app_numbers,
+            programs,
+            lifelines: (bindings.descriptor_count() + lifelines_need <= spare).then(Vec::new),
+            bindings,
+            null: null.map_err(io::Error::from)?,
+            original_open_files,
+            started_count: 0,
+            cancelled: false,
+            running: HashMap::new(),
+        })
+    }
+
+    pub fn app_numbers(&self) -> &[u32] {
+        &self.app_numbers
+    }
+
+    /// The index of the next rank to start, if any is left.
+    pub fn next_to_start(&self) -> Option<usize> {
+        Some(self.started_count).filter(|&index| index < self.app_numbers.len() && !self.cancelled)
+    }
+
+    pub fn cancel_starts(&mut self) {
+        self.cancelled = true;
+    }
+
+    pub fn all_ended(&self) -> bool {
+        self.running.is_empty() && self.next_to_start().is_none()
+    }
+
+    pub fn start_next(&mut self, connections: &Connections) -> Result<(), CannotStart> {
+        let index = self.started_count;
+        let identity = Identity {
+            rank: self.first_rank + index as u32,
+            size: self.job_size,
+            local_rank: index as u32,
+            local_size: self.app_numbers.len() as u32,
+            pmi_descriptor: self.null.as_raw_fd(),
+        };
+        let own_variables = identity.encode()?;
+        let program = self.programs.get_mut(&self.app_numbers[index]).expect("it was prepared");
+        let process = loop {
+            let recipe = Recipe {
+                path: &program.executable.path,
+                arguments: &program.executable.arguments,
+                environment: [&program.environment, &own_variables],
+                descriptors: [
+                    (connections.stdin.as_ref().unwrap_or(&self.null).as_fd(), 0),
+                    (connections.stdout.as_fd(), 1),
+                    (connections.stderr.as_fd(), 2),
+                    (connections.pmi.as_fd(), identity.pmi_descriptor),
+                ],
+                cpus: self.bindings.cpus(index),
+                open_files: self.original_open_files,
+            };
+            match spawn::spawn(&recipe) {
+                Ok(process) => break process,
+                Err(Failure::Process(error)) => return Err(error.into()),
+                Err(Failure::Program(error)) => program.executable.recover(&error)?,
+            }
+        };
+        self.started_count += 1;
+        self.running.insert(process, index);
+        if let Some(lifelines) = &mut self.lifelines {
+            // It is the last of several defences, and no reason to refuse a job.
+            lifelines.extend(Lifeline::new(process));
+        }
+        Ok(())
+    }
+
+    /// Signals each running rank and its process group, as a terminal would.
+    ///
+    /// A rank that has not been collected keeps its id, so the id cannot be another group's.
+    pub fn signal(&self, signal: Signal) {
+        for &process in self.running.keys() {
+            // These fail only for a process that has ended or has become another user's.
+            let _ = kill_process_group(process, signal);
+            if getpgid(Some(process)) != Ok(process) {
+                let _ = kill_process(process, signal);
+            }
+        }
+    }
+
+    /// Collects a rank that has ended, and any adopted orphans on the way.
+    pub fn collect(&mut self) -> Option<(usize, Ending)> {
+        loop {
+            let (process, status) = wait(WaitOptions::NOHANG).ok()??;
+            // A child that asked to be traced reports its stops too.
+            let exit = status.exit_status().map(|code| Ending::Exit(code as u8));
+            let Some(ending) = exit.or(status.terminating_signal().map(Ending::Signal)) else {
+                continue;
+            };
+            if let Some(index) = self.running.remove(&process) {
+                return Some((index, ending));
+            }
+        }
+    }
+
+    /// Kills what is left in the ranks' process groups, and gives up the job's cores.
+    pub fn release(&mut self) {
+        self.lifelines = None;
+        self.bindings = Bindings::default();
+    }
+}
+
+/// Raises the limit on open files as far as it goes, and returns how many the ranks leave unused.
+fn reserve_descriptors(assignment: &Assignment, limit: Rlimit) -> Result<u64, CannotStart> {
+    let raised = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    let available = if raised.is_ok() { limit.maximum } else { limit.current }.unwrap_or(u64::MAX);
+    let rank_count = assignment.ranks.len() as u64;
+    let per_rank = if assignment.stdin == StdinMode::All { 4 } else { 3 };
+    let needed = per_rank * rank_count + SPARE_DESCRIPTORS;
+    available.checked_sub(needed).ok_or_else(|| {
+        let sentence = format!(
+            "{rank_count} ranks need {needed} open files, but the limit is {available}; \
+             use fewer ranks, or raise the hard limit (ulimit -Hn)"
+        );
+        CannotStart(StartFailure::Resources, sentence)
+    })
+}

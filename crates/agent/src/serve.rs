@@ -1,0 +1,244 @@
+//! The agent's event loop.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::time::{Duration, Instant};
+
+use muster_job::StdinMode;
+use muster_pmi::JobFacts;
+use muster_wire::{Assignment, Error, Order, RankEvent, Report, Stream};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::retry_on_intr;
+use rustix::process::Signal;
+
+use crate::input::InputRelay;
+use crate::output::OutputRelay;
+use crate::pmi::PmiService;
+use crate::ranks::{Connections, Ranks};
+use crate::signals::SignalQueue;
+use crate::{CannotStart, Uplink, descendants};
+
+/// How many ranks are started before the agent looks at its orders again.
+const START_BATCH: usize = 16;
+
+/// How long a process that holds a rank's output may outlive the last rank. A script's `tee`
+/// needs a moment to finish, while a daemon must not hold the job up.
+const LINGER: Duration = Duration::from_millis(250);
+
+/// Runs the job that arrives on `socket`, until it has ended or the controller has gone.
+pub fn serve(socket: OwnedFd) -> io::Result<()> {
+    match converse(&mut Uplink::new(socket)) {
+        Ok(()) | Err(Error::Closed) => Ok(()),
+        Err(error) => Err(io::Error::other(error)),
+    }
+}
+
+fn converse(uplink: &mut Uplink) -> Result<(), Error> {
+    let assignment = loop {
+        match uplink.receive()? {
+            Some(Order::Start(assignment)) => break assignment,
+            Some(_) => return Err(Error::Damaged),
+            None => exchange(uplink)?,
+        }
+    };
+    match Agent::new(&assignment) {
+        Ok(agent) => agent.run(uplink)?,
+        Err(CannotStart(kind, sentence)) => uplink.send(&Report::CannotStart(kind, sentence)),
+    }
+    uplink.send(&Report::Finished);
+    uplink.flush();
+    while uplink.backlog_bytes() > 0 {
+        exchange(uplink)?;
+        while uplink.receive()?.is_some() {}
+    }
+    Ok(())
+}
+
+/// Waits until the channel can move some bytes, and moves them.
+fn exchange(uplink: &mut Uplink) -> Result<(), Error> {
+    wait(&mut [uplink.interest()], None)?;
+    uplink.flush();
+    uplink.fill()
+}
+
+fn wait(interests: &mut [PollFd], timeout: Option<Duration>) -> Result<(), Error> {
+    let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
+    let outcome = retry_on_intr(|| poll(interests, timeout.as_ref()));
+    outcome.map(drop).map_err(|error| Error::Socket(error.into()))
+}
+
+struct Agent {
+    first_rank: u32,
+    stdin: StdinMode,
+    ranks: Ranks,
+    child_signals: SignalQueue,
+    input: InputRelay,
+    outputs: [OutputRelay; 2],
+    pmi: PmiService,
+    /// Signals to pass on once every rank has started, so that none misses them.
+    pending_signals: Vec<Signal>,
+    suspended: bool,
+    killed: bool,
+    linger_until: Option<Instant>,
+}
+
+impl Agent {
+    fn new(assignment: &Assignment) -> Result<Agent, CannotStart> {
+        let first_rank = assignment.ranks.start;
+        let ranks = Ranks::prepare(assignment)?;
+        let facts = JobFacts {
+            id: assignment.job_id,
+            ranks_per_host: assignment.ranks_per_host.clone(),
+            app_numbers: ranks.app_numbers().to_vec(),
+        };
+        let [stdout, stderr] = Stream::BOTH.map(|stream| OutputRelay::new(stream, first_rank));
+        Ok(Agent {
+            first_rank,
+            stdin: assignment.stdin,
+            ranks,
+            child_signals: SignalQueue::new(&[libc::SIGCHLD])?,
+            input: InputRelay::default(),
+            outputs: [stdout?, stderr?],
+            pmi: PmiService::new(&facts, first_rank)?,
+            pending_signals: Vec::new(),
+            suspended: false,
+            killed: false,
+            linger_until: None,
+        })
+    }
+
+    fn run(mut self, uplink: &mut Uplink) -> Result<(), Error> {
+        let outcome = self.supervise(uplink);
+        self.ranks.signal(Signal::KILL);
+        self.ranks.release();
+        descendants::kill_all();
+        for index in 0..self.ranks.app_numbers().len() {
+            self.outputs.iter_mut().for_each(|output| output.drain(index, uplink));
+        }
+        outcome
+    }
+
+    fn supervise(&mut self, uplink: &mut Uplink) -> Result<(), Error> {
+        loop {
+            while let Some(order) = uplink.receive()? {
+                self.obey(order, uplink)?;
+            }
+            if let Err(CannotStart(kind, sentence)) = self.start_some() {
+                self.ranks.cancel_starts();
+                uplink.send(&Report::CannotStart(kind, sentence));
+            }
+            if self.ranks.next_to_start().is_none() {
+                self.pending_signals.drain(..).for_each(|signal| self.ranks.signal(signal));
+                self.input.feed(uplink);
+            }
+            let timeout = if self.ranks.all_ended() {
+                let Some(remaining) = self.lingering() else { return Ok(()) };
+                Some(remaining)
+            } else {
+                self.ranks.next_to_start().filter(|_| !self.suspended).map(|_| Duration::ZERO)
+            };
+            uplink.flush();
+            self.handle_events(timeout, uplink)?;
+        }
+    }
+
+    /// How much longer to wait for the output of processes that the ranks left, if at all.
+    fn lingering(&mut self) -> Option<Duration> {
+        if self.killed || !self.outputs.iter().any(OutputRelay::any_open) {
+            return None;
+        }
+        let now = Instant::now();
+        self.linger_until.get_or_insert(now + LINGER).checked_duration_since(now)
+    }
+
+    fn handle_events(
+        &mut self,
+        timeout: Option<Duration>,
+        uplink: &mut Uplink,
+    ) -> Result<(), Error> {
+        let mut interests = vec![
+            uplink.interest(),
+            PollFd::new(&self.child_signals, PollFlags::IN),
+            self.outputs[0].interest(),
+            self.outputs[1].interest(),
+            self.pmi.interest(uplink),
+        ];
+        interests.extend(self.input.interests());
+        wait(&mut interests, timeout)?;
+        let [orders, endings, stdout, stderr, requests] =
+            std::array::from_fn(|position| !interests[position].revents().is_empty());
+
+        // Endings come first: a rank that aborts because another died is not the one to blame.
+        if endings {
+            self.collect_ranks(uplink);
+        }
+        for (output, ready) in self.outputs.iter_mut().zip([stdout, stderr]) {
+            if ready {
+                output.relay_ready(uplink);
+            }
+        }
+        if requests {
+            self.pmi.serve_ready(uplink);
+        }
+        if orders { uplink.fill() } else { Ok(()) }
+    }
+
+    fn start_some(&mut self) -> Result<(), CannotStart> {
+        for _ in 0..START_BATCH {
+            let Some(index) = self.ranks.next_to_start().filter(|_| !self.suspended) else { break };
+            let reads_input = self.stdin.includes(self.first_rank + index as u32);
+            let connections = Connections {
+                stdin: reads_input.then(|| self.input.connect(index)).transpose()?,
+                stdout: self.outputs[0].connect()?,
+                stderr: self.outputs[1].connect()?,
+                pmi: self.pmi.connect()?,
+            };
+            self.ranks.start_next(&connections)?;
+        }
+        Ok(())
+    }
+
+    fn collect_ranks(&mut self, uplink: &mut Uplink) {
+        self.child_signals.take();
+        while let Some((index, ending)) = self.ranks.collect() {
+            self.outputs.iter_mut().for_each(|output| output.drain(index, uplink));
+            self.pmi.disconnect(index, uplink);
+            self.input.disconnect(index);
+            uplink.send(&Report::Rank(self.first_rank + index as u32, RankEvent::Ended(ending)));
+        }
+    }
+
+    fn obey(&mut self, order: Order, uplink: &mut Uplink) -> Result<(), Error> {
+        match order {
+            Order::Start(_) => return Err(Error::Damaged),
+            Order::Input(chunk) => self.input.push(chunk),
+            Order::Credit(stream, bytes) => self.outputs[stream as usize].credit(bytes),
+            Order::Share(entries) => self.pmi.share(entries),
+            Order::Release => self.pmi.release(uplink),
+            Order::Signal(number) => self.pending_signals.extend(Signal::from_named_raw(number)),
+            Order::Suspend => {
+                self.set_suspended(true);
+                uplink.send(&Report::Suspended);
+            }
+            Order::Resume => self.set_suspended(false),
+            Order::Terminate => {
+                self.ranks.cancel_starts();
+                self.ranks.signal(Signal::TERM);
+                self.ranks.signal(Signal::CONT);
+            }
+            Order::Kill => {
+                self.killed = true;
+                self.ranks.cancel_starts();
+                self.ranks.signal(Signal::KILL);
+            }
+        }
+        Ok(())
+    }
+
+    fn set_suspended(&mut self, suspended: bool) {
+        self.suspended = suspended;
+        let signal = if suspended { Signal::STOP } else { Signal::CONT };
+        self.ranks.signal(signal);
+        descendants::signal_all(signal);
+    }
+}

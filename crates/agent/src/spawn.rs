@@ -1,0 +1,121 @@
+//! Starts a process without copying this one.
+//!
+//! `posix_spawn` is as fast, but cannot set a death signal, a CPU mask or a limit; with a
+//! `pre_exec` hook the standard library falls back to `fork`.
+
+use std::convert::Infallible;
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+
+use rustix::process::{
+    Pid, Resource, Rlimit, Signal, WaitOptions, getpid, getppid, set_parent_process_death_signal,
+    setpgid, setrlimit, waitpid,
+};
+use rustix::thread::{CpuSet, sched_setaffinity};
+
+use crate::signals;
+
+/// The child makes a few system calls on this stack, and no more.
+const STACK_BYTES: usize = 64 * 1024;
+
+/// Everything about a process to start.
+pub struct Recipe<'a> {
+    pub path: &'a CStr,
+    pub arguments: &'a [CString],
+    /// Lists of `NAME=value`, to be joined.
+    pub environment: [&'a [CString]; 2],
+    /// Descriptors, and the number that each is to have. No number may be among the descriptors.
+    pub descriptors: [(BorrowedFd<'a>, RawFd); 4],
+    pub cpus: Option<&'a CpuSet>,
+    pub open_files: Rlimit,
+}
+
+pub enum Failure {
+    /// No process could be made.
+    Process(io::Error),
+    /// The program could not be executed.
+    Program(io::Error),
+}
+
+/// What the child reads, and where it leaves its error, in the memory that it borrows.
+struct Shared<'a> {
+    recipe: &'a Recipe<'a>,
+    arguments: Vec<*const c_char>,
+    environment: Vec<*const c_char>,
+    parent: Pid,
+    failure: Option<Failure>,
+}
+
+/// Starts the leader of a new process group, which dies if this thread does.
+///
+/// Every signal must be blocked, and have no handler.
+pub fn spawn(recipe: &Recipe) -> Result<Pid, Failure> {
+    let mut shared = Shared {
+        recipe,
+        arguments: pointers(&[recipe.arguments]),
+        environment: pointers(&recipe.environment),
+        parent: getpid(),
+        failure: None,
+    };
+    let mut stack = Vec::<u128>::with_capacity(STACK_BYTES / size_of::<u128>());
+    let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
+    let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+    // SAFETY: CLONE_VFORK holds this thread until the child has called `exec` or exited, so the
+    // child has `shared` and the stack to itself, and they outlive its use of them.
+    let child = unsafe { libc::clone(run_child, top.cast(), flags, (&raw mut shared).cast()) };
+    let Some(child) = Pid::from_raw(child.max(0)) else {
+        return Err(Failure::Process(io::Error::last_os_error()));
+    };
+    let Some(failure) = shared.failure else { return Ok(child) };
+    let _ = waitpid(Some(child), WaitOptions::empty());
+    Err(failure)
+}
+
+fn pointers(lists: &[&[CString]]) -> Vec<*const c_char> {
+    let strings = lists.iter().copied().flatten();
+    strings.map(|string| string.as_ptr()).chain([std::ptr::null()]).collect()
+}
+
+/// Runs in the parent's memory, so it must not allocate, lock or panic.
+extern "C" fn run_child(shared: *mut c_void) -> c_int {
+    // SAFETY: `spawn` passes its `Shared`, and is held until this process lets go of it.
+    let shared = unsafe { &mut *shared.cast::<Shared>() };
+    let Err(failure) = prepare(shared).map_err(Failure::Process).and_then(|()| execute(shared));
+    shared.failure = Some(failure);
+    127
+}
+
+fn prepare(shared: &Shared) -> io::Result<()> {
+    setpgid(None, None)?;
+    let _ = set_parent_process_death_signal(Some(Signal::KILL));
+    if getppid() != Some(shared.parent) {
+        return Err(io::ErrorKind::BrokenPipe.into());
+    }
+    for (descriptor, number) in shared.recipe.descriptors {
+        // SAFETY: the child has its own table of descriptors, and uses none that this replaces.
+        if unsafe { libc::dup2(descriptor.as_raw_fd(), number) } == -1 {
+            return Err(io::Error::last_os_error());
+        }
+    }
+    if let Some(cpus) = shared.recipe.cpus {
+        // It fails if the CPUs have just been taken away, and an unbound rank beats none.
+        let _ = sched_setaffinity(None, cpus);
+    }
+    setrlimit(Resource::Nofile, shared.recipe.open_files)?;
+    signals::unblock_all();
+    Ok(())
+}
+
+fn execute(shared: &Shared) -> Result<Infallible, Failure> {
+    let (arguments, environment) = (shared.arguments.as_ptr(), shared.environment.as_ptr());
+    // SAFETY: both lists end with a null pointer, and the recipe keeps their strings alive.
+    unsafe { libc::execve(shared.recipe.path.as_ptr(), arguments, environment) };
+    Err(Failure::Program(io::Error::last_os_error()))
+}
+
+/// Keeps an inherited descriptor from reaching the processes that this one starts.
+pub fn withhold(descriptor: RawFd) {
+    // SAFETY: it changes one flag, or fails if the descriptor is not open.
+    unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
+}

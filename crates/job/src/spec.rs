@@ -1,0 +1,216 @@
+//! The description of a job, and the text forms of its settings.
+
+use std::ffi::OsString;
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// The most ranks that a job may have, which turns a slip of the finger into an error.
+pub const MAX_RANKS: u32 = 100_000;
+
+/// A setting that makes no sense.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// Text that is none of the forms listed.
+    #[error("expected {0}")]
+    Expected(&'static str),
+    /// Too few or too many ranks.
+    #[error("a program needs at least 1 rank, and a job can have at most {MAX_RANKS}")]
+    RankCount,
+    /// A flag names a rank beyond the job's last.
+    #[error("{flag} names rank {rank}, but the job's last rank is {}", size - 1)]
+    NoSuchRank {
+        /// The flag, with its dashes.
+        flag: &'static str,
+        /// The rank that it names.
+        rank: u32,
+        /// How many ranks there are.
+        size: u32,
+    },
+}
+
+/// A job, whichever front end it came from.
+#[derive(Debug, Clone, Default)]
+pub struct JobSpec {
+    /// What to run. Ranks are numbered through these in order.
+    pub programs: Vec<Program>,
+    /// Whether each line of output starts with its rank.
+    pub label: bool,
+    /// Whose standard output is shown, and in what order.
+    pub output: OutputMode,
+    /// Who reads standard input.
+    pub stdin: StdinMode,
+    /// How ranks are tied to processors.
+    pub binding: Binding,
+    /// How long the ranks may run.
+    pub timeout: Option<Duration>,
+}
+
+/// One program of a job.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Program {
+    /// A path, or a name to look up on the host that runs it.
+    pub executable: OsString,
+    /// Its arguments, without its own name.
+    pub arguments: Vec<OsString>,
+    /// Variables to set on top of the inherited ones. Of two with one name, the later wins.
+    pub environment: Vec<(OsString, OsString)>,
+    /// How many ranks run it.
+    pub rank_count: u32,
+}
+
+impl JobSpec {
+    /// How many ranks the job has.
+    pub fn size(&self) -> u32 {
+        self.programs.iter().fold(0, |sum, program| sum.saturating_add(program.rank_count))
+    }
+
+    /// Checks that the settings fit each other.
+    pub fn validate(&self) -> Result<(), Error> {
+        let size = self.size();
+        if !(1..=MAX_RANKS).contains(&size) || self.programs.iter().any(|one| one.rank_count == 0) {
+            return Err(Error::RankCount);
+        }
+        match (self.output, self.stdin) {
+            (OutputMode::Only(rank), _) if rank >= size => {
+                Err(Error::NoSuchRank { flag: "--output", rank, size })
+            }
+            (_, StdinMode::Only(rank)) if rank >= size => {
+                Err(Error::NoSuchRank { flag: "--stdin", rank, size })
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// What becomes of the ranks' standard output. Standard error is always shown as it comes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum OutputMode {
+    /// Lines are shown as they come.
+    #[default]
+    Unordered,
+    /// All of rank 0's, then all of rank 1's, and so on.
+    Ordered,
+    /// This rank's alone.
+    Only(u32),
+}
+
+impl FromStr for OutputMode {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        match (text, text.parse()) {
+            ("unordered", _) => Ok(Self::Unordered),
+            ("ordered", _) => Ok(Self::Ordered),
+            (_, Ok(rank)) => Ok(Self::Only(rank)),
+            _ => Err(Error::Expected("unordered, ordered or a rank")),
+        }
+    }
+}
+
+/// Which ranks get standard input. The others read an empty file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum StdinMode {
+    /// Each gets a copy.
+    All,
+    /// It is left unread.
+    None,
+    /// This rank alone.
+    Only(u32),
+}
+
+impl StdinMode {
+    /// Whether `rank` gets it.
+    pub fn includes(self, rank: u32) -> bool {
+        self == Self::All || self == Self::Only(rank)
+    }
+}
+
+impl Default for StdinMode {
+    fn default() -> Self {
+        Self::Only(0)
+    }
+}
+
+impl FromStr for StdinMode {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        match (text, text.parse()) {
+            ("all", _) => Ok(Self::All),
+            ("none", _) => Ok(Self::None),
+            (_, Ok(rank)) => Ok(Self::Only(rank)),
+            _ => Err(Error::Expected("all, none or a rank")),
+        }
+    }
+}
+
+/// How ranks are tied to processors.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Binding {
+    /// Each to a share of the free cores, if there are enough.
+    #[default]
+    Auto,
+    /// Each to one core for each of its threads.
+    Core,
+    /// Each to one socket.
+    Socket,
+    /// Not at all.
+    None,
+}
+
+impl FromStr for Binding {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        match text {
+            "auto" => Ok(Self::Auto),
+            "core" => Ok(Self::Core),
+            "socket" => Ok(Self::Socket),
+            "none" => Ok(Self::None),
+            _ => Err(Error::Expected("auto, core, socket or none")),
+        }
+    }
+}
+
+/// Reads a time limit such as `90s` or `1h30m`. A bare number counts seconds.
+pub fn parse_timeout(text: &str) -> Result<Duration, Error> {
+    let duration = match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text).ok(),
+    };
+    duration
+        .filter(|duration| !duration.is_zero())
+        .ok_or(Error::Expected("a time above zero, such as 90s, 5m or 1h30m"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn job(rank_counts: &[u32]) -> JobSpec {
+        let program = |&rank_count| Program { rank_count, ..Default::default() };
+        JobSpec { programs: rank_counts.iter().map(program).collect(), ..Default::default() }
+    }
+
+    #[test]
+    fn timeouts_take_units_or_count_seconds() {
+        for (text, milliseconds) in
+            [("90s", 90_000), ("1.5", 1500), ("0.5s", 500), ("250ms", 250), ("1h30m", 5_400_000)]
+        {
+            assert_eq!(parse_timeout(text), Ok(Duration::from_millis(milliseconds)));
+        }
+        for text in ["", "0", "-1", "inf", "nan", "soon", "1e99"] {
+            assert!(parse_timeout(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn rank_counts_are_bounded() {
+        assert_eq!(job(&[1, MAX_RANKS - 1]).validate(), Ok(()));
+        for counts in [&[][..], &[2, 0], &[MAX_RANKS, 1], &[u32::MAX, 2]] {
+            assert_eq!(job(counts).validate(), Err(Error::RankCount));
+        }
+    }
+}

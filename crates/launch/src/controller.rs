@@ -1,0 +1,290 @@
+//! The controller's event loop.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::time::{Duration, Instant};
+
+use muster_agent::signals::{self, Received, SignalQueue};
+use muster_job::{JobSpec, Placement, StdinMode};
+use muster_wire::{Error, Order, Stream};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::retry_on_intr;
+
+use crate::agents::{Agents, News};
+use crate::input::Input;
+use crate::output::{Output, Trouble};
+use crate::supervisor::Supervisor;
+use crate::verdict::Cause;
+use crate::wakeup::Wakeup;
+
+/// If the ranks outlive Ctrl-C by this long, the user is told what to do.
+const HINT_DELAY: Duration = Duration::from_secs(1);
+
+/// How long a job that was told to end waits for a reader that takes nothing.
+const STALL_PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct Outcome {
+    pub status: u8,
+    /// False if an agent did not end when told to.
+    pub agents_ended: bool,
+    pub by_terminal_interrupt: bool,
+}
+
+/// What can end a wait.
+#[derive(Clone, Copy)]
+enum Event {
+    Signal,
+    Wakeup,
+    Input,
+    ReaderGone,
+    Agent(usize),
+}
+
+pub struct Controller {
+    placement: Placement,
+    agents: Agents,
+    supervisor: Supervisor,
+    output: Output,
+    input: Input,
+    signals: SignalQueue,
+    wakeup: Wakeup,
+    started: Instant,
+    /// The signal to stop with once the agents have stopped the ranks.
+    suspending: Option<i32>,
+    hint_at: Option<Duration>,
+    /// The last signal that asked for the job to end.
+    last_ending_signal: Option<Received>,
+}
+
+impl Controller {
+    /// Starts the job on the agents behind `sockets`, one for each host of `placement`.
+    pub fn new(
+        spec: &JobSpec,
+        placement: Placement,
+        sockets: Vec<OwnedFd>,
+        signals: SignalQueue,
+    ) -> io::Result<Controller> {
+        let stdin = if Input::is_null() { StdinMode::None } else { spec.stdin };
+        let wakeup = Wakeup::new()?;
+        Ok(Controller {
+            output: Output::new(spec, &wakeup)?,
+            agents: Agents::start(spec, stdin, &placement, sockets),
+            supervisor: Supervisor::new(spec.size(), spec.timeout),
+            input: Input::Unread,
+            placement,
+            signals,
+            wakeup,
+            started: Instant::now(),
+            suspending: None,
+            hint_at: None,
+            last_ending_signal: None,
+        })
+    }
+
+    pub fn run(mut self) -> io::Result<Outcome> {
+        while !self.agents.all_gone() && !self.supervisor.has_given_up() {
+            self.turn(self.supervisor.deadline())?;
+        }
+        let agents_ended = self.agents.all_gone();
+        self.agents.abandon();
+        self.hint_at = None;
+        self.output.close_all();
+        let cause = self.supervisor.cause().cloned();
+        self.explain(cause.as_ref());
+        if !agents_ended {
+            self.output.say("error: some processes of the job did not die of SIGKILL\n".to_owned());
+        }
+        let abandoned_for = self.drain(cause.as_ref())?;
+
+        // Writing the last of the output can fail too.
+        let late_cause = self.supervisor.cause().cloned().filter(|_| cause.is_none());
+        if late_cause.is_some() {
+            self.explain(late_cause.as_ref());
+            self.drain(None)?;
+        }
+        let cause = cause.or(late_cause).or(abandoned_for.map(Cause::Quiet));
+        let status = cause.as_ref().map_or(0, Cause::status);
+        let by_terminal_interrupt = self.last_ending_signal.is_some_and(|last| {
+            (last.signal, last.from_terminal) == (libc::SIGINT, true)
+                && status == Cause::Quiet(libc::SIGINT).status()
+        });
+        Ok(Outcome { status, agents_ended, by_terminal_interrupt })
+    }
+
+    fn explain(&mut self, cause: Option<&Cause>) {
+        let (stopped_count, last_line) =
+            (self.supervisor.stopped_count(), |rank| self.output.last_line(rank));
+        if let Some(text) =
+            cause.and_then(|it| it.explain(&self.placement, stopped_count, last_line))
+        {
+            self.output.say(text);
+        }
+    }
+
+    /// Writes the rest of the output, or returns the signal for which some of it was dropped.
+    ///
+    /// A pager may take hours, so only a job that was told to end leaves a stalled reader behind.
+    fn drain(&mut self, cause: Option<&Cause>) -> io::Result<Option<i32>> {
+        let mut signal = self.last_ending_signal.take();
+        let (mut progress, mut progressed_at) = (self.output.progress(), self.started.elapsed());
+        self.output.flush();
+        while !self.output.is_drained() && self.last_ending_signal.is_none() {
+            let impatient = signal.is_some() || matches!(cause, Some(Cause::TimedOut(_)));
+            let leave_at = impatient.then_some(progressed_at + STALL_PATIENCE);
+            self.turn(leave_at)?;
+            let now = self.started.elapsed();
+            if std::mem::replace(&mut progress, self.output.progress()) != progress {
+                progressed_at = now;
+            } else if leave_at.is_some_and(|leave_at| leave_at <= now) {
+                break;
+            }
+        }
+        let drained = self.output.is_drained();
+        self.handle_troubles(self.started.elapsed());
+        signal = self.last_ending_signal.or(signal);
+        self.last_ending_signal = signal;
+        Ok(signal.filter(|_| !drained).map(|last| last.signal))
+    }
+
+    /// Waits for events until `deadline` at the latest, and does all that follows from them.
+    fn turn(&mut self, deadline: Option<Duration>) -> io::Result<()> {
+        if !self.agents.want_input() {
+            self.input = Input::Unwanted;
+        }
+        let deadline = [deadline, self.output.deadline(), self.hint_at].into_iter().flatten().min();
+        let events = self.wait(deadline)?;
+        let now = self.started.elapsed();
+        self.output.handle_time(now);
+        events.into_iter().for_each(|event| self.handle(event, now));
+
+        if self.hint_at.take_if(|hint_at| *hint_at <= now).is_some() {
+            self.output
+                .say("muster: the ranks still run; press Ctrl-C again to kill them\n".into());
+        }
+        self.output.flush();
+        self.handle_troubles(now);
+        for stream in Stream::BOTH.into_iter().filter(|&stream| self.output.has_room(stream)) {
+            self.agents.give_credit(stream);
+        }
+        self.forward_input(now);
+        if let Some(signal) = self.suspending.take_if(|_| self.agents.all_suspended()) {
+            signals::suffer(signal);
+            self.agents.resume();
+        }
+        if !self.agents.all_gone() {
+            self.supervisor.handle_time(now);
+        }
+        while let Some(order) = self.supervisor.poll_order() {
+            self.agents.broadcast(&order);
+        }
+        self.agents.flush();
+        Ok(())
+    }
+
+    fn wait(&self, deadline: Option<Duration>) -> io::Result<Vec<Event>> {
+        let (events, mut interests): (Vec<_>, Vec<_>) = [
+            (Event::Signal, PollFd::new(&self.signals, PollFlags::IN)),
+            (Event::Wakeup, self.wakeup.interest()),
+        ]
+        .into_iter()
+        .chain(self.input.interest().map(|interest| (Event::Input, interest)))
+        .chain(self.output.reader_interest().map(|interest| (Event::ReaderGone, interest)))
+        .chain(self.agents.interests().map(|(host, interest)| (Event::Agent(host), interest)))
+        .unzip();
+        let timeout = deadline.map(|deadline| deadline.saturating_sub(self.started.elapsed()));
+        let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
+        retry_on_intr(|| poll(&mut interests, timeout.as_ref()))?;
+        let ready = events.into_iter().zip(interests).filter(|(_, it)| !it.revents().is_empty());
+        Ok(ready.map(|(event, _)| event).collect())
+    }
+
+    fn handle(&mut self, event: Event, now: Duration) {
+        match event {
+            Event::Signal => {
+                while let Some(received) = self.signals.take() {
+                    self.handle_signal(received, now);
+                }
+            }
+            Event::Wakeup => self.wakeup.clear(),
+            Event::Input => match Input::start(self.wakeup.clone()) {
+                Ok(input) => self.input = input,
+                Err(error) => self.fail_input(&error, now),
+            },
+            Event::ReaderGone => self.output.handle_reader_gone(),
+            Event::Agent(host) => {
+                self.agents.receive(host).into_iter().for_each(|news| self.handle_news(news, now));
+            }
+        }
+    }
+
+    fn handle_news(&mut self, news: News, now: Duration) {
+        match news {
+            News::Output(rank, stream, bytes) => self.output.handle_bytes(rank, stream, &bytes),
+            News::Rank(rank, event) => self.supervisor.handle_rank(rank, event, now),
+            News::CannotStart(kind, sentence) => {
+                self.supervisor.handle_failure(Cause::CannotStart(kind, sentence), now);
+            }
+            News::Lost(host, error) => {
+                let how = match error {
+                    Error::Closed => "it died, and its ranks with it".to_owned(),
+                    error => error.to_string(),
+                };
+                self.supervisor.handle_failure(Cause::AgentLost(host, how), now);
+            }
+        }
+    }
+
+    fn handle_signal(&mut self, received: Received, now: Duration) {
+        let Received { signal, from_terminal } = received;
+        // `nohup` and a script's `&` shield a command from the terminal, though not from `kill`.
+        if (from_terminal || signal == libc::SIGHUP) && signals::is_ignored(signal) {
+            return;
+        }
+        match signal {
+            libc::SIGTSTP if self.suspending.is_none() => {
+                // The kernel drops SIGTSTP where no shell could resume us. That suits a key; whoever
+                // sent the signal by hand can send SIGCONT too.
+                self.suspending = Some(if from_terminal { signal } else { libc::SIGSTOP });
+                self.agents.broadcast(&Order::Suspend);
+            }
+            libc::SIGTSTP => {}
+            libc::SIGUSR1 | libc::SIGUSR2 => self.supervisor.handle_signal(signal, now),
+            _ => {
+                let is_first_interrupt =
+                    signal == libc::SIGINT && !self.supervisor.has_forwarded(signal);
+                self.hint_at = (is_first_interrupt && from_terminal).then_some(now + HINT_DELAY);
+                self.last_ending_signal = Some(received);
+                self.supervisor.handle_signal(signal, now);
+            }
+        }
+    }
+
+    fn handle_troubles(&mut self, now: Duration) {
+        while let Some(trouble) = self.output.poll_trouble() {
+            match trouble {
+                Trouble::ReaderGone => self.supervisor.handle_reader_gone(now),
+                Trouble::Failed(sentence) => {
+                    self.supervisor.handle_failure(Cause::Own(sentence), now)
+                }
+            }
+        }
+    }
+
+    fn forward_input(&mut self, now: Duration) {
+        while self.agents.have_room_for_input() {
+            match self.input.take() {
+                Some(Ok(chunk)) => self.agents.send_input(chunk),
+                Some(Err(error)) => self.fail_input(&error, now),
+                None => return,
+            }
+        }
+    }
+
+    /// Ends the job, since ranks would take input that is cut short for all of it.
+    fn fail_input(&mut self, error: &io::Error, now: Duration) {
+        self.input = Input::Unwanted;
+        let sentence =
+            format!("cannot read standard input: {error}; `--stdin none` leaves it alone");
+        self.supervisor.handle_failure(Cause::Own(sentence), now);
+    }
+}

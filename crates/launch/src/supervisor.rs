@@ -1,0 +1,249 @@
+//! Decides what the ranks' fates and the user's signals mean for the job. It does no I/O, and
+//! time is an argument, counted from the job's start.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use muster_wire::{Ending, Order, RankEvent};
+
+use crate::verdict::{Cause, Fault};
+
+/// Ranks that fail together get this long to say why: often only rank 0 prints the usage.
+const NOTICE: Duration = Duration::from_millis(100);
+
+/// The same after a signal from the user, which the others may be answering with a checkpoint.
+const NOTICE_AFTER_SIGNAL: Duration = Duration::from_secs(10);
+
+/// From SIGTERM to SIGKILL.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// From SIGKILL to leaving. Only a process that is stuck in the kernel takes this long to die.
+const GIVE_UP: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Silent,
+    Joined,
+    Finalized,
+    Ended,
+}
+
+/// The steps by which a job is brought down, each with the time of the next.
+#[derive(Clone, Copy)]
+enum Stage {
+    Running,
+    Doomed { terminate_at: Duration },
+    Terminated { kill_at: Duration },
+    Killed { give_up_at: Duration },
+    GivenUp,
+}
+
+pub struct Supervisor {
+    phases: Vec<Phase>,
+    running_count: u32,
+    /// Running ranks that have not called `MPI_Finalize`, and so may need any other.
+    needy_count: u32,
+    barrier_count: u32,
+    /// A rank that has ended, after which no barrier can complete.
+    departed: Option<(u32, Phase)>,
+    timeout: Option<Duration>,
+    /// The signals that have been passed on, as bits.
+    forwarded: u64,
+    stage: Stage,
+    cause: Option<Cause>,
+    /// Counts only if nothing ends the job: a bad status after `MPI_Finalize`.
+    lesser_cause: Option<Cause>,
+    stopped_count: u32,
+    orders: VecDeque<Order>,
+}
+
+impl Supervisor {
+    pub fn new(size: u32, timeout: Option<Duration>) -> Supervisor {
+        Supervisor {
+            phases: vec![Phase::Silent; size as usize],
+            running_count: size,
+            needy_count: size,
+            barrier_count: 0,
+            departed: None,
+            timeout,
+            forwarded: 0,
+            stage: Stage::Running,
+            cause: None,
+            lesser_cause: None,
+            stopped_count: 0,
+            orders: VecDeque::new(),
+        }
+    }
+
+    pub fn handle_rank(&mut self, rank: u32, event: RankEvent, now: Duration) {
+        match event {
+            RankEvent::Joined => self.enter(rank, Phase::Joined),
+            RankEvent::Finalized => self.enter(rank, Phase::Finalized),
+            RankEvent::EnteredBarrier => self.barrier_count += 1,
+            RankEvent::Aborted(code, text) => self.blame(rank, Fault::Aborted(code, text), now),
+            RankEvent::Violation(what) => self.blame(rank, Fault::Violation(what), now),
+            RankEvent::Ended(ending) => self.handle_ending(rank, ending, now),
+        }
+        if self.barrier_count as usize == self.phases.len() {
+            self.barrier_count = 0;
+            self.orders.push_back(Order::Release);
+        } else if let (1.., Some((absent, phase))) = (self.barrier_count, self.departed) {
+            let joined = phase == Phase::Joined;
+            self.blame(
+                absent,
+                if joined { Fault::SkippedFinalize } else { Fault::SkippedInit },
+                now,
+            );
+        }
+    }
+
+    /// Takes a signal that was sent to the launcher.
+    pub fn handle_signal(&mut self, signal: i32, now: Duration) {
+        if signal == libc::SIGINT && self.has_forwarded(signal) {
+            self.cause.get_or_insert(Cause::Quiet(signal));
+            self.kill(now);
+        } else {
+            self.forwarded |= 1 << signal;
+            self.orders.push_back(Order::Signal(signal));
+        }
+    }
+
+    /// Ends the job because nobody reads its output. One that is about to end anyway has not failed.
+    pub fn handle_reader_gone(&mut self, now: Duration) {
+        self.doom(now + NOTICE);
+    }
+
+    /// Ends the job for a reason that is no rank's doing.
+    pub fn handle_failure(&mut self, cause: Cause, now: Duration) {
+        self.cause.get_or_insert(cause);
+        self.doom(now);
+    }
+
+    /// Takes the next step if its time has come.
+    pub fn handle_time(&mut self, now: Duration) {
+        if let Some(limit) = self.pending_timeout().filter(|&limit| limit <= now) {
+            self.timeout = None;
+            self.handle_failure(Cause::TimedOut(limit), now);
+        }
+        match self.stage {
+            Stage::Doomed { terminate_at } if terminate_at <= now => {
+                self.count_stopped();
+                self.stage = Stage::Terminated { kill_at: now + GRACE };
+                self.orders.push_back(Order::Terminate);
+            }
+            Stage::Terminated { kill_at } if kill_at <= now => self.kill(now),
+            Stage::Killed { give_up_at } if give_up_at <= now => self.stage = Stage::GivenUp,
+            _ => {}
+        }
+    }
+
+    /// When [`handle_time`](Self::handle_time) next has something to do.
+    pub fn deadline(&self) -> Option<Duration> {
+        let step = match self.stage {
+            Stage::Running | Stage::GivenUp => None,
+            Stage::Doomed { terminate_at: time }
+            | Stage::Terminated { kill_at: time }
+            | Stage::Killed { give_up_at: time } => Some(time),
+        };
+        step.into_iter().chain(self.pending_timeout()).min()
+    }
+
+    /// The next order for all agents.
+    pub fn poll_order(&mut self) -> Option<Order> {
+        self.orders.pop_front()
+    }
+
+    /// Whether the ranks have had their time to die, and are no longer to be waited for.
+    pub fn has_given_up(&self) -> bool {
+        matches!(self.stage, Stage::GivenUp)
+    }
+
+    /// Why the job failed, if it did.
+    pub fn cause(&self) -> Option<&Cause> {
+        self.cause.as_ref().or(self.lesser_cause.as_ref())
+    }
+
+    /// How many ranks muster had to stop, not counting one that is to blame.
+    pub fn stopped_count(&self) -> u32 {
+        self.stopped_count
+    }
+
+    pub fn has_forwarded(&self, signal: i32) -> bool {
+        self.forwarded.checked_shr(signal as u32).is_some_and(|bits| bits & 1 == 1)
+    }
+
+    /// Whether the user has signalled that the job should end.
+    pub fn is_asked_to_end(&self) -> bool {
+        let endings = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
+        endings.into_iter().any(|signal| self.has_forwarded(signal))
+    }
+
+    fn pending_timeout(&self) -> Option<Duration> {
+        self.timeout.filter(|_| self.running_count > 0)
+    }
+
+    fn enter(&mut self, rank: u32, phase: Phase) {
+        let is_needy = |phase| u32::from(matches!(phase, Phase::Silent | Phase::Joined));
+        let before = std::mem::replace(&mut self.phases[rank as usize], phase);
+        self.needy_count = self.needy_count + is_needy(phase) - is_needy(before);
+    }
+
+    fn handle_ending(&mut self, rank: u32, ending: Ending, now: Duration) {
+        let phase = self.phases[rank as usize];
+        self.enter(rank, Phase::Ended);
+        self.running_count = self.running_count.saturating_sub(1);
+        self.departed.get_or_insert((rank, phase));
+        match (ending, phase) {
+            (Ending::Exit(0), Phase::Joined) if self.needy_count > 0 => {
+                self.blame(rank, Fault::SkippedFinalize, now);
+            }
+            (Ending::Exit(0), _) => {}
+            // Nobody needs it, and another rank may still be writing the results.
+            (Ending::Exit(_), Phase::Finalized) => {
+                self.lesser_cause.get_or_insert(Cause::Rank(rank, Fault::Ended(ending)));
+            }
+            (Ending::Signal(signal), _) if self.has_forwarded(signal) => {
+                self.blame(rank, Fault::Forwarded(signal), now);
+            }
+            _ => self.blame(rank, Fault::Ended(ending), now),
+        }
+    }
+
+    fn blame(&mut self, rank: u32, fault: Fault, now: Duration) {
+        self.cause.get_or_insert(match fault {
+            Fault::Forwarded(libc::SIGINT) => Cause::Quiet(libc::SIGINT),
+            _ => Cause::Rank(rank, fault),
+        });
+        self.doom(now + if self.is_asked_to_end() { NOTICE_AFTER_SIGNAL } else { NOTICE });
+    }
+
+    fn doom(&mut self, at: Duration) {
+        match &mut self.stage {
+            Stage::Running => self.stage = Stage::Doomed { terminate_at: at },
+            Stage::Doomed { terminate_at } => *terminate_at = at.min(*terminate_at),
+            _ => {}
+        }
+    }
+
+    fn kill(&mut self, now: Duration) {
+        if !matches!(self.stage, Stage::Killed { .. } | Stage::GivenUp) {
+            self.stage = Stage::Killed { give_up_at: now + GIVE_UP };
+            self.orders.push_back(Order::Kill);
+        }
+    }
+
+    fn count_stopped(&mut self) {
+        let blamed_runs = match self.cause {
+            Some(Cause::Rank(rank, _)) => self.phases[rank as usize] != Phase::Ended,
+            _ => false,
+        };
+        self.stopped_count = self.running_count.saturating_sub(blamed_runs.into());
+        if self.running_count > 0 {
+            // Only a reader that has gone dooms a job without a cause.
+            self.cause.get_or_insert(Cause::Quiet(libc::SIGPIPE));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

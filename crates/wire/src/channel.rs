@@ -1,0 +1,177 @@
+//! Messages over a byte stream, without ever blocking.
+//!
+//! Each direction opens with [`GREETING`]. A message is then its length, as four little-endian
+//! bytes, and its postcard encoding.
+
+use std::io;
+use std::marker::PhantomData;
+use std::os::fd::OwnedFd;
+
+use rustix::buffer::spare_capacity;
+use rustix::event::{PollFd, PollFlags};
+use rustix::io::Errno;
+use rustix::net::{RecvFlags, SendFlags, recv, send};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// Names the protocol and its version.
+const GREETING: &[u8] = b"muster wire 1\n";
+const LENGTH_BYTES: usize = 4;
+const MAX_MESSAGE_BYTES: usize = 64 << 20;
+const READ_BYTES: usize = 128 << 10;
+
+/// Why a channel is of no more use.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The other end has gone.
+    #[error("the connection closed")]
+    Closed,
+    /// The other end is something else, or another version.
+    #[error("the other end is not this version of muster")]
+    Greeting,
+    /// The bytes are no message.
+    #[error("a message was damaged")]
+    Damaged,
+    /// The socket failed.
+    #[error(transparent)]
+    Socket(io::Error),
+}
+
+/// One end of a connection that sends `Out` and receives `In`.
+pub struct Channel<Out, In> {
+    socket: OwnedFd,
+    outgoing: Vec<u8>,
+    incoming: Vec<u8>,
+    /// How much of `incoming` has been decoded.
+    consumed_bytes: usize,
+    greeted: bool,
+    messages: PhantomData<fn(Out) -> In>,
+}
+
+impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
+    /// Takes over a connected stream socket.
+    pub fn new(socket: OwnedFd) -> Self {
+        Channel {
+            socket,
+            outgoing: GREETING.to_vec(),
+            incoming: Vec::new(),
+            consumed_bytes: 0,
+            greeted: false,
+            messages: PhantomData,
+        }
+    }
+
+    /// Queues a message for [`flush`](Self::flush).
+    pub fn send(&mut self, message: &Out) {
+        let start = self.outgoing.len();
+        self.outgoing.extend([0; LENGTH_BYTES]);
+        postcard::to_io(message, &mut self.outgoing).expect("a vector takes any message");
+        let length = (self.outgoing.len() - start - LENGTH_BYTES) as u32;
+        self.outgoing[start..][..LENGTH_BYTES].copy_from_slice(&length.to_le_bytes());
+    }
+
+    /// How many bytes are queued.
+    pub fn backlog_bytes(&self) -> usize {
+        self.outgoing.len()
+    }
+
+    /// Writes as much as the socket takes now.
+    ///
+    /// If the other end has gone, [`fill`](Self::fill) says so once its last messages are read.
+    pub fn flush(&mut self) {
+        if self.outgoing.is_empty() {
+            return;
+        }
+        match send(&self.socket, &self.outgoing, SendFlags::DONTWAIT | SendFlags::NOSIGNAL) {
+            Ok(count) => drop(self.outgoing.drain(..count)),
+            Err(Errno::AGAIN | Errno::INTR | Errno::NOBUFS | Errno::NOMEM) => {}
+            Err(_) => self.outgoing.clear(),
+        }
+    }
+
+    /// What to wait for before calling [`flush`](Self::flush) and [`fill`](Self::fill) again.
+    pub fn interest(&self) -> PollFd<'_> {
+        let writing = if self.outgoing.is_empty() { PollFlags::empty() } else { PollFlags::OUT };
+        PollFd::new(&self.socket, PollFlags::IN | writing)
+    }
+
+    /// Reads some of what has arrived. Call [`receive`](Self::receive) until it has no more.
+    pub fn fill(&mut self) -> Result<(), Error> {
+        self.incoming.drain(..std::mem::take(&mut self.consumed_bytes));
+        self.incoming.reserve(READ_BYTES);
+        match recv(&self.socket, spare_capacity(&mut self.incoming), RecvFlags::DONTWAIT) {
+            Ok((0, _)) | Err(Errno::CONNRESET) => Err(Error::Closed),
+            Ok(_) | Err(Errno::AGAIN | Errno::INTR) => Ok(()),
+            Err(error) => Err(Error::Socket(error.into())),
+        }
+    }
+
+    /// The next message that has arrived whole.
+    pub fn receive(&mut self) -> Result<Option<In>, Error> {
+        if !self.greeted {
+            let Some(greeting) = self.incoming.get(..GREETING.len()) else { return Ok(None) };
+            if greeting != GREETING {
+                return Err(Error::Greeting);
+            }
+            (self.greeted, self.consumed_bytes) = (true, GREETING.len());
+        }
+        let Some((length, rest)) = self.incoming[self.consumed_bytes..].split_first_chunk() else {
+            return Ok(None);
+        };
+        let length = u32::from_le_bytes(*length) as usize;
+        if length > MAX_MESSAGE_BYTES {
+            return Err(Error::Damaged);
+        }
+        let Some(body) = rest.get(..length) else { return Ok(None) };
+        self.consumed_bytes += LENGTH_BYTES + length;
+        postcard::from_bytes(body).map(Some).or(Err(Error::Damaged))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::os::unix::net::UnixStream;
+
+    use super::*;
+    use crate::{Order, Report, Stream};
+
+    fn receive_from(bytes: &[u8]) -> Result<Option<Order>, Error> {
+        let (near, mut far) = UnixStream::pair().unwrap();
+        far.write_all(bytes).unwrap();
+        let mut channel = Channel::<Report, Order>::new(near.into());
+        channel.fill()?;
+        channel.receive()
+    }
+
+    #[test]
+    fn messages_larger_than_the_socket_arrive_whole_and_in_order() {
+        let (near, far) = UnixStream::pair().unwrap();
+        let mut sender = Channel::<Order, Report>::new(near.into());
+        let mut receiver = Channel::<Report, Order>::new(far.into());
+        let sent = [Order::Resume, Order::Input(vec![7; 3 << 20]), Order::Kill];
+        sent.iter().for_each(|order| sender.send(order));
+        let mut received = Vec::new();
+        while received.len() < sent.len() {
+            sender.flush();
+            receiver.fill().unwrap();
+            received.extend(std::iter::from_fn(|| receiver.receive().unwrap()));
+        }
+        assert!(received == sent);
+        drop(sender);
+        assert!(matches!(receiver.fill(), Err(Error::Closed)));
+    }
+
+    #[test]
+    fn the_encoding_is_the_same_on_every_host() {
+        let order = receive_from(b"muster wire 1\n\x04\0\0\0\x02\x01\xac\x02").unwrap();
+        assert_eq!(order, Some(Order::Credit(Stream::Stderr, 300)));
+    }
+
+    #[test]
+    fn another_version_and_garbage_are_refused() {
+        assert!(matches!(receive_from(b"muster wire 2\n"), Err(Error::Greeting)));
+        assert!(matches!(receive_from(b"muster wire 1\n\xff\xff\xff\xff"), Err(Error::Damaged)));
+        assert!(matches!(receive_from(b"muster wire 1\n\x01\0\0\0\x7f"), Err(Error::Damaged)));
+    }
+}

@@ -1,0 +1,16 @@
+//! Typed, versioned messages between a controller and its agents.
+//!
+//! Both ends always read, and neither ever waits to write, so an order to kill is never stuck
+//! behind output that nobody wants. Bulk data is bounded by credit instead: see
+//! [`OUTPUT_WINDOW_BYTES`] and [`INPUT_WINDOW_CHUNKS`].
+
+#![forbid(unsafe_code)]
+
+mod channel;
+mod message;
+
+pub use channel::{Channel, Error};
+pub use message::{
+    Assignment, Ending, INPUT_WINDOW_CHUNKS, OUTPUT_WINDOW_BYTES, Order, RankEvent, Report,
+    StartFailure, Stream,
+};

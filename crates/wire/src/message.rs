@@ -1,0 +1,128 @@
+//! The messages. Any change to these types needs a new version in `channel.rs`.
+
+use std::ops::Range;
+
+use muster_job::{Binding, Program, StdinMode};
+use serde::{Deserialize, Serialize};
+
+/// An agent stops reading a stream of its ranks while this much of it awaits [`Order::Credit`].
+///
+/// What the pipes hold when a rank ends is sent regardless.
+pub const OUTPUT_WINDOW_BYTES: u64 = 512 * 1024;
+
+/// A controller stops reading its input while this many chunks await [`Report::InputTaken`].
+pub const INPUT_WINDOW_CHUNKS: usize = 4;
+
+/// From the controller to an agent.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Order {
+    /// Start these ranks. It is the first order, and comes once.
+    Start(Assignment),
+    /// A chunk of standard input; an empty one is its end.
+    Input(#[serde(with = "serde_bytes")] Vec<u8>),
+    /// This many bytes of a stream have been dealt with.
+    Credit(Stream, u64),
+    /// Keys and values that ranks have put, on any host.
+    Share(Vec<(String, String)>),
+    /// Every rank has entered the PMI barrier.
+    Release,
+    /// Pass this signal on to every rank.
+    Signal(i32),
+    /// Stop every process of the job, and answer [`Report::Suspended`].
+    Suspend,
+    /// Let them go on.
+    Resume,
+    /// Start no more ranks, and ask the running ones to end.
+    Terminate,
+    /// Start no more ranks, and end the running ones.
+    Kill,
+}
+
+/// One host's part of a job.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Assignment {
+    /// Tells this job from all others.
+    pub job_id: u64,
+    /// All programs of the job.
+    pub programs: Vec<Program>,
+    /// How many ranks each host of the job runs.
+    pub ranks_per_host: Vec<u32>,
+    /// The ranks of this host.
+    pub ranks: Range<u32>,
+    /// Which ranks get [`Order::Input`].
+    pub stdin: StdinMode,
+    /// How ranks are tied to processors.
+    pub binding: Binding,
+}
+
+/// From an agent to the controller.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Report {
+    /// What a rank wrote; an empty chunk is the end of that stream.
+    Output(u32, Stream, #[serde(with = "serde_bytes")] Vec<u8>),
+    /// What became of a rank.
+    Rank(u32, RankEvent),
+    /// Keys and values that ranks of this host have put.
+    Puts(Vec<(String, String)>),
+    /// The oldest chunk of input has reached every rank that reads it.
+    InputTaken,
+    /// No rank of this host reads input any more.
+    InputRefused,
+    /// The job's processes on this host are stopped.
+    Suspended,
+    /// Not all ranks could be started, for the reason that the sentence gives.
+    CannotStart(StartFailure, String),
+    /// Nothing of the job is left on this host. It is the last report.
+    Finished,
+}
+
+/// One of a rank's two outputs. As a number it indexes a pair.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Stream {
+    /// Standard output.
+    Stdout,
+    /// Standard error.
+    Stderr,
+}
+
+impl Stream {
+    /// Both, in the order of their numbers.
+    pub const BOTH: [Stream; 2] = [Stream::Stdout, Stream::Stderr];
+}
+
+/// A step in the life of a rank.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RankEvent {
+    /// It called `MPI_Init`.
+    Joined,
+    /// It waits for [`Order::Release`]. Its puts have been reported.
+    EnteredBarrier,
+    /// It called `MPI_Finalize`.
+    Finalized,
+    /// It asked for the job to end with this code and explanation.
+    Aborted(i32, String),
+    /// It broke the PMI protocol by sending this.
+    Violation(String),
+    /// Its process ended. All that it wrote has been reported.
+    Ended(Ending),
+}
+
+/// How a process ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    /// It exited with this status.
+    Exit(u8),
+    /// This signal ended it.
+    Signal(i32),
+}
+
+/// The kinds of reason for which a rank does not start.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum StartFailure {
+    /// There is no such program.
+    NotFound,
+    /// The program cannot be executed.
+    NotExecutable,
+    /// The host has run out of something.
+    Resources,
+}
