@@ -94,9 +94,8 @@ fn memory_that_a_frame_points_to_is_free_once_the_frame_counts_as_read() {
         });
         for number in 1..=2 {
             // SAFETY: loom fails the test if this races with the writer.
-            until(|| {
-                reader.pop(|_| assert_eq!(storage.block.with(|block| unsafe { *block }), number))
-            });
+            let read_block = || storage.block.with(|block| unsafe { *block });
+            until(|| reader.pop(|_| assert_eq!(read_block(), number)));
         }
         writing.join().unwrap();
     });
