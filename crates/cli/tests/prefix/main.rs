@@ -3,4 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod choice;
+mod compilers;
 mod manual;
+mod sources;
+mod unpacking;

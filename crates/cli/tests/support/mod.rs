@@ -5,6 +5,7 @@
 // Each suite is a crate of its own and uses a different part.
 #![allow(dead_code, unused_imports)]
 
+mod account;
 mod process;
 mod programs;
 
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+pub use account::{Account, assert_ran_on_muster};
 pub use process::{Finished, Run, Running};
 pub use programs::{mpi_program, plain_program, source};
 
@@ -56,13 +58,13 @@ pub fn muster() -> Command {
 /// Returns once `condition` holds, and fails the test if it does not by the deadline.
 #[track_caller]
 pub fn wait_until(what: &str, condition: impl FnMut() -> bool) {
-    assert!(holds_in_time(condition), "gave up waiting until {what}");
+    assert!(holds_within(DEADLINE, condition), "gave up waiting until {what}");
 }
 
-fn holds_in_time(mut condition: impl FnMut() -> bool) -> bool {
+fn holds_within(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
     let start = Instant::now();
     while !condition() {
-        if start.elapsed() > DEADLINE {
+        if start.elapsed() > limit {
             return false;
         }
         std::thread::sleep(Duration::from_millis(2));

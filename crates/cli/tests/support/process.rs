@@ -4,8 +4,9 @@ use std::io::Read;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
-use super::holds_in_time;
+use super::{DEADLINE, holds_within};
 
 /// Ways to run a command under the deadline.
 pub trait Run {
@@ -64,19 +65,27 @@ impl Running {
     /// Returns once its standard output contains `text`.
     #[track_caller]
     pub fn wait_for_output(&self, text: &str) {
-        if !holds_in_time(|| self.stdout().contains(text)) {
+        if !holds_within(DEADLINE, || self.stdout().contains(text)) {
             self.give_up(&format!("did not print {text:?}"));
         }
     }
 
     /// Closes its input, then waits until it has ended and its outputs have closed.
     #[track_caller]
-    pub fn finish(mut self) -> Finished {
+    pub fn finish(self) -> Finished {
+        self.finish_within(DEADLINE)
+    }
+
+    /// As [`finish`](Self::finish), for work that takes minutes when all is well.
+    #[track_caller]
+    pub fn finish_within(mut self, limit: Duration) -> Finished {
         drop(self.child.stdin.take());
-        if !holds_in_time(|| self.child.try_wait().unwrap().is_some()) {
+        if !holds_within(limit, || self.child.try_wait().unwrap().is_some()) {
             self.give_up("did not end");
         }
-        if !holds_in_time(|| self.stdout.reader.is_finished() && self.stderr.reader.is_finished()) {
+        if !holds_within(DEADLINE, || {
+            self.stdout.reader.is_finished() && self.stderr.reader.is_finished()
+        }) {
             self.give_up("ended, but left a process that holds its output open");
         }
         Finished {
