@@ -1,7 +1,10 @@
 //! The project's automation. Run it as `cargo xtask TASK`.
 
 mod bench;
+mod checks;
+mod dist;
 mod peers;
+mod system;
 mod workspace;
 
 use anyhow::Result;
@@ -11,8 +14,19 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Install what is lacking, then lint, run every test, and run the judges
+    Test,
+    /// Only lint the Rust, the C and the shell
+    Lint,
+    /// Only run the judges: the tests that take other people's programs, or the packages
+    Judges {
+        /// Run those whose names contain this
+        filter: Option<String>,
+    },
     /// Measure muster beside MPICH, Open MPI and Intel MPI, and print the table
     Bench(bench::Options),
+    /// Make the tarball and the .deb in target/dist
+    Dist,
 }
 
 fn main() -> Result<()> {
@@ -20,6 +34,10 @@ fn main() -> Result<()> {
     let shell = xshell::Shell::new()?;
     shell.change_dir(workspace::root());
     match task {
+        Task::Test => checks::everything(&shell),
+        Task::Lint => checks::lint(&shell),
+        Task::Judges { filter } => checks::judges(&shell, filter.as_deref()),
         Task::Bench(options) => bench::run(&shell, &options),
+        Task::Dist => dist::run(&shell),
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::workspace;
+use crate::{system, workspace};
 
 /// Names a folder to keep the peers in, in place of `target/peers`.
 pub const FOLDER_VARIABLE: &str = "MUSTER_PEERS";
@@ -50,7 +50,7 @@ impl Peer {
             cmd!(shell, "{prefix}/bin/pip install --quiet {package}").run()?;
         } else {
             ensure!(
-                workspace::has_program("micromamba"),
+                system::has_program("micromamba"),
                 "{package} comes from conda-forge, which takes micromamba on the PATH; it is one \
                  file, see https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
             );

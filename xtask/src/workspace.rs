@@ -20,9 +20,3 @@ pub fn build_release(shell: &Shell) -> Result<PathBuf> {
     cmd!(shell, "cargo build --release --bin muster").run()?;
     Ok(target().join("release/muster"))
 }
-
-/// Whether `program` is on the `PATH`.
-pub fn has_program(program: &str) -> bool {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
-}

@@ -1,0 +1,26 @@
+//! muster beside other people's programs and tools. `cargo xtask judges` installs them and runs this.
+//!
+//! A judge that is absent is a failure, never a skip.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod build_systems;
+mod containers;
+mod other_libraries;
+mod packages;
+mod prebuilt;
+
+use std::path::{Path, PathBuf};
+
+/// The prefix of an MPI that xtask installed.
+fn peer(name: &str) -> PathBuf {
+    let peers = std::env::var_os("MUSTER_PEERS").expect("run these with `cargo xtask judges`");
+    Path::new(&peers).join(name)
+}
+
+/// Checks the output of `exchange.c` or `gather.cpp`.
+#[track_caller]
+fn assert_agreed(output: &str, ranks: u32, library: &str) {
+    assert!(output.starts_with(&format!("{ranks} ranks agree on {library}")), "{output}");
+}

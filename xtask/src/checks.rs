@@ -1,0 +1,61 @@
+//! `cargo xtask test` and its parts.
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+use crate::peers::{self, Peer};
+use crate::{dist, system, workspace};
+
+pub fn everything(shell: &Shell) -> Result<()> {
+    // All downloads come first, so that the rest can run unattended.
+    system::install(shell, &[system::FOR_LINT, system::FOR_JUDGES, system::FOR_DIST])?;
+    install_judging_peers(shell)?;
+    lint(shell)?;
+    cmd!(shell, "cargo test --locked --no-fail-fast").run()?;
+    judges(shell, None)
+}
+
+pub fn lint(shell: &Shell) -> Result<()> {
+    system::install(shell, &[system::FOR_LINT])?;
+    cmd!(shell, "cargo fmt --all --check").run()?;
+    // --all-targets leaves out a suite that plain `cargo test` does not run.
+    cmd!(shell, "cargo clippy --locked --all-targets --test judges -- --deny warnings").run()?;
+    lint_c(shell)?;
+    let scripts = files(shell, &["*.sh", ".ci/run"])?;
+    Ok(cmd!(shell, "shellcheck {scripts...}").run()?)
+}
+
+fn lint_c(shell: &Shell) -> Result<()> {
+    cmd!(shell, "cargo build --locked --bin muster").run()?;
+    let muster = workspace::target().join("debug/muster");
+    let _home = shell.push_env("MUSTER_HOME", workspace::target().join("lint"));
+    for (compiler, pattern) in [("cc", "*.c"), ("c++", "*.cpp")] {
+        let sources = files(shell, &[pattern])?;
+        let warnings = ["-Wall", "-Wextra", "-Werror", "-fsyntax-only"];
+        eprintln!("$ muster {compiler} {} {pattern}", warnings.join(" "));
+        cmd!(shell, "{muster} {compiler} {warnings...} {sources...}").quiet().run()?;
+    }
+    let sources = files(shell, &["*.c", "*.cpp"])?;
+    let checks = ["--enable=warning,portability", "--inline-suppr", "--error-exitcode=1"];
+    eprintln!("$ cppcheck {} *.c *.cpp", checks.join(" "));
+    Ok(cmd!(shell, "cppcheck --quiet {checks...} {sources...}").quiet().run()?)
+}
+
+/// The checkout's files that match, committed or not.
+fn files(shell: &Shell, patterns: &[&str]) -> Result<Vec<String>> {
+    let list =
+        cmd!(shell, "git ls-files -z --cached --others --exclude-standard {patterns...}").read()?;
+    Ok(list.split_terminator('\0').filter(|file| shell.path_exists(file)).map(Into::into).collect())
+}
+
+pub fn judges(shell: &Shell, filter: Option<&str>) -> Result<()> {
+    system::install(shell, &[system::FOR_JUDGES])?;
+    install_judging_peers(shell)?;
+    dist::run(shell)?;
+    let suite = cmd!(shell, "cargo test --locked --test judges -- {filter...}");
+    Ok(suite.env(peers::FOLDER_VARIABLE, peers::folder()).run()?)
+}
+
+fn install_judging_peers(shell: &Shell) -> Result<()> {
+    [Peer::Mpich, Peer::Intel].into_iter().try_for_each(|peer| peer.install(shell).map(drop))
+}

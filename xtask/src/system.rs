@@ -1,0 +1,71 @@
+//! Installs the system packages that a task lacks.
+
+use anyhow::{Result, ensure};
+use xshell::{Shell, cmd};
+
+/// A Debian package, and how to tell on any distribution that its contents are here.
+pub struct Package(&'static str, Sign);
+
+enum Sign {
+    Program(&'static str),
+    PkgConfig(&'static str),
+    PythonModule(&'static str),
+}
+
+pub const FOR_LINT: &[Package] = &[
+    Package("cppcheck", Sign::Program("cppcheck")),
+    Package("g++", Sign::Program("c++")),
+    Package("git", Sign::Program("git")),
+    Package("shellcheck", Sign::Program("shellcheck")),
+];
+
+pub const FOR_JUDGES: &[Package] = &[
+    Package("cmake", Sign::Program("cmake")),
+    Package("g++", Sign::Program("c++")),
+    Package("git", Sign::Program("git")),
+    Package("libmpich-dev", Sign::PkgConfig("mpich")),
+    Package("meson", Sign::Program("meson")),
+    Package("mount", Sign::Program("mount")),
+    Package("mpich", Sign::Program("mpicc.mpich")),
+    Package("netpipe-mpich2", Sign::Program("NPmpich2")),
+    Package("ninja-build", Sign::Program("ninja")),
+    Package("pkg-config", Sign::Program("pkg-config")),
+    Package("python3-venv", Sign::PythonModule("ensurepip")),
+    Package("util-linux", Sign::Program("unshare")),
+];
+
+pub const FOR_DIST: &[Package] = &[Package("dpkg-dev", Sign::Program("dpkg-shlibdeps"))];
+
+/// Whether `program` is on the `PATH`.
+pub fn has_program(program: &str) -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
+}
+
+/// Says which of the packages are lacking, then installs those.
+pub fn install(shell: &Shell, lists: &[&[Package]]) -> Result<()> {
+    let is_here = |sign: &Sign| match *sign {
+        Sign::Program(program) => has_program(program),
+        Sign::PkgConfig(library) => {
+            cmd!(shell, "pkg-config --exists {library}").quiet().run().is_ok()
+        }
+        Sign::PythonModule(module) => {
+            let import = format!("import {module}");
+            cmd!(shell, "python3 -c {import}").quiet().ignore_stderr().run().is_ok()
+        }
+    };
+    let packages = lists.iter().copied().flatten().filter(|Package(_, sign)| !is_here(sign));
+    let lacking: std::collections::BTreeSet<_> = packages.map(|Package(name, _)| *name).collect();
+    if lacking.is_empty() {
+        return Ok(());
+    }
+
+    let names = Vec::from_iter(lacking.iter().copied()).join(" ");
+    ensure!(has_program("apt-get"), "install your system's equivalents of Debian's: {names}");
+    eprintln!("These system packages are lacking, and will now be installed: {names}");
+    let as_root = if rustix::process::geteuid().is_root() { "env" } else { "sudo" };
+    let apt = ["DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq", "-o", "DPkg::Lock::Timeout=120"];
+    cmd!(shell, "{as_root} {apt...} update").run()?;
+    cmd!(shell, "{as_root} {apt...} install --yes --no-install-recommends {lacking...}").run()?;
+    Ok(())
+}
