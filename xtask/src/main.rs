@@ -7,6 +7,8 @@ mod peers;
 mod system;
 mod workspace;
 
+use std::process::ExitCode;
+
 use anyhow::Result;
 use clap::Parser;
 
@@ -29,8 +31,12 @@ enum Task {
     Dist,
 }
 
-fn main() -> Result<()> {
-    let task = Task::parse();
+fn main() -> ExitCode {
+    let outcome = perform(Task::parse()).inspect_err(|error| eprintln!("error: {error:#}"));
+    if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn perform(task: Task) -> Result<()> {
     let shell = xshell::Shell::new()?;
     shell.change_dir(workspace::root());
     match task {

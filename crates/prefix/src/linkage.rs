@@ -43,7 +43,10 @@ pub enum Linkage {
 impl Linkage {
     /// The linkage of `program` itself.
     pub fn of(program: &OsStr) -> Self {
-        search::executable(program).and_then(|file| inspect(&file)).unwrap_or(Self::Unseen)
+        // The launcher tries the working folder after the PATH.
+        let here = || search::executable(Path::new(".").join(program).as_os_str());
+        let file = search::executable(program).or_else(here);
+        file.and_then(|file| inspect(&file)).unwrap_or(Self::Unseen)
     }
 
     /// The linkage of the first MPI program among a wrapper's arguments, as in `valgrind ./solver`.

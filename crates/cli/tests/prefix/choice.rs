@@ -86,11 +86,12 @@ fn a_program_that_finds_no_library_gets_musters_unless_told_not_to() {
 }
 
 #[test]
-fn a_program_is_seen_on_the_path_and_among_a_wrappers_arguments() {
+fn a_program_is_seen_by_its_bare_name_and_among_a_wrappers_arguments() {
     let account = Account::new();
     build_without_library(&account, "libmpi.so.12");
     assert_ran_on_muster(&run(&account, "auto", &["env", "A=b", "./program"]).succeed());
-    assert_ran_on_muster(&account.shell(r#"PATH=$PWD:$PATH "$0" run program"#).succeed());
+    assert_ran_on_muster(&run(&account, "auto", &["program"]).succeed());
+    assert_ran_on_muster(&account.shell(r#"PATH=$PWD:$PATH; cd /; "$0" run program"#).succeed());
 }
 
 #[test]
