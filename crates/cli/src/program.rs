@@ -1,11 +1,13 @@
 //! Turns what the user named into something that a rank can execute.
 
-use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use anyhow::{Result, bail};
 use clap::ValueEnum;
-use muster_prefix::{Compiler, Folders, Language, Linkage, Prefix, Runtime, compile_cached};
+use muster_job::Program;
+use muster_prefix::{
+    Compiler, Folders, Language, Linkage, Prefix, Runtime, SearchEntries, compile_cached,
+};
 
 use crate::prefix::PAYLOAD;
 
@@ -21,41 +23,41 @@ pub enum MpiChoice {
     Own,
 }
 
-/// A program that is ready to start.
-pub struct Prepared {
-    /// What to execute.
-    pub program: OsString,
-    /// Variables to set on top of the launcher's own.
-    pub environment: Vec<(OsString, OsString)>,
-}
-
 /// Compiles `program` if it is a source file, and arranges for it to load the chosen library.
 ///
 /// A program that does not exist passes through, so that whoever starts it reports that.
-pub fn prepare(program: &OsStr, arguments: &[OsString], mpi: MpiChoice) -> Result<Prepared> {
-    let source = Path::new(program);
-    let program = match Language::of_source(source) {
-        Some(language) if source.is_file() => {
-            let folders = Folders::from_environment()?;
-            let compiler = Compiler::new(language, Prefix::unpack(&folders, &PAYLOAD)?);
-            compile_cached(&folders, &compiler, source)?.into()
-        }
-        _ => program.to_owned(),
-    };
-    let environment = match mpi {
-        MpiChoice::Auto => supply_if_needed(&program, arguments)?,
-        MpiChoice::Muster => swap_in(&program, arguments)?,
-        MpiChoice::Own => Vec::new(),
-    };
-    Ok(Prepared { program, environment })
-}
+pub fn prepare(program: &mut Program, mpi: MpiChoice) -> Result<()> {
+    let source = Path::new(&program.executable);
+    if let Some(language) = Language::of_source(source).filter(|_| source.is_file()) {
+        let folders = Folders::from_environment()?;
+        let compiler = Compiler::new(language, Prefix::unpack(&folders, &PAYLOAD)?);
+        program.executable = compile_cached(&folders, &compiler, source)?.into();
+    }
 
-fn supply_if_needed(program: &OsStr, arguments: &[OsString]) -> Result<Vec<(OsString, OsString)>> {
     // A program that muster cannot see, inside a script, loads the prefix's library. Keeping that
     // current is a courtesy which must not stop a job that needs no MPI.
     let _ = Folders::from_environment().and_then(|folders| Prefix::refresh(&folders, &PAYLOAD));
-    let linkage = match Linkage::of(program) {
-        Linkage::Unseen => Linkage::among(arguments),
+
+    let entries = match mpi {
+        MpiChoice::Auto => supply_if_needed(program)?,
+        MpiChoice::Muster => swap_in(program)?,
+        MpiChoice::Own => Vec::new(),
+    };
+    for (name, mut value) in entries {
+        let given = program.environment.iter().rfind(|(given, _)| given == name);
+        let rest = given.map(|(_, rest)| rest.clone()).or_else(|| std::env::var_os(name));
+        // An empty entry would mean the working folder.
+        if let Some(rest) = rest.filter(|rest| !rest.is_empty()) {
+            value.extend([":".as_ref(), rest.as_os_str()]);
+        }
+        program.environment.push((name.into(), value));
+    }
+    Ok(())
+}
+
+fn supply_if_needed(program: &Program) -> Result<SearchEntries> {
+    let linkage = match Linkage::of(&program.executable, &program.environment) {
+        Linkage::Unseen => Linkage::among(&program.arguments, &program.environment),
         seen => seen,
     };
     Ok(match linkage {
@@ -65,13 +67,13 @@ fn supply_if_needed(program: &OsStr, arguments: &[OsString]) -> Result<Vec<(OsSt
     })
 }
 
-fn swap_in(program: &OsStr, arguments: &[OsString]) -> Result<Vec<(OsString, OsString)>> {
-    let linkage = match Linkage::of(program) {
+fn swap_in(program: &Program) -> Result<SearchEntries> {
+    let linkage = match Linkage::of(&program.executable, &program.environment) {
         // Preloading only where it takes that, since AddressSanitizer refuses to start under it.
         Linkage::Muster => return Ok(runtime()?.supply()),
         Linkage::Missing => return Ok(runtime()?.supply_both_names()?),
         // A wrapper may change the library path, so it gets the preload whatever it runs.
-        Linkage::Unseen => Linkage::among(arguments),
+        Linkage::Unseen => Linkage::among(&program.arguments, &program.environment),
         seen => seen,
     };
     if let Linkage::Incompatible(library) = linkage {

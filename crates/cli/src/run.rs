@@ -75,15 +75,7 @@ impl Run {
 pub fn launch(mut spec: JobSpec, mpi: MpiChoice) -> Result<ExitCode> {
     spec.validate()?;
     for program in &mut spec.programs {
-        let prepared = program::prepare(&program.executable, &program.arguments, mpi)?;
-        program.executable = prepared.program;
-        for (name, mut value) in prepared.environment {
-            // These are search lists, so one that the user set for the ranks goes on after ours.
-            if let Some((_, theirs)) = program.environment.iter().rfind(|(it, _)| *it == name) {
-                value.extend([":".as_ref(), theirs.as_os_str()]);
-            }
-            program.environment.push((name, value));
-        }
+        program::prepare(program, mpi)?;
     }
     // SAFETY: nothing that this binary does before a launch leaves a thread running.
     let status = unsafe { muster_launch::run(&spec) };

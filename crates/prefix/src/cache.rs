@@ -102,6 +102,7 @@ impl Entry<'_> {
         if list.exists() {
             move_to(&list, &self.inputs_list())?;
         }
+        drop(workshop);
         unpack::prune(&self.cache, FOLDERS_KEPT);
         Ok(program)
     }

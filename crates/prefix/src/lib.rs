@@ -24,7 +24,7 @@ pub use error::Error;
 pub use folders::Folders;
 pub use linkage::Linkage;
 pub use prefix::Prefix;
-pub use runtime::Runtime;
+pub use runtime::{Runtime, SearchEntries};
 
 /// One file that the binary carries.
 #[derive(Clone, Copy)]

@@ -25,6 +25,8 @@ const RUNTIMES: [&str; 7] = [
     "libstdc++.so.6",
 ];
 
+type Variables = [(OsString, OsString)];
+
 /// A program's tie to an MPI library.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Linkage {
@@ -41,22 +43,23 @@ pub enum Linkage {
 }
 
 impl Linkage {
-    /// The linkage of `program` itself.
-    pub fn of(program: &OsStr) -> Self {
+    /// The linkage of `program` itself, when it gets `variables` on top of this process's.
+    pub fn of(program: &OsStr, variables: &Variables) -> Self {
         // The launcher tries the working folder after the PATH.
         let here = || search::executable(Path::new(".").join(program).as_os_str());
         let file = search::executable(program).or_else(here);
-        file.and_then(|file| inspect(&file)).unwrap_or(Self::Unseen)
+        file.and_then(|file| inspect(&file, variables)).unwrap_or(Self::Unseen)
     }
 
     /// The linkage of the first MPI program among a wrapper's arguments, as in `valgrind ./solver`.
-    pub fn among(arguments: &[OsString]) -> Self {
-        let mut linkages = arguments.iter().take(ARGUMENTS_TRIED).map(|word| Self::of(word));
+    pub fn among(arguments: &[OsString], variables: &Variables) -> Self {
+        let mut linkages =
+            arguments.iter().take(ARGUMENTS_TRIED).map(|word| Self::of(word, variables));
         linkages.find(|linkage| *linkage != Self::Unseen).unwrap_or(Self::Unseen)
     }
 }
 
-fn inspect(file: &Path) -> Option<Linkage> {
+fn inspect(file: &Path, variables: &Variables) -> Option<Linkage> {
     let program = DynamicProgram::read(file)?;
     let needs = |name: &str| program.needed.iter().any(|needed| needed == name);
     if needs(LIBRARY)
@@ -71,6 +74,7 @@ fn inspect(file: &Path) -> Option<Linkage> {
 
     // Only the loader knows its cache, and what each library needs in turn. This is what ldd does.
     let mut loader = Command::new(program.loader);
+    loader.envs(variables.iter().cloned());
     loader.arg(file.canonicalize().ok()?).env("LD_TRACE_LOADED_OBJECTS", "1").stdin(Stdio::null());
     String::from_utf8_lossy(&loader.output().ok()?.stdout).lines().find_map(listed_mpi)
 }

@@ -13,8 +13,8 @@ const BUILDS_KEPT: usize = 8;
 const STAND_IN: &str = "libmuster-swap.so";
 const DEBIAN_STAND_IN: &str = "libmuster-swap-mpich.so";
 
-/// Variables to set in a rank.
-type Environment = Vec<(OsString, OsString)>;
+/// The loader's variables, each with what must come first in it.
+pub type SearchEntries = Vec<(&'static str, OsString)>;
 
 /// A folder that holds this build's library and never another's.
 pub struct Runtime<'a> {
@@ -38,13 +38,13 @@ impl<'a> Runtime<'a> {
     /// For a program that finds no library or finds muster's, and calls it `libmpi.so.12`.
     ///
     /// Debian's name is not on this path, so an MPICH program that the rank starts keeps MPICH.
-    pub fn supply(&self) -> Environment {
-        vec![prepended("LD_LIBRARY_PATH", self.folder.as_os_str())]
+    pub fn supply(&self) -> SearchEntries {
+        vec![("LD_LIBRARY_PATH", self.folder.clone().into())]
     }
 
     /// For a program that finds no library, under either name.
-    pub fn supply_both_names(&self) -> Result<Environment, Error> {
-        Ok(vec![prepended("LD_LIBRARY_PATH", self.unpack_aliases()?.as_os_str())])
+    pub fn supply_both_names(&self) -> Result<SearchEntries, Error> {
+        Ok(vec![("LD_LIBRARY_PATH", self.unpack_aliases()?.into())])
     }
 
     /// For a program that would find another library, and for everything that a script starts.
@@ -52,15 +52,15 @@ impl<'a> Runtime<'a> {
     /// Only a preloaded library beats an RPATH. But were the real one preloaded, it would come first
     /// in the search for symbols, bypass linked profiling tools and capture Open MPI's programs. So
     /// two empty ones take the names, and the real one loads last, as their dependency.
-    pub fn swap(&self) -> Result<Environment, Error> {
+    pub fn swap(&self) -> Result<SearchEntries, Error> {
         let aliases = self.unpack_aliases()?;
         // LD_PRELOAD splits at blanks, so such a folder can only be named on the library path.
         let has_blank = aliases.as_os_str().as_bytes().contains(&b' ');
         let folder = if has_blank { Path::new("") } else { &aliases };
         let preloads = [STAND_IN, DEBIAN_STAND_IN].map(|name| folder.join(name));
         Ok(vec![
-            prepended("LD_LIBRARY_PATH", aliases.as_os_str()),
-            prepended("LD_PRELOAD", &preloads.map(OsString::from).join(OsStr::new(":"))),
+            ("LD_LIBRARY_PATH", aliases.into()),
+            ("LD_PRELOAD", preloads.map(OsString::from).join(OsStr::new(":"))),
         ])
     }
 
@@ -72,15 +72,4 @@ impl<'a> Runtime<'a> {
         unpack::link(&aliases.join(DEBIAN_STAND_IN), DEBIAN_LIBRARY)?;
         Ok(aliases)
     }
-}
-
-/// The variable, with `first` ahead of what the user has in it.
-fn prepended(name: &str, first: &OsStr) -> (OsString, OsString) {
-    let mut value = first.to_owned();
-    // An empty entry would mean the working folder.
-    if let Some(rest) = std::env::var_os(name).filter(|rest| !rest.is_empty()) {
-        value.push(":");
-        value.push(rest);
-    }
-    (name.into(), value)
 }

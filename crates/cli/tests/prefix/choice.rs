@@ -127,6 +127,14 @@ fn a_program_built_for_muster_takes_another_library_only_under_mpi_own() {
 }
 
 #[test]
+fn a_library_path_given_to_mpiexec_counts_as_found() {
+    let account = Account::new();
+    build_for_other(&account, "libmpi.so.12", &[]);
+    let mut mpiexec = account.command(account.prefix().join("bin/mpiexec"));
+    assert_eq!(mpiexec.args(["-genv", "LD_LIBRARY_PATH", "vendor", "./program"]).succeed(), OTHER);
+}
+
+#[test]
 fn a_script_keeps_its_programs_library_unless_muster_is_asked_for() {
     for account in [Account::new(), Account::with_home("my home")] {
         build_for_other(&account, "libmpi.so.12", &[]);
