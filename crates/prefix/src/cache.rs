@@ -103,7 +103,7 @@ impl Entry<'_> {
             move_to(&list, &self.inputs_list())?;
         }
         drop(workshop);
-        unpack::prune(&self.cache, FOLDERS_KEPT);
+        unpack::prune(&self.cache, FOLDERS_KEPT, &program);
         Ok(program)
     }
 }

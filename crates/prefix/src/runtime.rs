@@ -30,7 +30,7 @@ impl<'a> Runtime<'a> {
         let build = crate::fingerprint(files.map(|file| file.fingerprint));
         let folder = builds.join(format!("{build:016x}"));
         if unpack::carried(&folder.join(LIBRARY), payload.library, EXECUTABLE)? {
-            unpack::prune(&builds, BUILDS_KEPT);
+            unpack::prune(&builds, BUILDS_KEPT, &folder);
         }
         Ok(Self { folder, payload })
     }

@@ -95,15 +95,16 @@ fn replace<F>(
     made.and_then(|made| Ok(made.persist(path)?)).map_err(Error::writing(path))
 }
 
-/// Removes all but the `keep` most recently modified entries of `folder`.
+/// Leaves `keep` entries in `folder`: the one that holds `in_use`, and the most recently modified.
 ///
 /// Errors are dropped: another muster may be pruning too, and what stays goes the next time.
-pub fn prune(folder: &Path, keep: usize) {
+pub fn prune(folder: &Path, keep: usize, in_use: &Path) {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut dated: Vec<_> = entries
         .filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path())))
         .collect();
-    dated.sort_unstable();
+    // Times alone will not do: they can tie, and machines that share a home have different clocks.
+    dated.sort_unstable_by_key(|(modified, path)| (in_use.starts_with(path), *modified));
     for (_, path) in dated.iter().rev().skip(keep) {
         let _ = fs::remove_dir_all(path);
     }
