@@ -4,15 +4,21 @@
 //! a mistake in it is a panic in a build script that quotes the line.
 #![forbid(unsafe_code)]
 
+mod bodies;
 mod constants;
+mod exports;
 mod function;
 mod header;
 mod kind;
+mod manual;
 
+pub use bodies::Bodies;
 pub use constants::{Constant, Target, constants};
+pub use exports::{rust_constants, rust_exports};
 pub use function::{Direction, Function, Parameter, functions};
 pub use header::{c_header, c_probe};
 pub use kind::Kind;
+pub use manual::function_list;
 
 /// The lines of a table file that say something, each with the title of its section.
 fn entries(text: &'static str) -> Vec<(&'static str, String)> {

@@ -1,0 +1,46 @@
+//! The types of `mpi.h`, under the names that the generated code uses.
+#![allow(non_camel_case_types)]
+
+use std::ffi::{c_int, c_void};
+
+use super::handle::Handle;
+use super::number::Aint;
+use crate::objects::comm::CommObject;
+use crate::objects::datatype::TypeObject;
+use crate::objects::errhandler::Errhandler;
+use crate::objects::info::Info;
+use crate::objects::op::OpObject;
+use crate::objects::request::RequestObject;
+use crate::status::CStatus;
+
+pub type int = c_int;
+pub type double = f64;
+pub type void = c_void;
+pub type MPI_Aint = Aint;
+pub type MPI_Fint = c_int;
+pub type MPI_Count = i64;
+pub type MPI_Offset = i64;
+pub type MPI_Status = CStatus;
+pub type MPI_F08_status = CStatus;
+
+pub type MPI_Comm = Handle<CommObject>;
+pub type MPI_Datatype = Handle<TypeObject>;
+pub type MPI_Errhandler = Handle<Errhandler>;
+pub type MPI_Group = Handle<muster_mpi::Group>;
+pub type MPI_Info = Handle<Info>;
+pub type MPI_Op = Handle<OpObject>;
+pub type MPI_Request = Handle<RequestObject>;
+
+pub type MPI_User_function =
+    Option<unsafe extern "C" fn(*const void, *mut void, *mut int, *mut MPI_Datatype)>;
+pub type MPI_User_function_c =
+    Option<unsafe extern "C" fn(*const void, *mut void, *mut MPI_Count, *mut MPI_Datatype)>;
+pub type MPI_Comm_copy_attr_function =
+    Option<unsafe extern "C" fn(int, int, *mut void, *mut void, *mut *mut void, *mut int) -> int>;
+pub type MPI_Comm_delete_attr_function =
+    Option<unsafe extern "C" fn(int, int, *mut void, *mut void) -> int>;
+pub type MPI_Type_copy_attr_function = MPI_Comm_copy_attr_function;
+pub type MPI_Type_delete_attr_function = MPI_Comm_delete_attr_function;
+/// C++ programs throw from their error handlers.
+pub type MPI_Comm_errhandler_function =
+    Option<unsafe extern "C-unwind" fn(*mut MPI_Comm, *mut int, ...)>;

@@ -1,0 +1,136 @@
+//! Calling the program's own functions.
+
+use std::ffi::c_void;
+use std::ptr;
+
+use muster_mpi::UserFunction;
+
+use super::FromC;
+use super::c_types::*;
+use super::state::in_callback;
+use crate::constants::SUCCESS;
+use crate::fault::{Fault, Result};
+use crate::objects::datatype::TypeObject;
+
+/// Wraps a function pointer that may be null only if `$may_be_null`.
+macro_rules! callbacks {
+    ($($type:ty, $raw:ty, $wrap:path, $may_be_null:literal;)*) => {$(
+        impl FromC<$raw> for $type {
+            unsafe fn from_c(raw: $raw, name: &'static str) -> Result<Self> {
+                ensure!($may_be_null || raw.is_some(), ERR_ARG, "{name} is null, but it must be a function");
+                Ok($wrap(raw))
+            }
+        }
+    )*};
+}
+
+callbacks! {
+    CopyCallback, MPI_Comm_copy_attr_function, CopyCallback, true;
+    DeleteCallback, MPI_Comm_delete_attr_function, DeleteCallback, true;
+    ErrorCallback, MPI_Comm_errhandler_function, ErrorCallback, false;
+    ReduceCallback, MPI_User_function, ReduceCallback::Int, false;
+    ReduceCallback, MPI_User_function_c, ReduceCallback::Large, false;
+}
+
+fn succeeded(code: i32, origin: &str) -> Result {
+    if code == SUCCESS { Ok(()) } else { Err(Fault::with_code(code, origin)) }
+}
+
+/// Chooses what attribute a duplicate gets.
+#[derive(Clone, Copy)]
+pub struct CopyCallback(MPI_Comm_copy_attr_function);
+
+impl CopyCallback {
+    pub fn call(
+        self,
+        object: i32,
+        keyval: i32,
+        extra_state: *mut c_void,
+        value: *mut c_void,
+    ) -> Result<Option<*mut c_void>> {
+        let Some(function) = self.0 else { return Ok(None) };
+        let (mut copy, mut keep) = (ptr::null_mut(), 0);
+        // SAFETY: the program gave this function for this use.
+        let code = in_callback(|| unsafe {
+            function(object, keyval, extra_state, value, &mut copy, &mut keep)
+        });
+        succeeded(code, "an attribute's copy callback returned")?;
+        Ok((keep != 0).then_some(copy))
+    }
+}
+
+/// Releases an attribute's value.
+#[derive(Clone, Copy)]
+pub struct DeleteCallback(MPI_Comm_delete_attr_function);
+
+impl DeleteCallback {
+    pub fn call(
+        self,
+        object: i32,
+        keyval: i32,
+        value: *mut c_void,
+        extra_state: *mut c_void,
+    ) -> Result {
+        let Some(function) = self.0 else { return Ok(()) };
+        // SAFETY: the program gave this function for this use.
+        let code = in_callback(|| unsafe { function(object, keyval, value, extra_state) });
+        succeeded(code, "an attribute's delete callback returned")
+    }
+}
+
+/// A communicator's error handler.
+#[derive(Clone, Copy)]
+pub struct ErrorCallback(MPI_Comm_errhandler_function);
+
+impl ErrorCallback {
+    pub fn call(self, mut comm: MPI_Comm, mut code: i32) {
+        // SAFETY: the program gave this function for this use.
+        in_callback(|| self.0.map(|function| unsafe { function(&mut comm, &mut code) }));
+    }
+
+    pub fn is(self, other: Self) -> bool {
+        self.0.zip(other.0).is_some_and(|(one, other)| ptr::fn_addr_eq(one, other))
+    }
+}
+
+/// A reduction operation.
+#[derive(Clone, Copy)]
+pub enum ReduceCallback {
+    Int(MPI_User_function),
+    Large(MPI_User_function_c),
+}
+
+impl ReduceCallback {
+    /// The operation on arrays of `datatype`.
+    pub fn bind(self, datatype: &TypeObject) -> UserFunction<'static> {
+        let (handle, extent) = (datatype.handle, datatype.layout.extent());
+        UserFunction::from_raw(move |left, right, count| {
+            // In pieces, because the count may not fit in an int.
+            for first in (0..count).step_by(i32::MAX as usize) {
+                let length = (count - first).min(i32::MAX as usize);
+                let offset = (first as isize).wrapping_mul(extent);
+                let (left, right) = (left.wrapping_offset(offset), right.wrapping_offset(offset));
+                in_callback(|| self.call(left.cast(), right.cast(), length as i32, handle));
+            }
+        })
+    }
+
+    fn call(
+        self,
+        left: *const c_void,
+        right: *mut c_void,
+        mut count: i32,
+        mut datatype: MPI_Datatype,
+    ) {
+        // SAFETY: the program gave this function for arrays of this type, which the core passes.
+        unsafe {
+            match self {
+                Self::Int(Some(function)) => function(left, right, &mut count, &mut datatype),
+                Self::Large(Some(function)) => {
+                    function(left, right, &mut count.into(), &mut datatype)
+                }
+                Self::Int(None) | Self::Large(None) => {}
+            }
+        }
+    }
+}

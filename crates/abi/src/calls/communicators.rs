@@ -1,0 +1,92 @@
+//! Making, freeing and asking about communicators.
+
+use super::groups::comparison;
+use super::prelude::*;
+
+pub fn comm_size(of: &CommObject, size: Out<i32>) -> Result {
+    size.set(of.comm.size())
+}
+
+pub fn comm_rank(of: &CommObject, rank: Out<i32>) -> Result {
+    rank.set(of.comm.rank())
+}
+
+pub fn comm_group(of: &CommObject, group: Out<MPI_Group>) -> Result {
+    group.keep(of.comm.group().clone())
+}
+
+pub fn comm_compare(left: &CommObject, right: &CommObject, result: Out<i32>) -> Result {
+    let identical = if left.handle == right.handle { IDENT } else { CONGRUENT };
+    result.set(comparison(left.comm.group(), right.comm.group(), identical))
+}
+
+/// The library makes no intercommunicators.
+pub fn comm_test_inter(_: &CommObject, flag: Out<i32>) -> Result {
+    flag.set(false)
+}
+
+pub fn comm_dup(old: &CommObject, new: Out<MPI_Comm>) -> Result {
+    new.set(COMM_NULL)?;
+    let handle = old.adopt(Some(old.comm.duplicate()?))?;
+    let copied = old.attributes.copy_to(&state().comms.get(handle, "newcomm")?.attributes);
+    copied.inspect_err(|_| state().comms.remove(handle))?;
+    new.set(handle)
+}
+
+pub fn comm_dup_with_info(old: &CommObject, _: Option<&Info>, new: Out<MPI_Comm>) -> Result {
+    comm_dup(old, new)
+}
+
+pub fn comm_create(old: &CommObject, group: &Group, new: Out<MPI_Comm>) -> Result {
+    new.set(old.adopt(old.comm.create(group)?)?)
+}
+
+pub fn comm_create_group(old: &CommObject, group: &Group, tag: i32, new: Out<MPI_Comm>) -> Result {
+    new.set(old.adopt(old.comm.create_from_group(group, tag)?)?)
+}
+
+pub fn comm_split(old: &CommObject, colour: i32, key: i32, new: Out<MPI_Comm>) -> Result {
+    new.set(old.adopt(old.comm.split((colour != UNDEFINED).then_some(colour), key)?)?)
+}
+
+pub fn comm_split_type(
+    old: &CommObject,
+    split_type: i32,
+    key: i32,
+    info: Option<&Info>,
+    new: Out<MPI_Comm>,
+) -> Result {
+    let resource = info.map_or(Ok(None), |info| info.get(b"mpi_hw_resource_type"))?;
+    // MPI gives a null communicator for hardware that the library does not tell apart.
+    let takes_part = match split_type {
+        COMM_TYPE_SHARED => true,
+        COMM_TYPE_HW_GUIDED | COMM_TYPE_RESOURCE_GUIDED => {
+            resource.is_some_and(|resource| resource == b"mpi_shared_memory")
+        }
+        COMM_TYPE_HW_UNGUIDED | UNDEFINED => false,
+        _ => return Err(fault!(ERR_ARG, "split_type is {split_type}; use MPI_COMM_TYPE_SHARED")),
+    };
+    new.set(old.adopt(old.comm.split_by_host(takes_part, key)?)?)
+}
+
+pub fn comm_free(comm: Out<MPI_Comm>) -> Result {
+    let CommObject { handle, attributes, .. } = state().comms.get(comm.get(), "comm")?;
+    let deleted = if handle.is_predefined() {
+        Err(fault!(ERR_COMM, "MPI_COMM_WORLD and MPI_COMM_SELF cannot be freed"))
+    } else {
+        attributes.delete_all()
+    };
+    deleted.map_err(|fault| fault.on(*handle))?;
+    state().comms.remove(*handle);
+    comm.set(COMM_NULL)
+}
+
+/// The library takes no hints, as MPI allows.
+pub fn comm_set_info(_: &CommObject, _: Option<&Info>) -> Result {
+    Ok(())
+}
+
+/// The hints in use, which are none.
+pub fn comm_get_info(_: &CommObject, info: Out<MPI_Info>) -> Result {
+    super::info::info_create(info)
+}

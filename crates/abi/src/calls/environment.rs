@@ -1,0 +1,155 @@
+//! Starting and ending MPI, and what a program may ask about its surroundings.
+
+use std::os::unix::ffi::OsStrExt;
+use std::sync::atomic::Ordering;
+
+use muster_mpi::Universe;
+use rustix::thread::gettid;
+use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
+
+use super::prelude::*;
+use crate::boundary::process;
+use crate::boundary::state::{IS_FINALIZED, START, Start, not_running};
+use crate::objects::errhandler::Policy;
+use crate::objects::{datatype, op};
+
+pub fn init(_argc: Unused, _argv: Unused) -> Result {
+    start(THREAD_SINGLE)
+}
+
+pub fn init_thread(_argc: Unused, _argv: Unused, required: i32, provided: Out<i32>) -> Result {
+    ensure!(
+        (THREAD_SINGLE..=THREAD_MULTIPLE).contains(&required),
+        ERR_ARG,
+        "required is {required}, but it must be a level such as MPI_THREAD_FUNNELED"
+    );
+    start(required.min(THREAD_SERIALIZED))?;
+    query_thread(provided)
+}
+
+fn start(thread_level: i32) -> Result {
+    ensure!(
+        START.get().is_none(),
+        ERR_OTHER,
+        "MPI has already been initialized, which a program can do only once; MPI_Initialized \
+         says whether it has"
+    );
+    process::line_buffer_output();
+    let universe: &Universe = Box::leak(Box::new(Universe::init()?));
+    predefine_objects(universe);
+    state().running.set(Some(universe));
+    START.get_or_init(|| Start { main_thread: gettid(), thread_level });
+    Ok(())
+}
+
+fn predefine_objects(universe: &Universe) {
+    let state = state();
+    let world = (COMM_WORLD, universe.world(), "MPI_COMM_WORLD");
+    for (handle, comm, name) in [world, (COMM_SELF, universe.alone(), "MPI_COMM_SELF")] {
+        state.comms.predefine(handle, CommObject::new(handle, comm.clone(), Policy::FATAL, name));
+    }
+    for object in datatype::predefined() {
+        state.datatypes.predefine(object.handle, object);
+    }
+    for (handle, operation) in op::PREDEFINED {
+        state.ops.predefine(handle, op::OpObject::Predefined(operation));
+    }
+    state.groups.predefine(GROUP_EMPTY, Group::empty());
+    let arguments: Vec<_> = std::env::args_os().collect();
+    let arguments: Vec<_> = arguments.iter().map(|argument| argument.as_bytes()).collect();
+    let ranks = universe.world().size() as usize;
+    state.infos.predefine(INFO_ENV, Info::of_environment(&arguments, Some(ranks)));
+}
+
+pub fn finalize() -> Result {
+    // Libraries clean up in these callbacks, and may still communicate there.
+    for handle in [COMM_SELF, COMM_WORLD] {
+        let attributes = &state().comms.get(handle, "comm")?.attributes;
+        attributes.delete_all().map_err(|fault| fault.on(handle))?;
+    }
+    let universe = universe()?;
+    universe.detach_buffer();
+    universe.finalize()?;
+    state().running.set(None);
+    IS_FINALIZED.store(true, Ordering::Release);
+    Ok(())
+}
+
+pub fn abort(_comm: Unused, code: i32) -> Result {
+    match universe() {
+        Ok(universe) => universe.abort(code, ""),
+        Err(_) => process::exit_with(code, &format!("the program aborted with code {code}")),
+    }
+}
+
+pub fn initialized(flag: Out<i32>) -> Result {
+    flag.set(START.get().is_some())
+}
+
+pub fn finalized(flag: Out<i32>) -> Result {
+    flag.set(IS_FINALIZED.load(Ordering::Acquire))
+}
+
+pub fn is_thread_main(flag: Out<i32>) -> Result {
+    flag.set(START.get().ok_or_else(not_running)?.main_thread == gettid())
+}
+
+pub fn query_thread(provided: Out<i32>) -> Result {
+    provided.set(START.get().ok_or_else(not_running)?.thread_level)
+}
+
+pub fn get_version(version: Out<i32>, subversion: Out<i32>) -> Result {
+    version.set(4)?;
+    subversion.set(1)
+}
+
+pub fn get_library_version(text: TextOut, length: Out<i32>) -> Result {
+    let version = concat!("muster ", env!("CARGO_PKG_VERSION"), ", with the ABI of MPICH");
+    length.set(text.set(version.as_bytes(), MAX_LIBRARY_VERSION_STRING as usize)?)
+}
+
+pub fn get_processor_name(text: TextOut, length: Out<i32>) -> Result {
+    let system = rustix::system::uname();
+    length.set(text.set(system.nodename().to_bytes(), MAX_PROCESSOR_NAME as usize)?)
+}
+
+fn seconds(time: Timespec) -> f64 {
+    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
+}
+
+pub fn wtime() -> f64 {
+    seconds(clock_gettime(ClockId::Monotonic))
+}
+
+pub fn wtick() -> f64 {
+    // A long uptime leaves a double fewer bits for the fraction than the clock has.
+    seconds(clock_getres(ClockId::Monotonic)).max(wtime() * f64::EPSILON)
+}
+
+pub fn alloc_mem(size: usize, info: Option<&Info>, base: Out<*mut c_void>) -> Result {
+    const CACHE_LINE_BYTES: usize = 64;
+    let hint = info.map_or(Ok(None), |info| info.get(b"mpi_minimum_memory_alignment"))?;
+    let hint = hint.and_then(|text| str::from_utf8(&text).ok()?.parse::<usize>().ok());
+    let alignment = hint.filter(|bytes| bytes.is_power_of_two()).unwrap_or(0).max(CACHE_LINE_BYTES);
+    let memory = state().allocations.allocate(size, alignment);
+    base.set(memory.ok_or_else(|| fault!(ERR_NO_MEM, "there is no memory for {size} bytes"))?)
+}
+
+pub fn free_mem(base: *mut c_void) -> Result {
+    ensure!(
+        base.is_null() || state().allocations.free(base),
+        ERR_BASE,
+        "base did not come from MPI_Alloc_mem, or has been freed already"
+    );
+    Ok(())
+}
+
+/// MPI defines this to do nothing. It exists for profiling tools to replace.
+pub fn pcontrol(_level: Unused) -> Result {
+    Ok(())
+}
+
+/// Only a spawned job has a parent, and the library spawns none.
+pub fn comm_get_parent(parent: Out<MPI_Comm>) -> Result {
+    parent.set(COMM_NULL)
+}

@@ -1,0 +1,217 @@
+//! Sends, receives and probes. A ready send is a standard one.
+
+use muster_mpi::SendMode::{Buffered, Standard, Synchronous};
+use muster_mpi::{Destination, Request, Source, TagFilter};
+
+use super::prelude::*;
+
+/// `MPI_BUFFER_AUTOMATIC`.
+const AUTOMATIC_BUFFER: usize = usize::MAX - 1;
+
+#[inline(always)]
+pub fn send(data: Data<Input>, to: Destination, tag: i32, on: &CommObject) -> Result {
+    Ok(on.comm.send_with(Standard, data, to, tag)?)
+}
+
+pub fn bsend(data: Data<Input>, to: Destination, tag: i32, on: &CommObject) -> Result {
+    Ok(on.comm.send_with(Buffered, data, to, tag)?)
+}
+
+pub fn ssend(data: Data<Input>, to: Destination, tag: i32, on: &CommObject) -> Result {
+    Ok(on.comm.send_with(Synchronous, data, to, tag)?)
+}
+
+#[inline(always)]
+pub fn isend(
+    data: Data<Input>,
+    to: Destination,
+    tag: i32,
+    on: &CommObject,
+    out: NewRequest,
+) -> Result {
+    out.keep(on, || data.request(Begin::Now, &on.comm, Standard, to, tag))
+}
+
+pub fn ibsend(
+    data: Data<Input>,
+    to: Destination,
+    tag: i32,
+    on: &CommObject,
+    out: NewRequest,
+) -> Result {
+    out.keep(on, || data.request(Begin::Now, &on.comm, Buffered, to, tag))
+}
+
+pub fn issend(
+    data: Data<Input>,
+    to: Destination,
+    tag: i32,
+    on: &CommObject,
+    out: NewRequest,
+) -> Result {
+    out.keep(on, || data.request(Begin::Now, &on.comm, Synchronous, to, tag))
+}
+
+pub fn send_init(
+    data: Data<Input>,
+    to: Destination,
+    tag: i32,
+    on: &CommObject,
+    out: NewRequest,
+) -> Result {
+    out.keep(on, || data.request(Begin::AtEachStart, &on.comm, Standard, to, tag))
+}
+
+pub fn bsend_init(
+    data: Data<Input>,
+    to: Destination,
+    tag: i32,
+    on: &CommObject,
+    out: NewRequest,
+) -> Result {
+    out.keep(on, || data.request(Begin::AtEachStart, &on.comm, Buffered, to, tag))
+}
+
+pub fn ssend_init(
+    data: Data<Input>,
+    to: Destination,
+    tag: i32,
+    on: &CommObject,
+    out: NewRequest,
+) -> Result {
+    out.keep(on, || data.request(Begin::AtEachStart, &on.comm, Synchronous, to, tag))
+}
+
+pub fn rsend(data: Data<Input>, to: Destination, tag: i32, on: &CommObject) -> Result {
+    send(data, to, tag, on)
+}
+
+pub fn irsend(
+    data: Data<Input>,
+    to: Destination,
+    tag: i32,
+    on: &CommObject,
+    out: NewRequest,
+) -> Result {
+    isend(data, to, tag, on, out)
+}
+
+pub fn rsend_init(
+    data: Data<Input>,
+    to: Destination,
+    tag: i32,
+    on: &CommObject,
+    out: NewRequest,
+) -> Result {
+    send_init(data, to, tag, on, out)
+}
+
+#[inline(always)]
+pub fn recv(
+    room: Data<Output>,
+    from: Source,
+    tag: TagFilter,
+    on: &CommObject,
+    status: StatusOut,
+) -> Result {
+    status::report(status, on.comm.receive(room, from, tag))
+}
+
+#[inline(always)]
+pub fn irecv(
+    room: Data<Output>,
+    from: Source,
+    tag: TagFilter,
+    on: &CommObject,
+    out: NewRequest,
+) -> Result {
+    out.keep(on, || room.request(Begin::Now, &on.comm, from, tag))
+}
+
+pub fn recv_init(
+    room: Data<Output>,
+    from: Source,
+    tag: TagFilter,
+    on: &CommObject,
+    out: NewRequest,
+) -> Result {
+    out.keep(on, || room.request(Begin::AtEachStart, &on.comm, from, tag))
+}
+
+type NewRequest = Out<MPI_Request>;
+
+impl NewRequest {
+    #[inline(always)]
+    fn keep(&self, on: &CommObject, make: impl FnOnce() -> muster_mpi::Result<Request>) -> Result {
+        self.set(state().requests.insert(on.handle, make)?)
+    }
+}
+
+#[inline(always)]
+#[allow(clippy::too_many_arguments, reason = "they are MPI's")]
+pub fn sendrecv(
+    data: Data<Input>,
+    to: Destination,
+    send_tag: i32,
+    room: Data<Output>,
+    from: Source,
+    receive_tag: TagFilter,
+    on: &CommObject,
+    status: StatusOut,
+) -> Result {
+    // The room may be larger than the message, so only a shared first byte proves an overlap.
+    let (sent, received) = (data.span(), room.span());
+    let is_one_buffer = sent.start == received.start && !sent.is_empty() && !received.is_empty();
+    ensure!(
+        !is_one_buffer || to == Destination::Nobody || from == Source::Nobody,
+        ERR_BUFFER,
+        "sendbuf and recvbuf are the same memory; use two buffers, or MPI_Sendrecv_replace"
+    );
+    status::report(status, on.comm.send_receive(data, to, send_tag, room, from, receive_tag))
+}
+
+pub fn sendrecv_replace(
+    buffer: Data<Output>,
+    to: Destination,
+    send_tag: i32,
+    from: Source,
+    receive_tag: TagFilter,
+    on: &CommObject,
+    status: StatusOut,
+) -> Result {
+    status::report(status, on.comm.send_receive_replace(buffer, to, send_tag, from, receive_tag))
+}
+
+pub fn probe(from: Source, tag: TagFilter, on: &CommObject, status: StatusOut) -> Result {
+    status::report(status, on.comm.probe(from, tag))
+}
+
+pub fn iprobe(
+    from: Source,
+    tag: TagFilter,
+    on: &CommObject,
+    flag: Out<i32>,
+    status: StatusOut,
+) -> Result {
+    let found = on.comm.try_probe(from, tag)?;
+    flag.set(found.inspect(|&message| status::describe(status, message)).is_some())
+}
+
+pub fn buffer_attach(buffer: *mut c_void, size: Number) -> Result {
+    let is_automatic = buffer.addr() == AUTOMATIC_BUFFER;
+    let bytes = if is_automatic { usize::MAX } else { size.natural(ERR_ARG)? };
+    ensure!(bytes == 0 || !buffer.is_null(), ERR_BUFFER, "buffer is a null pointer");
+    universe()?.attach_buffer(bytes)?;
+    state().attached_buffer.set(buffer);
+    Ok(())
+}
+
+pub fn buffer_detach(buffer: Out<*mut c_void>, size: NumberOut) -> Result {
+    size.set(universe()?.detach_buffer().filter(|&bytes| bytes != usize::MAX).unwrap_or(0))?;
+    buffer.set(state().attached_buffer.replace(std::ptr::null_mut()))
+}
+
+pub fn buffer_flush() -> Result {
+    let universe = universe()?;
+    Ok(universe.detach_buffer().map_or(Ok(()), |bytes| universe.attach_buffer(bytes))?)
+}

@@ -1,0 +1,100 @@
+//! The collectives that combine data, and their operations.
+
+use muster_mpi::{Buffer, BufferMut, Operation};
+
+use super::collectives::check_apart;
+use super::prelude::*;
+use crate::boundary::callback::ReduceCallback;
+use crate::objects::op::OpObject;
+
+/// The checked buffers of a reduction of `inputs` elements to `outputs`. In place, the output
+/// buffer holds the input.
+#[inline(always)]
+fn buffers<Counts>(
+    operands: &Operands<Counts>,
+    inputs: i64,
+    outputs: i64,
+) -> Result<(Option<Buffer<'static>>, BufferMut<'static>)> {
+    let input = operands.input(inputs).check_unless_in_place()?;
+    let output = operands.output(if input.is_some() { outputs } else { inputs }).check()?;
+    check_apart(input.as_ref(), Some(&output))?;
+    Ok((input.map(Buffer::from), output.into()))
+}
+
+#[inline(always)]
+pub fn allreduce(operands: Operands<i64>, op: &OpObject, on: &CommObject) -> Result {
+    let (input, output) = buffers(&operands, operands.counts, operands.counts)?;
+    op.on(operands.datatype, |op| on.comm.allreduce(input, output, op))
+}
+
+pub fn reduce(operands: Operands<i64>, op: &OpObject, root: i32, on: &CommObject) -> Result {
+    let (input, output) = if on.comm.rank() == root {
+        let (input, output) = buffers(&operands, operands.counts, operands.counts)?;
+        (input, Some(output))
+    } else {
+        (operands.input(operands.counts).check_unless_in_place()?.map(Buffer::from), None)
+    };
+    op.on(operands.datatype, |op| on.comm.reduce(input, output, op, root))
+}
+
+pub fn scan(operands: Operands<i64>, op: &OpObject, on: &CommObject) -> Result {
+    let (input, output) = buffers(&operands, operands.counts, operands.counts)?;
+    op.on(operands.datatype, |op| on.comm.scan(input, output, op))
+}
+
+pub fn exscan(operands: Operands<i64>, op: &OpObject, on: &CommObject) -> Result {
+    let (input, output) = match operands.input(operands.counts).check_unless_in_place()? {
+        // Rank 0 gets no result, so its `recvbuf` may be anything.
+        Some(input) if on.comm.rank() == 0 => (None, input.as_unwritten_output()),
+        _ => buffers(&operands, operands.counts, operands.counts)?,
+    };
+    op.on(operands.datatype, |op| on.comm.exclusive_scan(input, output, op))
+}
+
+pub fn reduce_scatter(operands: Operands<Numbers>, op: &OpObject, on: &CommObject) -> Result {
+    let counts = operands.counts.naturals(on.comm.size() as usize, ERR_COUNT)?;
+    scatter_reduced(&operands, &counts, op, on)
+}
+
+pub fn reduce_scatter_block(operands: Operands<i64>, op: &OpObject, on: &CommObject) -> Result {
+    let count = natural(operands.counts, ERR_COUNT, "count")?;
+    scatter_reduced(&operands, &vec![count; on.comm.size() as usize], op, on)
+}
+
+fn scatter_reduced<Counts>(
+    operands: &Operands<Counts>,
+    counts: &[usize],
+    op: &OpObject,
+    on: &CommObject,
+) -> Result {
+    let total = counts.iter().fold(0_i64, |total, &count| total.saturating_add(count as i64));
+    let (input, output) = buffers(operands, total, counts[on.comm.rank() as usize] as i64)?;
+    op.on(operands.datatype, |op| on.comm.reduce_scatter(input, output, counts, op))
+}
+
+pub fn reduce_local(operands: Operands<i64>, op: &OpObject) -> Result {
+    let input = operands.input(operands.counts).check()?;
+    let output = operands.output(operands.counts).check()?;
+    check_apart(Some(&input), Some(&output))?;
+    op.on(operands.datatype, |op| op.apply(input, output))
+}
+
+pub fn op_create(callback: ReduceCallback, commutes: bool, op: Out<MPI_Op>) -> Result {
+    op.set(state().ops.insert(OpObject::User { callback, commutes })?)
+}
+
+pub fn op_commutative(op: &OpObject, flag: Out<i32>) -> Result {
+    flag.set(match *op {
+        OpObject::Predefined(operation) => {
+            ![Operation::Replace, Operation::NoOp].contains(&operation)
+        }
+        OpObject::User { commutes, .. } => commutes,
+    })
+}
+
+pub fn op_free(op: Out<MPI_Op>) -> Result {
+    state().ops.get(op.get(), "op")?;
+    ensure!(!op.get().is_predefined(), ERR_OP, "a predefined operation cannot be freed");
+    state().ops.remove(op.get());
+    op.set(OP_NULL)
+}

@@ -1,0 +1,209 @@
+//! Datatypes: the predefined ones, and how each derived one was made.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use muster_datatype::{Datatype, Primitive};
+
+use super::attributes::{Attributes, Owner};
+use crate::boundary::c_types::MPI_Datatype;
+use crate::boundary::number::{Number, Numbers, Width};
+use crate::boundary::state::state;
+use crate::constants as c;
+use crate::fault::Result;
+
+pub struct TypeObject {
+    pub layout: Datatype,
+    pub is_committed: Cell<bool>,
+    pub handle: MPI_Datatype,
+    /// `None` for a predefined type.
+    pub recipe: Option<Rc<Recipe>>,
+    pub attributes: Attributes,
+}
+
+impl TypeObject {
+    /// Makes a derived type, which is not committed.
+    pub fn create(layout: Datatype, recipe: Rc<Recipe>) -> Result<MPI_Datatype> {
+        state().datatypes.insert_with(|handle| Self::new(handle, layout, Some(recipe), ""))
+    }
+
+    fn new(handle: MPI_Datatype, layout: Datatype, recipe: Option<Rc<Recipe>>, name: &str) -> Self {
+        let attributes = Attributes::new(handle.value(), Owner::Datatype, name);
+        Self { layout, is_committed: Cell::new(recipe.is_none()), handle, recipe, attributes }
+    }
+}
+
+/// A constructor's arguments, as `MPI_Type_get_contents` gives them back.
+#[derive(Default)]
+pub struct Recipe {
+    pub combiner: i32,
+    pub integers: Vec<i32>,
+    pub addresses: Vec<i64>,
+    pub large_counts: Vec<i64>,
+    pub datatypes: Vec<Ingredient>,
+}
+
+/// A type that another was made from. It outlasts its handle.
+pub enum Ingredient {
+    Predefined(MPI_Datatype),
+    Derived(Datatype, Rc<Recipe>),
+}
+
+impl Ingredient {
+    /// A handle that the program must free, unless it is predefined.
+    pub fn to_handle(&self) -> Result<MPI_Datatype> {
+        let (layout, recipe) = match self {
+            Self::Predefined(handle) => return Ok(*handle),
+            Self::Derived(layout, recipe) => (layout.clone(), recipe.clone()),
+        };
+        let handle = TypeObject::create(layout, recipe)?;
+        state().datatypes.get(handle, "the new type")?.is_committed.set(true);
+        Ok(handle)
+    }
+}
+
+/// Each method records an argument in the list for its C type, which is MPI's rule.
+impl Recipe {
+    pub fn new(combiner: i32) -> Self {
+        let mut recipe = Self::default();
+        recipe.combiner = combiner;
+        recipe
+    }
+
+    fn record(mut self, width: Width, values: &[i64]) -> Self {
+        match width {
+            Width::Int => self.integers.extend(values.iter().map(|&value| value as i32)),
+            Width::Address => self.addresses.extend(values),
+            Width::Large => self.large_counts.extend(values),
+        }
+        self
+    }
+
+    pub fn numbers(self, numbers: &[Number]) -> Self {
+        numbers.iter().fold(self, |recipe, number| recipe.record(number.width, &[number.value]))
+    }
+
+    pub fn arrays(self, arrays: &[Numbers], length: usize) -> Result<Self> {
+        let record =
+            |recipe: Self, array: &Numbers| Ok(recipe.record(array.width, &array.read(length)?));
+        arrays.iter().try_fold(self, record)
+    }
+
+    /// Makes the type that this describes, given its layout and the types that it is made of.
+    pub fn create(mut self, layout: Datatype, olds: &[&TypeObject]) -> Result<MPI_Datatype> {
+        self.datatypes.extend(olds.iter().map(|old| match &old.recipe {
+            Some(recipe) => Ingredient::Derived(old.layout.clone(), recipe.clone()),
+            None => Ingredient::Predefined(old.handle),
+        }));
+        TypeObject::create(layout, Rc::new(self))
+    }
+}
+
+/// Duplicating and resizing make chains of any length, which a recursive drop would overflow on.
+impl Drop for Recipe {
+    fn drop(&mut self) {
+        while let Some(ingredient) = self.datatypes.pop() {
+            if let Ingredient::Derived(_, recipe) = ingredient
+                && let Some(mut recipe) = Rc::into_inner(recipe)
+            {
+                self.datatypes.append(&mut recipe.datatypes);
+            }
+        }
+    }
+}
+
+macro_rules! primitives {
+    ($($primitive:ident: $($name:ident)*;)*) => {
+        [$($((c::$name, concat!("MPI_", stringify!($name)), Primitive::$primitive),)*)*]
+    };
+}
+
+const PRIMITIVES: &[(MPI_Datatype, &str, Primitive)] = &primitives! {
+    Byte: BYTE;
+    Packed: PACKED;
+    Char: CHAR CHARACTER;
+    WChar: WCHAR;
+    Bool: C_BOOL CXX_BOOL;
+    Logical: LOGICAL;
+    I8: SIGNED_CHAR INT8_T INTEGER1;
+    I16: SHORT INT16_T INTEGER2;
+    I32: INT INT32_T INTEGER INTEGER4;
+    I64: LONG_LONG_INT INT64_T INTEGER8 OFFSET COUNT;
+    U8: UNSIGNED_CHAR UINT8_T;
+    U16: UNSIGNED_SHORT UINT16_T;
+    U32: UNSIGNED UINT32_T;
+    U64: UNSIGNED_LONG_LONG UINT64_T;
+    Long: LONG;
+    UnsignedLong: UNSIGNED_LONG;
+    Address: AINT;
+    F32: FLOAT REAL REAL4;
+    F64: DOUBLE DOUBLE_PRECISION REAL8;
+    F128: REAL16;
+    LongDouble: LONG_DOUBLE;
+    ComplexF32: C_COMPLEX CXX_FLOAT_COMPLEX COMPLEX COMPLEX8;
+    ComplexF64: C_DOUBLE_COMPLEX CXX_DOUBLE_COMPLEX DOUBLE_COMPLEX COMPLEX16;
+    ComplexF128: COMPLEX32;
+    ComplexLongDouble: C_LONG_DOUBLE_COMPLEX CXX_LONG_DOUBLE_COMPLEX;
+};
+
+/// The types for the location operations, each with its value's type and its index's.
+pub const PAIRS: &[(MPI_Datatype, &str, [MPI_Datatype; 2])] = &[
+    (c::FLOAT_INT, "MPI_FLOAT_INT", [c::FLOAT, c::INT]),
+    (c::DOUBLE_INT, "MPI_DOUBLE_INT", [c::DOUBLE, c::INT]),
+    (c::LONG_INT, "MPI_LONG_INT", [c::LONG, c::INT]),
+    (c::SHORT_INT, "MPI_SHORT_INT", [c::SHORT, c::INT]),
+    (c::LONG_DOUBLE_INT, "MPI_LONG_DOUBLE_INT", [c::LONG_DOUBLE, c::INT]),
+    (c::TWO_INT, "MPI_2INT", [c::INT; 2]),
+    (c::TWO_INTEGER, "MPI_2INTEGER", [c::INTEGER; 2]),
+    (c::TWO_REAL, "MPI_2REAL", [c::REAL; 2]),
+    (c::TWO_DOUBLE_PRECISION, "MPI_2DOUBLE_PRECISION", [c::DOUBLE_PRECISION; 2]),
+];
+
+/// Every predefined type.
+pub fn predefined() -> impl Iterator<Item = TypeObject> {
+    let primitive = |wanted| {
+        PRIMITIVES.iter().find(|(handle, ..)| *handle == wanted).expect("a pair of primitives").2
+    };
+    let singles =
+        PRIMITIVES.iter().map(|&(handle, name, one)| (handle, name, Datatype::primitive(one)));
+    let pairs = PAIRS.iter().map(move |&(handle, name, [value, index])| {
+        (handle, name, Datatype::pair(primitive(value), primitive(index)))
+    });
+    let markers = [
+        (c::LB, "MPI_LB", Datatype::lower_bound_marker()),
+        (c::UB, "MPI_UB", Datatype::upper_bound_marker()),
+    ];
+    let all = singles.chain(pairs).chain(markers);
+    all.map(|(handle, name, layout)| TypeObject::new(handle, layout, None, name))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn every_predefined_type_has_its_own_slot_and_the_size_in_its_handle() {
+        let mut slots = BTreeSet::new();
+        for TypeObject { handle, layout, .. } in predefined() {
+            assert!(slots.insert(handle.slot()), "{handle:?}");
+            if handle.value() > 0 {
+                assert_eq!(handle.value() as usize >> 8 & 0xff, layout.size(), "{handle:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_long_chain_of_duplicates_drops_without_recursion() {
+        let first = Rc::new(Recipe::new(c::COMBINER_DUP));
+        let mut last = first.clone();
+        for _ in 0..200_000 {
+            let mut next = Recipe::new(c::COMBINER_DUP);
+            next.datatypes.push(Ingredient::Derived(Datatype::byte().clone(), last));
+            last = Rc::new(next);
+        }
+        drop(last);
+        assert_eq!(Rc::strong_count(&first), 1);
+    }
+}

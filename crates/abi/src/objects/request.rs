@@ -1,0 +1,100 @@
+//! Requests. They come and go with every message, so their slots are recycled and never freed.
+
+use std::cell::{Cell, RefCell};
+
+use muster_mpi::Request;
+
+use crate::boundary::c_types::{MPI_Comm, MPI_Request};
+use crate::boundary::handle::{FIRST_FREE_SLOT, Handle};
+use crate::constants::{COMM_NULL, REQUEST_NULL};
+use crate::fault::Result;
+
+/// The slot of one request.
+pub struct RequestObject {
+    /// Null while the slot is vacant.
+    handle: Cell<MPI_Request>,
+    next_handle: Cell<MPI_Request>,
+    next_vacant: Cell<Option<&'static RequestObject>>,
+    /// Whose error handler gets the request's errors.
+    pub comm: Cell<MPI_Comm>,
+    request: RefCell<Option<Request>>,
+}
+
+impl RequestObject {
+    #[inline(always)]
+    pub fn with<T>(&self, action: impl FnOnce(&mut Request) -> T) -> T {
+        action(self.request.borrow_mut().as_mut().expect("a slot with a handle has a request"))
+    }
+}
+
+pub struct Requests {
+    slots: RefCell<Vec<&'static RequestObject>>,
+    first_vacant: Cell<Option<&'static RequestObject>>,
+}
+
+impl Requests {
+    pub const fn new() -> Self {
+        Self { slots: RefCell::new(Vec::new()), first_vacant: Cell::new(None) }
+    }
+
+    /// Keeps the request that `make` returns. A slot is found first, so that no transfer starts
+    /// unless the program can be given its handle. `make` must not call back into the library.
+    #[inline(always)]
+    pub fn insert(
+        &self,
+        comm: MPI_Comm,
+        make: impl FnOnce() -> muster_mpi::Result<Request>,
+    ) -> Result<MPI_Request> {
+        let slot = match self.first_vacant.get() {
+            Some(slot) => slot,
+            None => self.grow()?,
+        };
+        // A vacant slot holds nothing, so there is no drop to run.
+        std::mem::forget(slot.request.replace(Some(make()?)));
+        self.first_vacant.set(slot.next_vacant.get());
+        slot.comm.set(comm);
+        slot.handle.set(slot.next_handle.get());
+        Ok(slot.handle.get())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn grow(&self) -> Result<&'static RequestObject> {
+        let mut slots = self.slots.borrow_mut();
+        let slot = Box::leak(Box::new(RequestObject {
+            handle: Cell::new(REQUEST_NULL),
+            next_handle: Cell::new(Handle::first_in(FIRST_FREE_SLOT + slots.len())?),
+            next_vacant: Cell::new(None),
+            comm: Cell::new(COMM_NULL),
+            request: RefCell::new(None),
+        }));
+        slots.push(slot);
+        self.first_vacant.set(Some(slot));
+        Ok(slot)
+    }
+
+    #[inline(always)]
+    pub fn find(&self, handle: MPI_Request) -> Option<&'static RequestObject> {
+        let slot = *self.slots.borrow().get(handle.slot().wrapping_sub(FIRST_FREE_SLOT))?;
+        (slot.handle.get() == handle).then_some(slot)
+    }
+
+    /// The request, or a fault that calls the handle `what`.
+    #[inline(always)]
+    pub fn get(
+        &self,
+        handle: MPI_Request,
+        what: impl std::fmt::Display,
+    ) -> Result<&'static RequestObject> {
+        self.find(handle)
+            .ok_or_else(|| handle.fault(what, FIRST_FREE_SLOT + self.slots.borrow().len()))
+    }
+
+    /// Frees the request. If it is active, its transfer goes on unobserved.
+    #[inline(always)]
+    pub fn remove(&self, slot: &'static RequestObject) {
+        *slot.request.borrow_mut() = None;
+        slot.next_handle.set(slot.handle.replace(REQUEST_NULL).successor());
+        slot.next_vacant.set(self.first_vacant.replace(Some(slot)));
+    }
+}

@@ -1,0 +1,114 @@
+//! `MPI_Status`, and the special ranks and tags.
+
+use std::cell::Cell;
+
+use muster_mpi::{Destination, Source, Status, TagFilter};
+
+use crate::constants::{ANY_SOURCE, ANY_TAG, PROC_NULL, SUCCESS};
+use crate::fault::{Fault, Result};
+
+/// `MPI_Status`, laid out as MPICH's.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct CStatus {
+    bytes_low: u32,
+    /// The lowest bit says whether the transfer was cancelled.
+    bytes_high: u32,
+    pub source: i32,
+    pub tag: i32,
+    pub error: i32,
+}
+
+impl CStatus {
+    /// What a null or inactive request completes with.
+    pub const EMPTY: Self =
+        Self { bytes_low: 0, bytes_high: 0, source: ANY_SOURCE, tag: ANY_TAG, error: SUCCESS };
+
+    pub fn bytes(self) -> usize {
+        (u64::from(self.bytes_high >> 1) << 32 | u64::from(self.bytes_low)) as usize
+    }
+
+    pub fn is_cancelled(self) -> bool {
+        self.bytes_high & 1 == 1
+    }
+
+    #[inline(always)]
+    pub fn set_outcome(&mut self, bytes: usize, is_cancelled: bool) {
+        self.bytes_low = bytes as u32;
+        self.bytes_high = ((bytes as u64 >> 32) as u32) << 1 | u32::from(is_cancelled);
+    }
+}
+
+/// Changes some of a status's fields, unless it is ignored.
+#[inline(always)]
+pub fn edit(place: Option<&Cell<CStatus>>, change: impl FnOnce(&mut CStatus)) {
+    if let Some(place) = place {
+        let mut status = place.get();
+        change(&mut status);
+        place.set(status);
+    }
+}
+
+/// Describes a message. MPI leaves the error field as it is.
+#[inline(always)]
+pub fn describe(place: Option<&Cell<CStatus>>, message: Status) {
+    edit(place, |status| {
+        status.set_outcome(message.bytes, message.cancelled);
+        status.source = match message.source {
+            Source::Rank(rank) => rank,
+            Source::Any => ANY_SOURCE,
+            Source::Nobody => PROC_NULL,
+        };
+        status.tag = match message.tag {
+            TagFilter::Exactly(tag) => tag,
+            TagFilter::Any => ANY_TAG,
+        };
+    });
+}
+
+/// Describes the message of a finished receive, even one that was truncated.
+#[inline(always)]
+pub fn report(place: Option<&Cell<CStatus>>, outcome: muster_mpi::Result<Status>) -> Result {
+    #[cold]
+    #[inline(never)]
+    fn failure(place: Option<&Cell<CStatus>>, error: muster_mpi::Error) -> Fault {
+        error.status().inspect(|&message| describe(place, message));
+        error.into()
+    }
+    outcome.map(|message| describe(place, message)).map_err(|error| failure(place, error))
+}
+
+#[inline(always)]
+pub fn destination(rank: i32) -> Destination {
+    if rank == PROC_NULL { Destination::Nobody } else { Destination::Rank(rank) }
+}
+
+#[inline(always)]
+pub fn source(rank: i32) -> Source {
+    match rank {
+        ANY_SOURCE => Source::Any,
+        PROC_NULL => Source::Nobody,
+        _ => Source::Rank(rank),
+    }
+}
+
+#[inline(always)]
+pub fn tag_filter(tag: i32) -> TagFilter {
+    if tag == ANY_TAG { TagFilter::Any } else { TagFilter::Exactly(tag) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_status_holds_any_length_beside_the_cancelled_flag() {
+        for bytes in [0, 1, u32::MAX as usize, isize::MAX as usize] {
+            for is_cancelled in [false, true] {
+                let mut status = CStatus::EMPTY;
+                status.set_outcome(bytes, is_cancelled);
+                assert_eq!((status.bytes(), status.is_cancelled()), (bytes, is_cancelled));
+            }
+        }
+    }
+}
