@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -104,7 +105,8 @@ impl DynamicProgram {
     fn read(file: &Path) -> Option<Self> {
         let mut elf = ElfStream::<NativeEndian, _>::open_stream(File::open(file).ok()?).ok()?;
         let loader = *elf.section_header_by_name(".interp").ok()??;
-        let loader = elf.section_data_as_strtab(&loader).ok()?.get(0).ok()?.into();
+        let loader =
+            OsStr::from_bytes(elf.section_data(&loader).ok()?.0.strip_suffix(b"\0")?).into();
         let entries: Vec<_> = elf.dynamic().ok()??.iter().collect();
         let strings = *elf.section_header_by_name(".dynstr").ok()??;
         let strings = elf.section_data_as_strtab(&strings).ok()?;

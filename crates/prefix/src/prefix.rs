@@ -107,11 +107,12 @@ impl Prefix {
             text.extend(b" \t\\'\"#".contains(&byte).then_some(b'\\'));
             text.push(byte);
         }
+        // pkgconf would not quote a blank in a flag that starts with -Wl,-rpath.
         let rest = format!(
             "\nincludedir=${{prefix}}/include\nlibdir=${{prefix}}/lib\n\n\
              Name: muster\nDescription: muster's MPI library\nVersion: {version}\n\
              Cflags: -I${{includedir}}\n\
-             Libs: -L${{libdir}} -Wl,-rpath,${{libdir}} -Wl,--enable-new-dtags -lmpi\n"
+             Libs: -L${{libdir}} -Wl,--enable-new-dtags,-rpath,${{libdir}} -lmpi\n"
         );
         text.extend(rest.bytes());
         text

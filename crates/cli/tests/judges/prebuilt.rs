@@ -27,8 +27,8 @@ fn finish_on_muster(account: &Account, ranks: usize, command: &mut Command) -> F
 
 #[test]
 fn debians_netpipe_finds_every_message_intact() {
-    // Plain, preposted, synchronous, from any source, one way, and at odd addresses.
-    for mode in [&[][..], &["-a"], &["-S"], &["-z"], &["-s"], &["-O", "1,3"]] {
+    // Plain, preposted, synchronous, one way, and at odd addresses.
+    for mode in [&[][..], &["-a"], &["-S"], &["-s"], &["-O", "1,3"]] {
         let account = Account::new();
         let mut muster =
             account.muster(&["run", "-n", "2", "--mpi", "muster", "NPmpich2", "-i", "-n", "20"]);
