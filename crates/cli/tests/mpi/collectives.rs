@@ -1,0 +1,51 @@
+//! The blocking collectives.
+
+use crate::{cases_pass, passes};
+
+/// One rank, powers of two, and counts that lie between them.
+const RANKS: &[usize] = &[1, 2, 3, 5, 8, 13];
+
+#[test]
+fn a_broadcast_reaches_every_rank_from_every_root() {
+    cases_pass("data_movement", &["bcast"], RANKS);
+}
+
+#[test]
+fn gathers_put_each_ranks_part_in_its_place() {
+    cases_pass("data_movement", &["gather", "gatherv", "allgather", "allgatherv"], RANKS);
+}
+
+#[test]
+fn scatters_give_each_rank_its_part() {
+    cases_pass("data_movement", &["scatter", "scatterv"], RANKS);
+}
+
+#[test]
+fn all_to_all_exchanges_transpose_the_parts() {
+    cases_pass("data_movement", &["alltoall", "alltoallv", "alltoallw"], RANKS);
+}
+
+#[test]
+fn reductions_combine_in_rank_order() {
+    cases_pass("reductions", &["reduce", "allreduce", "sum_of_a_derived_type"], RANKS);
+}
+
+#[test]
+fn scans_combine_the_lower_ranks() {
+    cases_pass("reductions", &["scan", "exscan"], RANKS);
+}
+
+#[test]
+fn scattered_reductions_give_each_rank_its_part() {
+    cases_pass("reductions", &["reduce_scatter_block", "reduce_scatter"], RANKS);
+}
+
+#[test]
+fn predefined_operations_agree_with_c() {
+    passes("operations", &[2, 5]);
+}
+
+#[test]
+fn collectives_stay_in_step_among_other_traffic() {
+    passes("collective_order", RANKS);
+}

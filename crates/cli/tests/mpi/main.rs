@@ -1,0 +1,39 @@
+//! The MPI library as a C program sees it. The programs in `tests/programs/mpi/` check themselves.
+
+mod collectives;
+mod errors;
+mod limits;
+mod messages;
+mod objects;
+mod start_up;
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use support::{Run, mpi_program, muster};
+
+fn program(name: &str) -> PathBuf {
+    mpi_program(&format!("mpi/{name}.c"))
+}
+
+/// `muster run` of the program `name`.
+fn job(name: &str, ranks: usize) -> Command {
+    let mut command = muster();
+    command.args(["run", "-n", &ranks.to_string()]).arg(program(name));
+    command
+}
+
+/// Runs all of a program's cases on each number of ranks.
+#[track_caller]
+fn passes(name: &str, rank_counts: &[usize]) {
+    cases_pass(name, &[], rank_counts);
+}
+
+#[track_caller]
+fn cases_pass(name: &str, cases: &[&str], rank_counts: &[usize]) {
+    for &ranks in rank_counts {
+        assert_eq!(job(name, ranks).args(cases).succeed(), "passed\n", "on {ranks} ranks");
+    }
+}
