@@ -65,7 +65,9 @@ fn work(function: &Function, bodies: &Bodies) -> String {
     if function.returns.is_some() {
         return format!("calls::{body}({})", names(parameters));
     }
-    let arguments = arguments(parameters).join(", ");
+    let mut arguments = arguments(parameters);
+    arguments.extend(function.send_mode.map(|mode| format!("SendMode::{mode}")));
+    let arguments = arguments.join(", ");
     let method = if function.is_anytime { "run_anytime" } else { "run" };
     let run = format!("{call}.{method}(#[inline(always)] move || calls::{body}({arguments}))");
     if function.body.contains("free") { format!("after_freeing({run})") } else { run }

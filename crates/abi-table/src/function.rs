@@ -73,6 +73,8 @@ pub struct Function {
     pub parameters: Vec<Parameter>,
     /// What it returns, if not an error code.
     pub returns: Option<&'static Kind>,
+    /// For a send, its `SendMode`, which the body takes after the C parameters.
+    pub send_mode: Option<&'static str>,
     /// Whether it is a derived large-count form.
     pub is_large: bool,
     /// Whether it may be called before `MPI_Init` and after `MPI_Finalize`.
@@ -100,6 +102,17 @@ impl Function {
         form
     }
 
+    /// This send in each of MPI's modes. A ready send is served as a standard one.
+    fn in_each_mode(&self) -> [Self; 4] {
+        [("", "Standard"), ("b", "Buffered"), ("s", "Synchronous"), ("r", "Standard")].map(
+            |(letter, mode)| {
+                let name = self.body.replace("send", &format!("{letter}send"));
+                let name = format!("MPI_{}{}", name[..1].to_uppercase(), &name[1..]);
+                Self { name, send_mode: Some(mode), ..self.clone() }
+            },
+        )
+    }
+
     fn large(&self) -> Self {
         Self { name: format!("{}_c", self.name), is_large: true, ..self.clone() }
     }
@@ -118,6 +131,7 @@ impl Function {
 /// | `nonblocking` | There is also `Iname`, with a request instead of any status. |
 /// | `requested` | There is also `Rname`, with a request. |
 /// | `persistent` | There is also `NAME_init`, with an info and a request. |
+/// | `modes` | Every form is a send, and also comes as `Bsend`, `Ssend` and `Rsend`, with one body. |
 /// | `anytime` | It needs no `MPI_Init`. |
 /// | `body=OTHER` | It shares the body of the function `OTHER`. |
 /// | `returns=KIND` | It returns a value, cannot fail and needs no `MPI_Init`. |
@@ -149,6 +163,7 @@ fn forms(
         body: name.to_lowercase(),
         parameters: parameters.to_vec(),
         returns: None,
+        send_mode: None,
         is_large: false,
         is_anytime: false,
         is_cast: false,
@@ -156,10 +171,11 @@ fn forms(
     };
     let lowercase = name.to_lowercase();
     let mut forms = Vec::new();
-    let mut has_large = false;
+    let (mut has_large, mut has_modes) = (false, false);
     for mark in marks.split_whitespace() {
         match mark.split_once('=').unwrap_or((mark, "")) {
             ("large", "") => has_large = true,
+            ("modes", "") => has_modes = true,
             ("nonblocking", "") => forms.push(base.with_request(&format!("I{lowercase}"), &[])),
             ("requested", "") => forms.push(base.with_request(&format!("R{lowercase}"), &[])),
             ("persistent", "") => forms.push(base.with_request(&format!("{name}_init"), &["info"])),
@@ -172,6 +188,9 @@ fn forms(
         }
     }
     forms.insert(0, base);
+    if has_modes {
+        forms = forms.iter().flat_map(Function::in_each_mode).collect();
+    }
     let with_twin =
         |form: Function| [has_large.then(|| form.large()), Some(form)].into_iter().rev();
     forms.into_iter().flat_map(with_twin).flatten().collect()

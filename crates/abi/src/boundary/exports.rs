@@ -4,6 +4,8 @@
 use std::ffi::c_char;
 use std::ptr;
 
+use muster_mpi::SendMode;
+
 use super::FromC;
 use super::c_types::*;
 use super::state::after_freeing;
@@ -43,7 +45,11 @@ macro_rules! export {
         $name:ident, $twin:ident, ($($parameter:ident: $type:ty),*) -> $result:ty,
         |$site:ident| $work:expr
     ) => {
-        const _: () = {
+        // The module puts the function's name into profiles and stack traces.
+        #[allow(non_snake_case)]
+        mod $name {
+            use super::*;
+
             unsafe extern "C-unwind" fn body($($parameter: $type,)* site_bits: f64) -> $result {
                 let $site = site_bits.to_bits() as usize;
                 // SAFETY: these are the arguments of the MPI call now running.
@@ -51,7 +57,7 @@ macro_rules! export {
             }
             symbol!($name, ($($parameter: $type),*) -> $result);
             symbol!($twin, ($($parameter: $type),*) -> $result);
-        };
+        }
     };
 }
 

@@ -55,8 +55,14 @@ impl<T> Handle<T> {
         match bits >> 30 {
             0 | 1 => bits as usize & 0x7f,
             2 => FIRST_PAIR_SLOT + (bits as usize & 7),
-            _ => bits as usize & ((1 << INDEX_BITS) - 1),
+            _ => self.run_time_slot(),
         }
+    }
+
+    /// [`Self::slot`], for a kind that has no predefined objects.
+    #[inline(always)]
+    pub fn run_time_slot(self) -> usize {
+        self.0 as usize & ((1 << INDEX_BITS) - 1)
     }
 
     /// The handle of the next object in the same slot.

@@ -1,6 +1,6 @@
 //! The library's one set of objects.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::OnceLock;
@@ -30,6 +30,8 @@ pub static START: OnceLock<Start> = OnceLock::new();
 pub static IS_FINALIZED: AtomicBool = AtomicBool::new(false);
 
 pub struct State {
+    /// Never dropped, since objects that the program has not freed still refer to it.
+    pub universe: OnceCell<Universe>,
     /// Set between `MPI_Init` and `MPI_Finalize`.
     pub running: Cell<Option<&'static Universe>>,
     pub comms: Table<CommObject>,
@@ -55,6 +57,7 @@ unsafe impl Sync for OneThreadAtATime {}
 #[inline(always)]
 pub fn state() -> &'static State {
     static STATE: OneThreadAtATime = OneThreadAtATime(State {
+        universe: OnceCell::new(),
         running: Cell::new(None),
         comms: Table::new(),
         datatypes: Table::new(),

@@ -39,10 +39,13 @@ impl Mode {
             status::edit(status, |status| *status = CStatus::EMPTY);
             return check(handle.get(), "request");
         };
-        let (outcome, is_spent) = slot.with(|request| match self {
-            Self::Peek => (request.peek().expect("it is complete"), false),
-            Self::Wait | Self::Test => (request.wait(), !request.is_persistent()),
-        });
+        let (outcome, is_spent) = slot.with(
+            #[inline(always)]
+            |request| match self {
+                Self::Peek => (request.peek().expect("it is complete"), false),
+                Self::Wait | Self::Test => (request.wait(), !request.is_persistent()),
+            },
+        );
         if is_spent {
             state().requests.remove(slot);
             handle.set(REQUEST_NULL);

@@ -35,7 +35,8 @@ fn start(thread_level: i32) -> Result {
          says whether it has"
     );
     process::line_buffer_output();
-    let universe: &Universe = Box::leak(Box::new(Universe::init()?));
+    let joined = Universe::init()?;
+    let universe = state().universe.get_or_init(|| joined);
     predefine_objects(universe);
     state().running.set(Some(universe));
     START.get_or_init(|| Start { main_thread: gettid(), thread_level });

@@ -1,7 +1,6 @@
-//! Sends, receives and probes. A ready send is a standard one.
+//! Sends, receives and probes.
 
-use muster_mpi::SendMode::{Buffered, Standard, Synchronous};
-use muster_mpi::{Destination, Request, Source, TagFilter};
+use muster_mpi::{Destination, Request, SendMode, Source, TagFilter};
 
 use super::prelude::*;
 
@@ -9,16 +8,14 @@ use super::prelude::*;
 const AUTOMATIC_BUFFER: usize = usize::MAX - 1;
 
 #[inline(always)]
-pub fn send(data: Data<Input>, to: Destination, tag: i32, on: &CommObject) -> Result {
-    Ok(on.comm.send_with(Standard, data, to, tag)?)
-}
-
-pub fn bsend(data: Data<Input>, to: Destination, tag: i32, on: &CommObject) -> Result {
-    Ok(on.comm.send_with(Buffered, data, to, tag)?)
-}
-
-pub fn ssend(data: Data<Input>, to: Destination, tag: i32, on: &CommObject) -> Result {
-    Ok(on.comm.send_with(Synchronous, data, to, tag)?)
+pub fn send(
+    data: Data<Input>,
+    to: Destination,
+    tag: i32,
+    on: &CommObject,
+    mode: SendMode,
+) -> Result {
+    Ok(on.comm.send_with(mode, data, to, tag)?)
 }
 
 #[inline(always)]
@@ -28,28 +25,13 @@ pub fn isend(
     tag: i32,
     on: &CommObject,
     out: NewRequest,
+    mode: SendMode,
 ) -> Result {
-    out.keep(on, || data.request(Begin::Now, &on.comm, Standard, to, tag))
-}
-
-pub fn ibsend(
-    data: Data<Input>,
-    to: Destination,
-    tag: i32,
-    on: &CommObject,
-    out: NewRequest,
-) -> Result {
-    out.keep(on, || data.request(Begin::Now, &on.comm, Buffered, to, tag))
-}
-
-pub fn issend(
-    data: Data<Input>,
-    to: Destination,
-    tag: i32,
-    on: &CommObject,
-    out: NewRequest,
-) -> Result {
-    out.keep(on, || data.request(Begin::Now, &on.comm, Synchronous, to, tag))
+    out.keep(
+        on,
+        #[inline(always)]
+        || data.request(Begin::Now, &on.comm, mode, to, tag),
+    )
 }
 
 pub fn send_init(
@@ -58,52 +40,9 @@ pub fn send_init(
     tag: i32,
     on: &CommObject,
     out: NewRequest,
+    mode: SendMode,
 ) -> Result {
-    out.keep(on, || data.request(Begin::AtEachStart, &on.comm, Standard, to, tag))
-}
-
-pub fn bsend_init(
-    data: Data<Input>,
-    to: Destination,
-    tag: i32,
-    on: &CommObject,
-    out: NewRequest,
-) -> Result {
-    out.keep(on, || data.request(Begin::AtEachStart, &on.comm, Buffered, to, tag))
-}
-
-pub fn ssend_init(
-    data: Data<Input>,
-    to: Destination,
-    tag: i32,
-    on: &CommObject,
-    out: NewRequest,
-) -> Result {
-    out.keep(on, || data.request(Begin::AtEachStart, &on.comm, Synchronous, to, tag))
-}
-
-pub fn rsend(data: Data<Input>, to: Destination, tag: i32, on: &CommObject) -> Result {
-    send(data, to, tag, on)
-}
-
-pub fn irsend(
-    data: Data<Input>,
-    to: Destination,
-    tag: i32,
-    on: &CommObject,
-    out: NewRequest,
-) -> Result {
-    isend(data, to, tag, on, out)
-}
-
-pub fn rsend_init(
-    data: Data<Input>,
-    to: Destination,
-    tag: i32,
-    on: &CommObject,
-    out: NewRequest,
-) -> Result {
-    send_init(data, to, tag, on, out)
+    out.keep(on, || data.request(Begin::AtEachStart, &on.comm, mode, to, tag))
 }
 
 #[inline(always)]
@@ -125,7 +64,11 @@ pub fn irecv(
     on: &CommObject,
     out: NewRequest,
 ) -> Result {
-    out.keep(on, || room.request(Begin::Now, &on.comm, from, tag))
+    out.keep(
+        on,
+        #[inline(always)]
+        || room.request(Begin::Now, &on.comm, from, tag),
+    )
 }
 
 pub fn recv_init(

@@ -24,7 +24,11 @@ fn buffers<Counts>(
 #[inline(always)]
 pub fn allreduce(operands: Operands<i64>, op: &OpObject, on: &CommObject) -> Result {
     let (input, output) = buffers(&operands, operands.counts, operands.counts)?;
-    op.on(operands.datatype, |op| on.comm.allreduce(input, output, op))
+    op.on(
+        operands.datatype,
+        #[inline(always)]
+        |op| on.comm.allreduce(input, output, op),
+    )
 }
 
 pub fn reduce(operands: Operands<i64>, op: &OpObject, root: i32, on: &CommObject) -> Result {

@@ -75,7 +75,8 @@ impl Requests {
 
     #[inline(always)]
     pub fn find(&self, handle: MPI_Request) -> Option<&'static RequestObject> {
-        let slot = *self.slots.borrow().get(handle.slot().wrapping_sub(FIRST_FREE_SLOT))?;
+        let slot =
+            *self.slots.borrow().get(handle.run_time_slot().wrapping_sub(FIRST_FREE_SLOT))?;
         (slot.handle.get() == handle).then_some(slot)
     }
 
@@ -93,7 +94,9 @@ impl Requests {
     /// Frees the request. If it is active, its transfer goes on unobserved.
     #[inline(always)]
     pub fn remove(&self, slot: &'static RequestObject) {
-        *slot.request.borrow_mut() = None;
+        if let Some(request) = slot.request.take() {
+            drop(request);
+        }
         slot.next_handle.set(slot.handle.replace(REQUEST_NULL).successor());
         slot.next_vacant.set(self.first_vacant.replace(Some(slot)));
     }
