@@ -1,6 +1,7 @@
 //! Finds the job's processes wherever they went, and never signals any other.
 
 use std::collections::HashMap;
+use std::os::fd::OwnedFd;
 use std::time::Duration;
 
 use rustix::process::{
@@ -28,8 +29,15 @@ pub fn kill_all() {
     }
 }
 
-/// Sends `signal` to every living descendant, on kernels that can pin a process by descriptor.
+/// Sends `signal` to every living descendant.
 pub fn signal_all(signal: Signal) {
+    visit_all(|_, pinned| {
+        let _ = pidfd_send_signal(pinned, signal);
+    });
+}
+
+/// Visits every living descendant, on kernels that can pin a process by descriptor.
+pub fn visit_all(mut visit: impl FnMut(Pid, OwnedFd)) {
     let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
     for process in all_processes() {
         if let Some(parent) = parent_of(process) {
@@ -42,7 +50,7 @@ pub fn signal_all(signal: Signal) {
             // Pinned first and checked again, in case its id has passed to another process.
             let Ok(pinned) = pidfd_open(child, PidfdFlags::empty()) else { continue };
             if parent_of(child) == Some(parent) && (parent != getpid() || is_child(child)) {
-                let _ = pidfd_send_signal(pinned, signal);
+                visit(child, pinned);
                 parents.push(child);
             }
         }

@@ -14,6 +14,7 @@ mod environment;
 mod executable;
 mod input;
 mod keeper;
+mod leftovers;
 mod lifeline;
 mod output;
 mod pmi;

@@ -27,11 +27,13 @@ pub struct PmiService {
     server: Server,
     first_rank: u32,
     sockets: Watched,
+    runaways: Vec<usize>,
 }
 
 impl PmiService {
     pub fn new(facts: &JobFacts, first_rank: u32) -> io::Result<PmiService> {
-        Ok(PmiService { server: Server::new(facts), first_rank, sockets: Watched::new()? })
+        let (server, sockets) = (Server::new(facts), Watched::new()?);
+        Ok(PmiService { server, first_rank, sockets, runaways: Vec::new() })
     }
 
     /// Makes the next rank's socket pair, and returns its end.
@@ -58,6 +60,11 @@ impl PmiService {
     pub fn disconnect(&mut self, index: usize, uplink: &mut Uplink) {
         self.serve(index, uplink);
         self.sockets.close(index);
+    }
+
+    /// A rank that must be killed at once, since its library returns from `MPI_Abort`.
+    pub fn take_runaway(&mut self) -> Option<usize> {
+        self.runaways.pop()
     }
 
     pub fn share(&mut self, entries: Vec<(String, String)>) {
@@ -96,7 +103,10 @@ impl PmiService {
                 }
                 Action::Joined => RankEvent::Joined,
                 Action::Finalized => RankEvent::Finalized,
-                Action::Abort { code, message } => RankEvent::Aborted(code, message),
+                Action::Abort { code, reason } => {
+                    self.runaways.extend(reason.is_none().then_some(index));
+                    RankEvent::Aborted(code, reason.unwrap_or_default())
+                }
                 Action::Violation(what) => RankEvent::Violation(what),
             };
             uplink.send(&Report::Rank(self.first_rank + index as u32, event));

@@ -157,15 +157,13 @@ impl Ranks {
     }
 
     /// Signals each running rank and its process group, as a terminal would.
-    ///
-    /// A rank that has not been collected keeps its id, so the id cannot be another group's.
     pub fn signal(&self, signal: Signal) {
-        for &process in self.running.keys() {
-            // These fail only for a process that has ended or has become another user's.
-            let _ = kill_process_group(process, signal);
-            if getpgid(Some(process)) != Ok(process) {
-                let _ = kill_process(process, signal);
-            }
+        self.running.keys().for_each(|&process| signal_rank(process, signal));
+    }
+
+    pub fn kill(&self, index: usize) {
+        if let Some((&process, _)) = self.running.iter().find(|&(_, &other)| other == index) {
+            signal_rank(process, Signal::KILL);
         }
     }
 
@@ -188,6 +186,15 @@ impl Ranks {
     pub fn release(&mut self) {
         self.lifelines = None;
         self.bindings = Bindings::default();
+    }
+}
+
+/// The rank must not have been collected: until then its id cannot be another group's.
+fn signal_rank(process: Pid, signal: Signal) {
+    // These fail only for a process that has ended or has become another user's.
+    let _ = kill_process_group(process, signal);
+    if getpgid(Some(process)) != Ok(process) {
+        let _ = kill_process(process, signal);
     }
 }
 

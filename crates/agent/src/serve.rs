@@ -12,6 +12,7 @@ use rustix::io::retry_on_intr;
 use rustix::process::Signal;
 
 use crate::input::InputRelay;
+use crate::leftovers::Leftovers;
 use crate::output::OutputRelay;
 use crate::pmi::PmiService;
 use crate::ranks::{Connections, Ranks};
@@ -75,6 +76,7 @@ struct Agent {
     input: InputRelay,
     outputs: [OutputRelay; 2],
     pmi: PmiService,
+    leftovers: Leftovers,
     /// Signals to pass on once every rank has started, so that none misses them.
     pending_signals: Vec<Signal>,
     suspended: bool,
@@ -100,6 +102,7 @@ impl Agent {
             input: InputRelay::default(),
             outputs: [stdout?, stderr?],
             pmi: PmiService::new(&facts, first_rank)?,
+            leftovers: Leftovers::default(),
             pending_signals: Vec::new(),
             suspended: false,
             killed: false,
@@ -109,9 +112,13 @@ impl Agent {
 
     fn run(mut self, uplink: &mut Uplink) -> Result<(), Error> {
         let outcome = self.supervise(uplink);
+        if outcome.is_err() {
+            self.leftovers.note();
+        }
         self.ranks.signal(Signal::KILL);
         self.ranks.release();
         descendants::kill_all();
+        self.leftovers.remove();
         for index in 0..self.ranks.app_numbers().len() {
             self.outputs.iter_mut().for_each(|output| output.drain(index, uplink));
         }
@@ -180,6 +187,9 @@ impl Agent {
         if requests {
             self.pmi.serve_ready(uplink);
         }
+        while let Some(index) = self.pmi.take_runaway() {
+            self.ranks.kill(index);
+        }
         if orders { uplink.fill() } else { Ok(()) }
     }
 
@@ -209,6 +219,9 @@ impl Agent {
     }
 
     fn obey(&mut self, order: Order, uplink: &mut Uplink) -> Result<(), Error> {
+        if matches!(order, Order::Signal(_) | Order::Terminate) {
+            self.leftovers.note();
+        }
         match order {
             Order::Start(_) => return Err(Error::Damaged),
             Order::Input(chunk) => self.input.push(chunk),

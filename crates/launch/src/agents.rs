@@ -182,3 +182,6 @@ impl Agents {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -152,7 +152,7 @@ impl Client {
     pub fn abort(&mut self, code: i32, message: &str) {
         let ours = self.job_name.starts_with(JOB_NAME_PREFIX);
         let request = format!("cmd=abort exitcode={code}");
-        if ours && self.send(&format!("{request} message={}", escape(message))).is_ok() {
+        if ours && self.send(&format!("{request} reason={}", escape(message))).is_ok() {
             return;
         }
         // The process is about to exit with `code`, which is all that is left to say if these fail.

@@ -16,13 +16,13 @@ impl<'a> Line<'a> {
         self.0.split(' ').find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
     }
 
-    /// An abort's explanation: the one field that may hold blanks, so it takes the rest of the line.
-    pub fn message(self) -> Option<String> {
-        self.0.split_once(" message=").map(|(_, text)| unescape(text))
+    /// An abort's explanation, a field of muster's own. It may hold blanks, so it ends the line.
+    pub fn reason(self) -> Option<String> {
+        self.0.split_once(" reason=").map(|(_, text)| unescape(text))
     }
 }
 
-/// Makes any text fit in the `message` field.
+/// Makes any text fit in the `reason` field.
 pub fn escape(text: &str) -> String {
     let kept = text.char_indices().take_while(|&(offset, _)| offset < MAX_MESSAGE_BYTES);
     let kept: String = kept.map(|(_, character)| character).collect();
@@ -48,10 +48,10 @@ mod tests {
 
     #[test]
     fn any_text_survives_as_a_message() {
-        for text in ["", "two\nlines", "a\\nb \\\n message=x", "\\\\\\", "größe = 3"] {
-            let line = format!("cmd=abort exitcode=1 message={}", escape(text));
+        for text in ["", "two\nlines", "a\\nb \\\n reason=x", "\\\\\\", "größe = 3"] {
+            let line = format!("cmd=abort exitcode=1 reason={}", escape(text));
             assert!(!line.contains('\n'));
-            assert_eq!(Line(&line).message().as_deref(), Some(text));
+            assert_eq!(Line(&line).reason().as_deref(), Some(text));
         }
     }
 

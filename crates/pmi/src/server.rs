@@ -37,8 +37,9 @@ pub enum Action {
     Abort {
         /// The code given to `MPI_Abort`.
         code: i32,
-        /// Its explanation, possibly empty.
-        message: String,
+        /// Its explanation, possibly empty. Other libraries than muster's give none, and some of
+        /// them run on after an abort until they are killed.
+        reason: Option<String>,
     },
     /// It broke the protocol in this way, and is no longer listened to.
     Violation(String),
@@ -182,8 +183,7 @@ impl Server {
             }
             "abort" => {
                 let code = line.field("exitcode").and_then(|code| code.parse().ok()).unwrap_or(1);
-                let message = line.message().unwrap_or_default();
-                self.actions.push_back((index, Action::Abort { code, message }));
+                self.actions.push_back((index, Action::Abort { code, reason: line.reason() }));
                 return Ok(());
             }
             "publish_name" => "publish_result rc=1 msg=not_supported".to_owned(),

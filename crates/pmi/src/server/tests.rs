@@ -80,7 +80,7 @@ fn the_client_and_the_server_understand_each_other() {
                 match action {
                     Action::Reply(line) => far.write_all(line.as_bytes()).unwrap(),
                     Action::EnteredBarrier => server.handle_release(),
-                    Action::Abort { code, message } => aborts.push((code, message)),
+                    Action::Abort { code, reason } => aborts.push((code, reason.unwrap())),
                     other => assert!(matches!(other, Action::Joined | Action::Finalized)),
                 }
             }
