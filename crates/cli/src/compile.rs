@@ -16,7 +16,11 @@ use crate::shell::{print, quoted};
 const NO_LINKING: [&str; 6] = ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"];
 
 #[derive(Args)]
-#[command(disable_help_flag = true)]
+#[command(
+    disable_help_flag = true,
+    after_help = "MUSTER_CC and MUSTER_CXX name a compiler to use in place of cc and c++. \
+                  After `eval \"$(muster env)\"`, these commands are also mpicc and mpicxx."
+)]
 pub struct Arguments {
     /// Passed to the compiler. With -show, the command is printed and not run
     #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_hint = clap::ValueHint::FilePath)]

@@ -23,6 +23,8 @@ const OWN_FAILURE: u8 = 125;
 /// Runs parallel programs, with an MPI library of its own.
 #[derive(Parser)]
 #[command(name = "muster", bin_name = "muster", version)]
+#[command(after_help = "Start with: muster run -n 4 program.c\n\n\
+    muster keeps its files in ~/.local/share/muster and ~/.cache/muster, or in MUSTER_HOME.")]
 struct Arguments {
     #[command(subcommand)]
     command: Command,

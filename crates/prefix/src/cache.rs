@@ -37,6 +37,8 @@ pub fn compile_cached(
     let request = fingerprint((
         // The list of inputs has paths relative to the working folder.
         (std::env::current_dir().ok(), source),
+        // On a file system that keeps whole seconds, times alone could miss a quick edit.
+        fs::read(source).ok(),
         (compiler.program(), state(&compiler_file)),
         (FLAGS, compiler.link_flags(), SEARCH_PATHS.map(std::env::var_os)),
     ));
