@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::time::Duration;
 
+use memchr::{memchr, memrchr};
 use muster_wire::Stream;
 
 /// How long an unfinished line is kept. A person does not notice this.
@@ -29,7 +30,7 @@ const LONGEST_HOLD: Duration = Duration::from_secs(5);
 const LONG_LINE_BYTES: usize = 1 << 20;
 
 /// Lines are broken rather than keep more than this in all, plus an allowance for each rank.
-const KEPT_BYTES: usize = 16 << 20;
+const KEPT_BYTES: usize = 8 << 20;
 const KEPT_BYTES_PER_RANK: usize = 128 << 10;
 
 /// A rank, and which of its outputs.
@@ -83,7 +84,7 @@ impl Merger {
         }
         let filled_a_buffer = bytes.len().is_multiple_of(BLOCK_BYTES);
         if let Some(open) = self.open.as_mut().filter(|open| open.source == source) {
-            let Some(newline) = bytes.iter().position(|&byte| byte == b'\n') else {
+            let Some(newline) = memchr(b'\n', bytes) else {
                 open.grown_at = now;
                 return self.ready.extend_from_slice(bytes);
             };
@@ -91,7 +92,7 @@ impl Merger {
             bytes = &bytes[newline + 1..];
             self.release_held();
         }
-        let whole_bytes = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
+        let whole_bytes = memrchr(b'\n', bytes).map_or(0, |last| last + 1);
         let (whole, rest) = bytes.split_at(whole_bytes);
         if !whole.is_empty() {
             self.put_lines(source, whole);
