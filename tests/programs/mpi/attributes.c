@@ -28,7 +28,7 @@ static int new_key(MPI_Comm_copy_attr_function *copy) {
 }
 
 static int *lookup(MPI_Comm comm, int key) {
-    int *value;
+    int *value = NULL;
     return ASK(MPI_Comm_get_attr, comm, key, &value) ? value : NULL;
 }
 

@@ -15,7 +15,7 @@ static int small(int peer, int index) {
 #define TRY(handle, type, op, value, rule)                                                         \
     do {                                                                                           \
         TRYING(#op " of " #handle);                                                                \
-        type out[LENGTH], in[LENGTH], wanted[LENGTH];                                              \
+        type out[LENGTH], in[LENGTH], wanted[LENGTH] = {0};                                        \
         for (int index = 0; index < LENGTH; index++) {                                             \
             for (int peer = 0; peer < ranks; peer++) {                                             \
                 type b = (value), a = peer ? wanted[index] : b;                                    \

@@ -28,7 +28,7 @@ static void attach(int size) {
 }
 
 static void detach(int expected_size) {
-    void *buffer;
+    void *buffer = NULL;
     CHECK_EQUAL(ASK(MPI_Buffer_detach, &buffer), expected_size);
     free(buffer);
 }

@@ -59,7 +59,7 @@ static inline void free_array(Array array) {
 static inline unsigned *cell(Array array, int index) {
     int element = array.shape->width == 1 ? index : index / 2;
     int within = index - element * array.shape->width;
-    return &array.data[element * array.shape->extent + array.shape->offsets[within]];
+    return array.data + (element * array.shape->extent + array.shape->offsets[within]);
 }
 
 static inline void put(Array array, int start, int length, unsigned seed) {

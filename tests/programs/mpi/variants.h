@@ -32,7 +32,7 @@ static inline void try_on(MPI_Comm comm, int length, int flags, void (*collectiv
                 flags & EVERY_ROOT) {
                 continue;
             }
-            for (v.in_place = 0; v.in_place <= !!(flags & IN_PLACE_TOO); v.in_place++) {
+            for (v.in_place = 0; v.in_place < (flags & IN_PLACE_TOO ? 2 : 1); v.in_place++) {
                 TRYING("rank %d of %d, root %d, %d ints, %s to %s, in place %d", v.rank, v.ranks,
                        v.root, length, v.from->name, v.to->name, v.in_place);
                 v.seed += 1000;
