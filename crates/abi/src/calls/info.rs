@@ -8,10 +8,9 @@ pub fn info_create(info: Out<MPI_Info>) -> Result {
 
 pub fn info_create_env(argc: usize, argv: Strings, info: Out<MPI_Info>) -> Result {
     let arguments: Vec<_> = argv.first(argc).into_iter().map(CStr::to_bytes).collect();
-    let ranks = state().comms.find(COMM_WORLD).map(|world| world.comm.size() as usize);
     let made = match state().infos.find(INFO_ENV) {
         Some(environment) if arguments.is_empty() => environment.clone(),
-        _ => Info::of_environment(&arguments, ranks),
+        _ => Info::of_environment(&arguments, None),
     };
     info.set(state().infos.insert(made)?)
 }

@@ -49,7 +49,11 @@ pub fn scan(operands: Operands<i64>, op: &OpObject, on: &CommObject) -> Result {
 pub fn exscan(operands: Operands<i64>, op: &OpObject, on: &CommObject) -> Result {
     let (input, output) = match operands.input(operands.counts).check_unless_in_place()? {
         // Rank 0 gets no result, so its `recvbuf` may be anything.
-        Some(input) if on.comm.rank() == 0 => (None, input.as_unwritten_output()),
+        Some(input) if on.comm.rank() == 0 => {
+            // Yet it must refuse what the others refuse, or it would wait for them for ever.
+            check_apart(Some(&input), operands.output(operands.counts).check().ok().as_ref())?;
+            (None, input.as_unwritten_output())
+        }
         _ => buffers(&operands, operands.counts, operands.counts)?,
     };
     op.on(operands.datatype, |op| on.comm.exclusive_scan(input, output, op))

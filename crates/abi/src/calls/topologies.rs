@@ -43,6 +43,7 @@ pub fn cart_create(
     _reorder: Unused,
     new: Out<MPI_Comm>,
 ) -> Result {
+    new.set(COMM_NULL)?;
     new.set(old.adopt(old.comm.with_grid(new_grid(ndims, lengths, periods)?)?)?)
 }
 

@@ -144,9 +144,9 @@ pub fn type_get_value_index(
 
 pub fn type_match_size(class: i32, size: usize, datatype: Out<MPI_Datatype>) -> Result {
     let candidates: &[_] = match class {
-        TYPECLASS_INTEGER => &[INTEGER1, INTEGER2, INTEGER4, INTEGER8],
-        TYPECLASS_REAL => &[REAL4, REAL8, REAL16],
-        TYPECLASS_COMPLEX => &[COMPLEX8, COMPLEX16, COMPLEX32],
+        TYPECLASS_INTEGER => &[INTEGER1, INTEGER2, INTEGER4, INTEGER8, INTEGER16],
+        TYPECLASS_REAL => &[REAL2, REAL4, REAL8, REAL16],
+        TYPECLASS_COMPLEX => &[COMPLEX4, COMPLEX8, COMPLEX16, COMPLEX32],
         _ => {
             return Err(fault!(
                 ERR_ARG,
