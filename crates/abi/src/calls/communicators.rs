@@ -26,11 +26,9 @@ pub fn comm_test_inter(_: &CommObject, flag: Out<i32>) -> Result {
 }
 
 pub fn comm_dup(old: &CommObject, new: Out<MPI_Comm>) -> Result {
-    new.set(COMM_NULL)?;
-    let handle = old.adopt(Some(old.comm.duplicate()?))?;
-    let copied = old.attributes.copy_to(&state().comms.get(handle, "newcomm")?.attributes);
-    copied.inspect_err(|_| state().comms.remove(handle))?;
-    new.set(handle)
+    old.adopt(old.comm.duplicate().map(Some), &new)?;
+    let copied = old.attributes.copy_to(&state().comms.get(new.get(), "newcomm")?.attributes);
+    copied.inspect_err(|_| state().comms.remove(new.as_cell().replace(COMM_NULL)))
 }
 
 pub fn comm_dup_with_info(old: &CommObject, _: Option<&Info>, new: Out<MPI_Comm>) -> Result {
@@ -38,15 +36,15 @@ pub fn comm_dup_with_info(old: &CommObject, _: Option<&Info>, new: Out<MPI_Comm>
 }
 
 pub fn comm_create(old: &CommObject, group: &Group, new: Out<MPI_Comm>) -> Result {
-    new.set(old.adopt(old.comm.create(group)?)?)
+    old.adopt(old.comm.create(group), &new)
 }
 
 pub fn comm_create_group(old: &CommObject, group: &Group, tag: i32, new: Out<MPI_Comm>) -> Result {
-    new.set(old.adopt(old.comm.create_from_group(group, tag)?)?)
+    old.adopt(old.comm.create_from_group(group, tag), &new)
 }
 
 pub fn comm_split(old: &CommObject, colour: i32, key: i32, new: Out<MPI_Comm>) -> Result {
-    new.set(old.adopt(old.comm.split((colour != UNDEFINED).then_some(colour), key)?)?)
+    old.adopt(old.comm.split((colour != UNDEFINED).then_some(colour), key), &new)
 }
 
 pub fn comm_split_type(
@@ -66,7 +64,7 @@ pub fn comm_split_type(
         COMM_TYPE_HW_UNGUIDED | UNDEFINED => false,
         _ => return Err(fault!(ERR_ARG, "split_type is {split_type}; use MPI_COMM_TYPE_SHARED")),
     };
-    new.set(old.adopt(old.comm.split_by_host(takes_part, key)?)?)
+    old.adopt(old.comm.split_by_host(takes_part, key), &new)
 }
 
 pub fn comm_free(comm: Out<MPI_Comm>) -> Result {

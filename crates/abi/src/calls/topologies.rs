@@ -44,7 +44,7 @@ pub fn cart_create(
     new: Out<MPI_Comm>,
 ) -> Result {
     new.set(COMM_NULL)?;
-    new.set(old.adopt(old.comm.with_grid(new_grid(ndims, lengths, periods)?)?)?)
+    old.adopt(old.comm.with_grid(new_grid(ndims, lengths, periods)?), &new)
 }
 
 pub fn cart_map(
@@ -97,5 +97,5 @@ pub fn cart_shift(
 
 pub fn cart_sub(old: &CommObject, keep: Array<i32>, new: Out<MPI_Comm>) -> Result {
     let keep = flags(&keep, old.comm.grid()?.lengths().len())?;
-    new.set(old.adopt(Some(old.comm.subgrid(&keep)?))?)
+    old.adopt(old.comm.subgrid(&keep).map(Some), &new)
 }

@@ -7,6 +7,7 @@ use muster_mpi::Comm;
 use super::attributes::{Attributes, Owner};
 use super::errhandler::Policy;
 use crate::boundary::c_types::MPI_Comm;
+use crate::boundary::pointer::Out;
 use crate::boundary::state::state;
 use crate::constants::COMM_NULL;
 use crate::fault::Result;
@@ -24,9 +25,13 @@ impl CommObject {
         Self { comm, handle, policy: Cell::new(policy), attributes }
     }
 
-    /// A handle for a communicator that was made from this one, and so has its error handler.
-    pub fn adopt(&self, child: Option<Comm>) -> Result<MPI_Comm> {
-        let Some(child) = child else { return Ok(COMM_NULL) };
-        state().comms.insert_with(|handle| Self::new(handle, child, self.policy.get(), ""))
+    /// Gives the program a communicator made from this one, which inherits the error handler. If
+    /// making it failed, the program is left with the null handle.
+    pub fn adopt(&self, made: muster_mpi::Result<Option<Comm>>, new: &Out<MPI_Comm>) -> Result {
+        new.set(COMM_NULL)?;
+        let Some(child) = made? else { return Ok(()) };
+        new.set(
+            state().comms.insert_with(|handle| Self::new(handle, child, self.policy.get(), ""))?,
+        )
     }
 }

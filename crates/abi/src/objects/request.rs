@@ -94,9 +94,8 @@ impl Requests {
     /// Frees the request. If it is active, its transfer goes on unobserved.
     #[inline(always)]
     pub fn remove(&self, slot: &'static RequestObject) {
-        if let Some(request) = slot.request.take() {
-            drop(request);
-        }
+        // Dropped where it lies: moving it out first stalls on the stores that `wait` just made.
+        *slot.request.borrow_mut() = None;
         slot.next_handle.set(slot.handle.replace(REQUEST_NULL).successor());
         slot.next_vacant.set(self.first_vacant.replace(Some(slot)));
     }
