@@ -37,6 +37,7 @@ impl AttachedBuffer {
         self.capacity.take()
     }
 
+    #[inline(never)]
     pub fn send(&mut self, runtime: &Runtime, route: Route, region: &Region) -> Result<()> {
         let needed = region.len() + BUFFERED_OVERHEAD;
         let Some(capacity) = self.capacity else {

@@ -201,7 +201,10 @@ impl FactorSearch {
         if rest == 1 {
             let spread =
                 largest.unwrap_or(1) - if places_left == 0 { last.unwrap_or(1) } else { 1 };
-            if spread < self.best_spread {
+            // Of two equal spreads, the one whose smallest factors are larger is the more even.
+            let by_smallest = self.chosen.iter().rev().cmp(self.best.iter().rev());
+            let wins_tie = self.chosen.len().cmp(&self.best.len()).then(by_smallest).is_gt();
+            if spread < self.best_spread || (spread == self.best_spread && wins_tie) {
                 (self.best, self.best_spread) = (self.chosen.clone(), spread);
             }
             return;
@@ -216,7 +219,7 @@ impl FactorSearch {
             let smallest_at_best = factor.min(if places_left > 1 { rest.isqrt() } else { rest });
             if rest % factor == 0
                 && reaches
-                && largest.unwrap_or(factor) - smallest_at_best < self.best_spread
+                && largest.unwrap_or(factor) - smallest_at_best <= self.best_spread
             {
                 self.chosen.push(factor);
                 self.extend(rest / factor);
@@ -240,7 +243,7 @@ mod tests {
         assert_eq!(balanced(7, [0, 0]).unwrap(), [7, 1]);
         assert_eq!(balanced(6, [0, 3, 0]).unwrap(), [2, 3, 1]);
         assert_eq!(balanced(72, [0, 0]).unwrap(), [9, 8]);
-        assert_eq!(balanced(360, [0, 0, 0]).unwrap(), [9, 8, 5]);
+        assert_eq!(balanced(360, [0, 0, 0]).unwrap(), [10, 6, 6]);
         assert_eq!(balanced(16, [0; 6]).unwrap(), [2, 2, 2, 2, 1, 1]);
         assert_eq!(balanced(i32::MAX, [0, 0]).unwrap(), [i32::MAX, 1]);
         assert_eq!(balanced(1, []).unwrap(), []);

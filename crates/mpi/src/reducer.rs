@@ -129,7 +129,9 @@ impl<'a> Reducer<'a> {
     #[inline]
     pub fn combine(&self, out: &Region, own: &Region, incoming: &Region, side: Side) {
         match *self {
-            Self::Kernel(kernel) => out.fold_region(kernel, own, incoming, side),
+            Self::Kernel(kernel) => {
+                out.fold(0, kernel, own, incoming.bytes().expect("operands are packed"), side)
+            }
             Self::User { .. } if out.len() == 0 => {}
             Self::User { function, datatype, .. } => {
                 let (left, right) =

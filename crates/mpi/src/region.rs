@@ -4,7 +4,7 @@ use muster_datatype::{Datatype, Kernel, Run};
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::ptr::copy_nonoverlapping;
+
 use std::rc::Rc;
 use std::slice;
 
@@ -14,19 +14,21 @@ use std::slice;
 /// used. The crate writes only to regions of a `BufferMut` and to scratch.
 #[derive(Clone)]
 pub(crate) struct Region {
-    address: *mut u8,
+    /// The first byte; or, where the bytes are scattered, only its offset in the packed form.
+    start: *mut u8,
     length: usize,
-    backing: Backing,
+    backing: Option<Rc<Backing>>,
 }
 
-#[derive(Clone)]
 enum Backing {
-    /// The bytes at the address.
-    Contiguous,
-    /// Bytes from `start` of the packed form of the elements at the address.
-    Scattered { elements: Rc<(Datatype, usize)>, start: usize },
-    /// The bytes at the address, which lie in this allocation.
-    Scratch { _keep_alive: Rc<[MaybeUninit<Aligned>]> },
+    Scattered(Elements),
+    Scratch { memory: Box<[MaybeUninit<Aligned>]> },
+}
+
+struct Elements {
+    address: *mut u8,
+    count: usize,
+    datatype: Datatype,
 }
 
 /// Aligned for any C type, since user operations are handed scratch.
@@ -34,8 +36,7 @@ enum Backing {
 struct Aligned(#[expect(dead_code, reason = "reached through pointers")] UnsafeCell<[u8; 16]>);
 
 impl Region {
-    pub const EMPTY: Self =
-        Self { address: std::ptr::dangling_mut(), length: 0, backing: Backing::Contiguous };
+    pub const EMPTY: Self = Self { start: std::ptr::dangling_mut(), length: 0, backing: None };
 
     /// # Safety
     /// `count` elements at `address` must stay valid, and be left alone by others, while the region
@@ -47,25 +48,31 @@ impl Region {
             Self::EMPTY
         } else if datatype.is_contiguous(count) {
             Self {
-                address: address.wrapping_offset(datatype.true_lower_bound()),
+                start: address.wrapping_offset(datatype.true_lower_bound()),
                 length,
-                backing: Backing::Contiguous,
+                backing: None,
             }
         } else {
-            Self { address, length, backing: Self::scattered(datatype, count) }
+            Self {
+                start: std::ptr::null_mut(),
+                length,
+                backing: Some(Self::scattered(address, count, datatype)),
+            }
         }
     }
 
     #[inline(never)]
-    fn scattered(datatype: &Datatype, count: usize) -> Backing {
-        Backing::Scattered { elements: Rc::new((datatype.clone(), count)), start: 0 }
+    fn scattered(address: *mut u8, count: usize, datatype: &Datatype) -> Rc<Backing> {
+        Rc::new(Backing::Scattered(Elements { address, count, datatype: datatype.clone() }))
     }
 
     /// Fresh contiguous memory, to be written before it is read.
     pub fn scratch(length: usize) -> Self {
-        let memory = Rc::<[Aligned]>::new_uninit_slice(length.div_ceil(size_of::<Aligned>()));
-        let address = Rc::as_ptr(&memory).cast::<u8>().cast_mut();
-        Self { address, length, backing: Backing::Scratch { _keep_alive: memory } }
+        let backing = Rc::new(Backing::Scratch {
+            memory: Box::new_uninit_slice(length.div_ceil(size_of::<Aligned>())),
+        });
+        let Backing::Scratch { memory } = &*backing else { unreachable!() };
+        Self { start: memory.as_ptr().cast::<u8>().cast_mut(), length, backing: Some(backing) }
     }
 
     /// Scratch that holds the same bytes.
@@ -88,32 +95,51 @@ impl Region {
 
     #[inline(always)]
     pub fn is_contiguous(&self) -> bool {
-        !matches!(self.backing, Backing::Scattered { .. })
+        self.elements().is_none()
+    }
+
+    /// Whether dropping it can free anything.
+    #[inline(always)]
+    pub fn holds_memory(&self) -> bool {
+        self.backing.is_some()
+    }
+
+    #[inline(always)]
+    fn elements(&self) -> Option<&Elements> {
+        match self.backing.as_deref()? {
+            Backing::Scattered(elements) => Some(elements),
+            Backing::Scratch { .. } => None,
+        }
+    }
+
+    /// The bytes of a contiguous region. Nothing may write to it while they are borrowed.
+    #[inline(always)]
+    pub fn bytes(&self) -> Option<&[u8]> {
+        // SAFETY: the region is valid for its length.
+        self.is_contiguous().then(|| unsafe { slice::from_raw_parts(self.start, self.length) })
     }
 
     /// The first byte of a contiguous region.
     #[inline]
     pub fn address(&self) -> *mut u8 {
         assert!(self.is_contiguous());
-        self.address
+        self.start
     }
 
     /// Whether two contiguous regions start at one byte.
     #[inline]
     pub fn is_same(&self, other: &Self) -> bool {
-        self.is_contiguous() && other.is_contiguous() && self.address == other.address
+        self.start == other.start && self.is_contiguous() && other.is_contiguous()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn slice(&self, range: Range<usize>) -> Self {
         self.check(range.start, range.len());
-        let mut part = self.clone();
-        part.length = range.len();
-        match &mut part.backing {
-            Backing::Scattered { start, .. } => *start += range.start,
-            _ => part.address = self.address.wrapping_add(range.start),
+        Self {
+            start: self.start.wrapping_add(range.start),
+            length: range.len(),
+            backing: self.backing.clone(),
         }
-        part
     }
 
     /// Fills `out` with the bytes from `offset`.
@@ -130,16 +156,32 @@ impl Region {
         unsafe { self.exchange::<true>(offset, bytes.as_ptr().cast_mut(), bytes.len()) }
     }
 
+    /// Stores `bytes` from the start, unless they are too many.
+    #[inline(always)]
+    pub fn write_if_fits(&self, bytes: &[u8]) -> bool {
+        let fits = bytes.len() <= self.length;
+        if fits {
+            self.write(0, bytes);
+        }
+        fits
+    }
+
     /// Stores all of `source`, which is no longer, and is either this region or apart from it.
+    #[inline(always)]
     pub fn copy_from(&self, source: &Self) {
-        if self.is_same(source) {
-        } else if source.is_contiguous() {
+        if !self.is_same(source) {
+            self.copy_from_other(source);
+        }
+    }
+
+    fn copy_from_other(&self, source: &Self) {
+        if source.is_contiguous() {
             // SAFETY: the source is valid for its length.
-            unsafe { self.exchange::<true>(0, source.address, source.length) }
+            unsafe { self.exchange::<true>(0, source.start, source.length) }
         } else if self.is_contiguous() {
             self.check(0, source.length);
             // SAFETY: this region is valid for that length.
-            unsafe { source.exchange::<false>(0, self.address, source.length) }
+            unsafe { source.exchange::<false>(0, self.start, source.length) }
         } else {
             let mut piece = vec![0; source.length.min(16 << 10)];
             for offset in (0..source.length).step_by(piece.len().max(1)) {
@@ -152,7 +194,7 @@ impl Region {
 
     /// From `offset`, stores the combination of `incoming` with the same bytes of `own`.
     /// Both regions are contiguous, and either the same or apart.
-    #[inline]
+    #[inline(always)]
     pub fn fold(&self, offset: usize, kernel: Kernel, own: &Self, incoming: &[u8], side: Side) {
         self.check(offset, incoming.len());
         own.check(offset, incoming.len());
@@ -169,20 +211,6 @@ impl Region {
         }
     }
 
-    /// [`Self::fold`] of a whole contiguous region that is apart from this one.
-    #[inline]
-    pub fn fold_region(&self, kernel: Kernel, own: &Self, incoming: &Self, side: Side) {
-        assert!(!self.is_same(incoming) || self.length == 0);
-        // SAFETY: the region is valid for its length, and is not the one being written.
-        self.fold(
-            0,
-            kernel,
-            own,
-            unsafe { slice::from_raw_parts(incoming.address(), incoming.length) },
-            side,
-        );
-    }
-
     #[inline(always)]
     fn check(&self, offset: usize, length: usize) {
         assert!(offset <= self.length && length <= self.length - offset);
@@ -194,16 +222,12 @@ impl Region {
         self.check(offset, length);
         // SAFETY: the range is inside the region, and the caller vouches for `packed`.
         unsafe {
-            match &self.backing {
-                Backing::Scattered { elements, start } => {
-                    exchange_scattered::<INWARD>(
-                        self.address,
-                        elements,
-                        start + offset..start + offset + length,
-                        packed,
-                    );
+            match self.elements() {
+                Some(elements) => {
+                    let first = self.start.addr() + offset;
+                    exchange_scattered::<INWARD>(elements, first..first + length, packed);
                 }
-                _ => copy_block::<INWARD>(self.address.add(offset), packed, length),
+                None => copy_block::<INWARD>(self.start.add(offset), packed, length),
             }
         }
     }
@@ -226,13 +250,12 @@ impl Side {
 
 #[inline(never)]
 unsafe fn exchange_scattered<const INWARD: bool>(
-    base: *mut u8,
-    elements: &(Datatype, usize),
+    elements: &Elements,
     range: Range<usize>,
     mut packed: *mut u8,
 ) {
-    elements.0.for_each_run(elements.1, range, |run| {
-        let first = base.wrapping_offset(run.offset);
+    elements.datatype.for_each_run(elements.count, range, |run| {
+        let first = elements.address.wrapping_offset(run.offset);
         // SAFETY: the runs are the elements' own memory, and add up to the range's length.
         // With a constant length the copy is a move or two, not a call.
         unsafe {
@@ -260,17 +283,6 @@ unsafe fn copy_run<const INWARD: bool>(mut memory: *mut u8, mut packed: *mut u8,
 #[inline(always)]
 unsafe fn copy_block<const INWARD: bool>(memory: *mut u8, packed: *mut u8, length: usize) {
     let (from, to) = if INWARD { (packed, memory) } else { (memory, packed) };
-    // SAFETY: the caller vouches for both. Two moves that overlap cover a short block with no call.
-    unsafe {
-        let both_ends = |width: usize| {
-            copy_nonoverlapping(from, to, width);
-            copy_nonoverlapping(from.add(length - width), to.add(length - width), width);
-        };
-        match length {
-            4..8 => both_ends(4),
-            8..16 => both_ends(8),
-            16..=32 => both_ends(16),
-            _ => copy_nonoverlapping(from, to, length),
-        }
-    }
+    // SAFETY: the caller vouches for both.
+    unsafe { muster_transport::copy(from, to, length) }
 }

@@ -4,6 +4,7 @@ use crate::buffered::AttachedBuffer;
 use crate::comm::ContextIds;
 use crate::engine::{Engine, Selector};
 use crate::notice::{self, Awaited};
+use crate::region::Region;
 use crate::{Result, Status};
 use muster_transport::{Endpoint, Idle, Woken};
 use std::cell::{Cell, RefCell, RefMut};
@@ -78,8 +79,35 @@ impl Runtime {
     /// Waits for a transfer to end, and collects it.
     #[inline(always)]
     pub fn complete(&self, transfer: u32) -> Result<Status> {
-        self.wait_until(|| self.is_over(transfer));
+        if !self.engine().transfer(transfer).is_over() {
+            self.await_end(transfer);
+        }
         self.engine().collect(transfer)
+    }
+
+    #[inline(never)]
+    fn await_end(&self, transfer: u32) {
+        while !self.await_movement(&mut || self.is_over(transfer)) && !self.is_over(transfer) {}
+    }
+
+    /// A blocking receive.
+    #[inline(always)]
+    pub fn receive(&self, selector: Selector, room: Region) -> Result<Status> {
+        let direct = self.engine().receive_directly(
+            selector,
+            #[inline(always)]
+            |payload| room.write_if_fits(payload),
+        );
+        match direct {
+            Some(status) => Ok(status),
+            None => self.post_and_complete(selector, room),
+        }
+    }
+
+    #[inline(never)]
+    fn post_and_complete(&self, selector: Selector, room: Region) -> Result<Status> {
+        let transfer = self.engine().receive(selector, room, None, self.site());
+        self.complete(transfer)
     }
 
     /// Moves messages until `is_ready`, which only the movement of messages may change.

@@ -2,7 +2,7 @@
 //!
 //! It is one sparse memfd: it has no name to leave behind, is not counted against `/dev/shm`, and
 //! only the pages that are touched exist. In order it holds a header, a station for each endpoint,
-//! a pool for each sender, and a ring for each ordered pair.
+//! a pool and as much again of shuttles for each sender, and a ring for each ordered pair.
 
 use crate::pool::BLOCK_BYTES;
 use crate::ring::{self, Slot};
@@ -13,6 +13,7 @@ use rustix::io::Errno;
 use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, munmap};
 use rustix::process::{Resource, getrlimit};
 use rustix::thread::{CpuSet, sched_getaffinity};
+use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
@@ -54,11 +55,11 @@ impl Layout {
         }
         let count = u64::from(endpoints);
         // A pool is fastest when its blocks have left the reader's cache before they are used again.
-        let pool_bytes = ((128 << 20) / count.next_power_of_two()).clamp(512 << 10, 2 << 20);
+        let pool_bytes = if endpoints <= 64 { 1 << 20 } else { 256 << 10 };
         let ring_bytes = if endpoints <= 32 { 16 << 10 } else { 4 << 10 };
         let pools_offset =
             (HEADER_BYTES + count * size_of::<Station>() as u64).next_multiple_of(PAGE_BYTES);
-        let rings_offset = pools_offset + count * pool_bytes;
+        let rings_offset = pools_offset + count * 2 * pool_bytes;
         let total_bytes = rings_offset + count * count * ring_bytes;
         Ok(Self { endpoints, pool_bytes, ring_bytes, pools_offset, rings_offset, total_bytes })
     }
@@ -172,14 +173,25 @@ impl Arena {
         unsafe { self.at(offset).as_ref() }
     }
 
-    pub(crate) fn pool(&self, owner: Peer) -> NonNull<[u8]> {
-        let start = self.at(self.layout.pools_offset + self.seat(owner) * self.layout.pool_bytes);
-        NonNull::slice_from_raw_parts(start, self.layout.pool_bytes as usize)
+    /// All the pools and shuttles. Frames and the next two functions give offsets into it.
+    pub(crate) fn payloads(&self) -> NonNull<[u8]> {
+        let Layout { pools_offset, rings_offset, .. } = self.layout;
+        NonNull::slice_from_raw_parts(self.at(pools_offset), (rings_offset - pools_offset) as usize)
+    }
+
+    pub(crate) fn pool(&self, owner: Peer) -> Range<u32> {
+        let start = self.seat(owner) * 2 * self.layout.pool_bytes;
+        start as u32..(start + self.layout.pool_bytes) as u32
+    }
+
+    pub(crate) fn shuttles(&self, owner: Peer) -> Range<u32> {
+        let start = self.pool(owner).end;
+        start..start + self.layout.pool_bytes as u32
     }
 
     /// Allocates a block of a pool in one step, which is cheaper than a fault for each page.
-    pub(crate) fn populate(&self, owner: Peer, block_offset: usize) {
-        let block = self.pool(owner).cast::<u8>().as_ptr().wrapping_add(block_offset);
+    pub(crate) fn populate(&self, block_offset: u32) {
+        let block = self.payloads().cast::<u8>().as_ptr().wrapping_add(block_offset as usize);
         // SAFETY: the advice changes no contents. Where it is refused, faults do the same work.
         let _ = unsafe { madvise(block.cast(), BLOCK_BYTES, Advice::LinuxPopulateWrite) };
     }

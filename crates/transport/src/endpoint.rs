@@ -2,10 +2,12 @@
 
 use crate::doorbell::Doorbell;
 use crate::idle::Pacing;
+use crate::payloads::{Payloads, Place};
 use crate::pool::{Leases, Pool};
 use crate::ring::{Body, INLINE_BYTES, Reader, Writer};
+use crate::shuttles::Shuttles;
 use crate::station::{Interest, Station};
-use crate::sync::prefetch_for_write;
+
 use crate::{Arena, Error, Head, Idle, Peer, Woken};
 use std::os::fd::OwnedFd;
 use std::ptr::NonNull;
@@ -25,6 +27,24 @@ pub struct Frame<'a> {
     /// Its payload.
     pub payload: &'a [u8],
 }
+
+/// What a receiver has done with a frame.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Flow {
+    /// Taken it, and wants this sender's next.
+    More,
+    /// Taken it, and wants no more from this sender now.
+    Enough,
+}
+
+/// One sender's frames are taken at most this many at a time, so that it cannot starve the others.
+const BURST_FRAMES: usize = 64;
+
+/// Slots go back in batches, or a sender at a full ring would take the count's line for every one.
+/// It is well below any ring's capacity.
+const RELEASE_FRAMES: u32 = 16;
+
+const NO_LINK: u16 = u16::MAX;
 
 /// A station in the endpoint's own arena, found once.
 #[derive(Clone, Copy)]
@@ -49,8 +69,38 @@ struct Outbound {
 struct Inbound {
     ring: Reader,
     station: StationRef,
-    pool: NonNull<[u8]>,
     peer: Peer,
+}
+
+impl Inbound {
+    #[inline(always)]
+    fn pop_if(
+        &mut self,
+        payloads: &mut Payloads,
+        doorbell: &Doorbell,
+        take: impl FnOnce(Frame<'_>) -> bool,
+    ) -> bool {
+        let mut is_leased = false;
+        let taken = self.ring.pop_if(
+            #[inline(always)]
+            |body| {
+                is_leased = Place::of(body).is_some_and(|place| !place.is_shuttle);
+                let head = body.head.map(u32::from_le);
+                payloads.read(
+                    body,
+                    #[inline(always)]
+                    |payload| take(Frame { from: self.peer, head, payload }),
+                )
+            },
+        );
+        if taken && (is_leased || self.ring.popped().is_multiple_of(RELEASE_FRAMES)) {
+            self.ring.release();
+            if self.station.wants(Interest::Room) {
+                wake(doorbell, &self.station);
+            }
+        }
+        taken
+    }
 }
 
 /// Sends and receives frames. A link to a peer is made by the first frame sent to it.
@@ -59,8 +109,12 @@ pub struct Endpoint {
     station: StationRef,
     outbound: Vec<Option<Box<Outbound>>>,
     inbound: Vec<Inbound>,
+    /// Each peer's place in `inbound`.
+    inbound_places: Vec<u16>,
+    /// Where the next look at all peers starts, so that each gets its turn.
+    next_turn: usize,
     pool: Pool,
-    pool_memory: NonNull<u8>,
+    payloads: Payloads,
     /// The peers whose links hold leases.
     lessees: Vec<Peer>,
     pacing: Pacing,
@@ -79,14 +133,19 @@ impl Endpoint {
         station.set_format();
         station.set_doorbell(doorbell.name);
         arena.add_own_cpus();
-        let pool = arena.pool(own);
+
         Ok(Self {
             own,
             station,
-            outbound: Vec::new(),
+            outbound: (0..arena.endpoints()).map(|_| None).collect(),
             inbound: Vec::new(),
-            pool: Pool::new(pool.len()),
-            pool_memory: pool.cast(),
+            inbound_places: vec![NO_LINK; arena.endpoints() as usize],
+            next_turn: 0,
+            pool: Pool::new(arena.pool(own)),
+            payloads: Payloads {
+                memory: arena.payloads(),
+                shuttles: Shuttles::new(arena.shuttles(own)),
+            },
             lessees: Vec::new(),
             pacing: Pacing::new(),
             doorbell,
@@ -117,9 +176,25 @@ impl Endpoint {
         fill: impl FnOnce(&mut [u8]),
     ) -> bool {
         if length > INLINE_BYTES {
-            return self.send_pooled(to, head, length, fill);
+            return self.send_outside_ring(to, head, length, fill);
         }
-        self.push(to, head, length, |body| fill(&mut body.data[..length]))
+        self.push(
+            to,
+            head,
+            length,
+            #[inline(always)]
+            |body| fill(&mut body.data[..length]),
+        )
+    }
+
+    /// Sends a frame, unless there is no room for it or `to` has asked its senders to hold back.
+    #[inline(always)]
+    pub fn send_if_welcome(&mut self, to: Peer, head: Head, payload: &[u8]) -> bool {
+        // SAFETY: a frame's room is as long as it was asked to be, and is no part of the payload.
+        let fill = |room: &mut [u8]| unsafe {
+            crate::copy(payload.as_ptr(), room.as_mut_ptr(), payload.len())
+        };
+        !self.is_congested(to) && self.send(to, head, payload.len(), fill)
     }
 
     /// Sends a frame with as much of `wanted` bytes as there is room for, and returns how many.
@@ -132,7 +207,11 @@ impl Endpoint {
         fill: impl FnOnce(&mut [u8]),
     ) -> usize {
         let mut length = wanted.min(MAX_PAYLOAD);
-        if length > INLINE_BYTES && !self.pool.fits(length) && !self.open_block(to) {
+        if length > INLINE_BYTES
+            && self.payloads.shuttles.is_empty()
+            && !self.pool.fits(length)
+            && !self.open_block(to)
+        {
             if !self.link(to).leases.is_empty() {
                 return 0;
             }
@@ -142,8 +221,8 @@ impl Endpoint {
         if self.send(to, head, length, fill) { length } else { 0 }
     }
 
-    #[inline]
-    fn send_pooled(
+    #[inline(never)]
+    fn send_outside_ring(
         &mut self,
         to: Peer,
         head: Head,
@@ -151,37 +230,47 @@ impl Endpoint {
         fill: impl FnOnce(&mut [u8]),
     ) -> bool {
         assert!(length <= MAX_PAYLOAD);
-        if !(self.link(to).ring.has_room() && (self.pool.fits(length) || self.open_block(to))) {
+        if !self.link(to).ring.has_room() {
             return false;
         }
-        let Some(link) = self.outbound[to.index()].as_deref_mut() else { return false };
+        let shuttle =
+            self.payloads.shuttles.take().map(|offset| Place { offset, is_shuttle: true });
+        let Some(place) = shuttle.or_else(|| self.take_from_pool(to, length)) else { return false };
+        // SAFETY: these bytes are this frame's alone, and earlier readers are done with them.
+        fill(unsafe { self.payloads.at(place, length).as_mut() });
+        let sent = self.push(to, head, length, |body| place.store(body));
+        if !place.is_shuttle {
+            self.payloads.prepare_after(place, length);
+        }
+        sent
+    }
+
+    fn take_from_pool(&mut self, to: Peer, length: usize) -> Option<Place> {
+        if !self.pool.fits(length) && !self.open_block(to) {
+            return None;
+        }
+        let link = self.outbound[to.index()].as_deref_mut()?;
         if link.leases.is_empty() {
             self.lessees.push(to);
         }
-        let offset = self.pool.take(length, &mut link.leases, link.ring.written());
-        let start = self.pool_memory.as_ptr().wrapping_add(offset);
-        // SAFETY: the pool gave these bytes to this frame alone, and earlier readers are done with them.
-        fill(unsafe { std::slice::from_raw_parts_mut(start, length) });
-        let sent = self.push(to, head, length, |body| {
-            body.data[..4].copy_from_slice(&(offset as u32).to_le_bytes())
-        });
-        // The next payload is likely to be of the same size.
-        let next = start.wrapping_add(length.next_multiple_of(64));
-        for line in (0..length.min(1024)).step_by(64) {
-            prefetch_for_write(next.wrapping_add(line));
-        }
-        sent
+        Some(Place {
+            offset: self.pool.take(length, &mut link.leases, link.ring.written()),
+            is_shuttle: false,
+        })
     }
 
     #[inline(always)]
     fn push(&mut self, to: Peer, head: Head, length: usize, fill: impl FnOnce(&mut Body)) -> bool {
         let link = self.link(to);
         let station = link.station;
-        let pushed = link.ring.push(|body| {
-            fill(body);
-            body.length = (length as u32).to_le();
-            body.head = head.map(u32::to_le);
-        });
+        let pushed = link.ring.push(
+            #[inline(always)]
+            |body| {
+                fill(body);
+                body.length = (length as u32).to_le();
+                body.head = head.map(u32::to_le);
+            },
+        );
         if pushed && station.wants(Interest::Frames) {
             wake(&self.doorbell, &station);
         }
@@ -198,7 +287,7 @@ impl Endpoint {
             }
         }
         if let Some(untouched) = self.pool.open_block() {
-            self.arena.populate(self.own, untouched);
+            self.arena.populate(untouched);
         }
         true
     }
@@ -221,40 +310,84 @@ impl Endpoint {
 
     #[inline(always)]
     fn link(&mut self, to: Peer) -> &mut Outbound {
-        if to.index() >= self.outbound.len() {
-            self.outbound.resize_with(to.index() + 1, || None);
-        }
         self.outbound[to.index()].get_or_insert_with(|| connect(&self.arena, self.own, to))
     }
 
-    /// Hands `handle` the next frame from each peer that has sent one. Returns whether there was any.
+    /// Hands `handle` the next frames from each peer that has sent any. Returns whether there were any.
     #[inline(always)]
-    pub fn receive(&mut self, mut handle: impl FnMut(Frame<'_>)) -> bool {
+    pub fn receive(&mut self, mut handle: impl FnMut(Frame<'_>) -> Flow) -> bool {
         if self.station.is_knocked() {
             self.accept_callers();
         }
         let mut any = false;
         for link in &mut self.inbound {
-            let received = link.ring.pop(|body| {
-                let payload = payload_of(body, link.pool);
-                handle(Frame { from: link.peer, head: body.head.map(u32::from_le), payload });
-            });
-            if received && link.station.wants(Interest::Room) {
-                wake(&self.doorbell, &link.station);
+            for _ in 0..BURST_FRAMES {
+                let mut flow = Flow::Enough;
+                any |= link.pop_if(
+                    &mut self.payloads,
+                    &self.doorbell,
+                    #[inline(always)]
+                    |frame| {
+                        flow = handle(frame);
+                        true
+                    },
+                );
+                if flow == Flow::Enough {
+                    break;
+                }
             }
-            any |= received;
         }
         any
+    }
+
+    /// Waits a few tens of microseconds for the next frame from a peer, or from any. The frame stays
+    /// where it is unless `take` returns a value for it.
+    #[inline(always)]
+    pub fn receive_soon<T>(
+        &mut self,
+        from: Option<Peer>,
+        mut take: impl FnMut(Frame<'_>) -> Option<T>,
+    ) -> Option<T> {
+        // A newcomer could otherwise be kept waiting by a peer that always has a frame ready.
+        if self.station.is_knocked() {
+            self.accept_callers();
+        }
+        let mut looks = 0;
+        loop {
+            let (first, count) = match from {
+                Some(peer) => (self.inbound_places[peer.index()].into(), 1),
+                None => (self.next_turn, self.inbound.len()),
+            };
+            let mut place = first;
+            for _ in 0..count {
+                let mut seen = None;
+                self.inbound.get_mut(place)?.pop_if(
+                    &mut self.payloads,
+                    &self.doorbell,
+                    #[inline(always)]
+                    |frame| seen.insert(take(frame)).is_some(),
+                );
+                place = if place + 1 == self.inbound.len() { 0 } else { place + 1 };
+                if let Some(taken) = seen {
+                    self.next_turn = place;
+                    return taken;
+                }
+            }
+            if self.station.is_knocked() || !self.pacing.linger(&mut looks, &self.arena) {
+                return None;
+            }
+        }
     }
 
     #[cold]
     fn accept_callers(&mut self) {
         self.station.answer(self.arena.endpoints(), |peer| {
+            self.inbound_places[peer.index()] = self.inbound.len() as u16;
             self.inbound.push(Inbound {
                 // SAFETY: a peer knocks once, and the endpoint owns the mapping.
                 ring: unsafe { Reader::new(self.arena.ring(peer, self.own)) },
                 station: StationRef(self.arena.station(peer).into()),
-                pool: self.arena.pool(peer),
+
                 peer,
             });
         });
@@ -310,19 +443,6 @@ fn connect(arena: &Arena, own: Peer, to: Peer) -> Box<Outbound> {
     // SAFETY: a link is made once, and the endpoint that keeps it owns the mapping.
     let ring = unsafe { Writer::new(arena.ring(own, to)) };
     Box::new(Outbound { ring, station, leases: Leases::default() })
-}
-
-#[inline(always)]
-fn payload_of(body: &Body, pool: NonNull<[u8]>) -> &[u8] {
-    let length = u32::from_le(body.length) as usize;
-    if length <= INLINE_BYTES {
-        return &body.data[..length];
-    }
-    let offset =
-        u32::from_le_bytes([body.data[0], body.data[1], body.data[2], body.data[3]]) as usize;
-    assert!(offset <= pool.len() && length <= pool.len() - offset, "shared memory was overwritten");
-    // SAFETY: the bytes are in the sender's pool, which leaves them alone until the slot is consumed.
-    unsafe { std::slice::from_raw_parts(pool.cast::<u8>().as_ptr().add(offset), length) }
 }
 
 #[cold]

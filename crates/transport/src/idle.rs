@@ -12,6 +12,8 @@ use std::time::{Duration, Instant};
 
 /// Looks before the first yield: some tens of microseconds.
 const SPINS: u32 = 1000;
+/// What stands in for those looks where spinning would keep another rank from running.
+const LINGERING_YIELDS: u32 = 16;
 /// Waking costs tens of microseconds, which is little beside a wait this long.
 const YIELDING: Duration = Duration::from_micros(500);
 /// A yield this long means that another process wants this CPU.
@@ -104,13 +106,30 @@ impl Pacing {
     /// Spins once, if that is what the wait should do.
     #[inline(always)]
     pub fn spin(&self, idle: &mut Idle) -> bool {
-        let spinning = idle.spins < SPINS && !self.crowded && self.contended_yields == 0;
+        let spinning = idle.spins < SPINS && self.may_spin();
         if spinning && matches!(idle.stage, Stage::Spinning) {
             idle.spins += 1;
             spin_loop();
             return true;
         }
         false
+    }
+
+    /// One step of a wait that must stay short. Returns false when it has lasted long enough.
+    #[inline(always)]
+    pub fn linger(&mut self, looks: &mut u32, arena: &Arena) -> bool {
+        if self.may_spin() {
+            *looks += 1;
+            spin_loop();
+            return *looks < SPINS;
+        }
+        *looks += SPINS / LINGERING_YIELDS;
+        *looks <= SPINS && !matches!(self.give_way(None, arena), Stage::Drowsy)
+    }
+
+    #[inline(always)]
+    fn may_spin(&self) -> bool {
+        !self.crowded && self.contended_yields == 0
     }
 
     /// One step of a wait that is past spinning.

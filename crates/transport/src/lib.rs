@@ -8,17 +8,21 @@
 //! get it through a [`Handout`].
 
 mod arena;
+mod copy;
 mod doorbell;
 mod endpoint;
 mod handout;
 mod idle;
+mod payloads;
 mod pool;
 mod ring;
+mod shuttles;
 mod station;
 mod sync;
 
 pub use arena::{Arena, MAX_ENDPOINTS};
-pub use endpoint::{Endpoint, FRAGMENT_UNIT, Frame, MAX_PAYLOAD};
+pub use copy::copy;
+pub use endpoint::{Endpoint, FRAGMENT_UNIT, Flow, Frame, MAX_PAYLOAD};
 pub use handout::Handout;
 pub use idle::{Idle, Woken};
 pub use station::MAX_NOTICE;

@@ -5,8 +5,9 @@
 //! to, until its reader has consumed the last frame that points there.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
-pub const BLOCK_BYTES: usize = 64 << 10;
+pub const BLOCK_BYTES: usize = crate::MAX_PAYLOAD;
 
 const LINE_BYTES: usize = 64;
 
@@ -26,6 +27,7 @@ impl Leases {
 }
 
 pub struct Pool {
+    start: u32,
     /// For each block, its leases, and one more while it is the current block.
     holds: Vec<u16>,
     /// Oldest first, so that a block rests as long as it can.
@@ -36,12 +38,13 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub fn new(bytes: usize) -> Self {
-        let blocks = (bytes / BLOCK_BYTES) as u16;
+    pub fn new(memory: Range<u32>) -> Self {
+        let blocks = (memory.len() / BLOCK_BYTES) as u16;
         // The last block poses as current and full, so that the first payload opens block 0.
         let mut holds = vec![0; blocks.into()];
         holds[usize::from(blocks - 1)] = 1;
         Self {
+            start: memory.start,
             holds,
             free: (0..blocks - 1).collect(),
             current: blocks - 1,
@@ -61,21 +64,21 @@ impl Pool {
     }
 
     /// Moves on to a free block. Returns its offset if it has never been used.
-    pub fn open_block(&mut self) -> Option<usize> {
+    pub fn open_block(&mut self) -> Option<u32> {
         let next = self.free.pop_front()?;
         self.release(self.current);
         self.holds[usize::from(next)] = 1;
         (self.current, self.used_bytes) = (next, 0);
         (next == self.touched_blocks).then(|| {
             self.touched_blocks += 1;
-            usize::from(next) * BLOCK_BYTES
+            self.offset()
         })
     }
 
     /// Takes bytes that [`Self::fits`] found, for the link's frame of this number. Returns their offset.
     #[inline]
-    pub fn take(&mut self, length: usize, leases: &mut Leases, frame: u32) -> usize {
-        let offset = usize::from(self.current) * BLOCK_BYTES + self.used_bytes;
+    pub fn take(&mut self, length: usize, leases: &mut Leases, frame: u32) -> u32 {
+        let offset = self.offset();
         self.used_bytes += length.next_multiple_of(LINE_BYTES);
         match leases.0.back_mut() {
             Some(lease) if lease.block == self.current => lease.last_frame = frame,
@@ -95,6 +98,11 @@ impl Pool {
             self.release(lease.block);
             leases.0.pop_front();
         }
+    }
+
+    #[inline]
+    fn offset(&self) -> u32 {
+        self.start + (usize::from(self.current) * BLOCK_BYTES + self.used_bytes) as u32
     }
 
     fn release(&mut self, block: u16) {

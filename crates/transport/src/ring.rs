@@ -104,7 +104,10 @@ impl Writer {
         }
         let slot = self.cursor.slot();
         // SAFETY: the reader has counted this slot as consumed, and waits for the stamp below.
-        slot.body.with_mut(|body| fill(unsafe { &mut *body }));
+        slot.body.with_mut(
+            #[inline(always)]
+            |body| fill(unsafe { &mut *body }),
+        );
         slot.stamp.store(self.cursor.stamp(), Release);
         self.cursor.advance();
         prefetch_for_write(std::ptr::from_ref(self.cursor.slot()).cast());
@@ -121,17 +124,33 @@ impl Reader {
         Self(Cursor { memory, index: 0, passed: 0 })
     }
 
-    /// Reads the next slot and hands it back to the writer, or returns false when there is none.
+    /// Reads the next slot, if there is one, and moves past it if `read` returns true. Returns whether it did.
     #[inline(always)]
-    pub fn pop(&mut self, read: impl FnOnce(&Body)) -> bool {
+    pub fn pop_if(&mut self, read: impl FnOnce(&Body) -> bool) -> bool {
         let slot = self.0.slot();
         if slot.stamp.load(Acquire) != self.0.stamp() {
             return false;
         }
-        // SAFETY: the stamp published the body, and the writer waits for the count below.
-        slot.body.with(|body| read(unsafe { &*body }));
-        self.0.advance();
-        self.0.consumed().store(self.0.passed.to_le(), Release);
-        true
+        // SAFETY: the stamp published the body, and the writer waits for `release`.
+        let is_consumed = slot.body.with(
+            #[inline(always)]
+            |body| read(unsafe { &*body }),
+        );
+        if is_consumed {
+            self.0.advance();
+        }
+        is_consumed
+    }
+
+    /// How many slots have been popped, wrapping.
+    #[inline(always)]
+    pub fn popped(&self) -> u32 {
+        self.0.passed
+    }
+
+    /// Hands the popped slots back to the writer.
+    #[inline(always)]
+    pub fn release(&mut self) {
+        self.0.consumed().store(self.popped().to_le(), Release);
     }
 }

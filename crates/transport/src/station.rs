@@ -35,6 +35,7 @@ struct Signals {
 #[repr(C)]
 pub struct Station {
     signals: Signals,
+
     /// Odd while a notice stands. A reader trusts a copy made between two equal readings.
     notice_revision: AtomicU32,
     notice_length: AtomicU32,

@@ -43,6 +43,17 @@ impl Storage {
     }
 }
 
+fn pop(reader: &mut Reader, read: impl FnOnce(&Body)) -> bool {
+    let popped = reader.pop_if(|body| {
+        read(body);
+        true
+    });
+    if popped {
+        reader.release();
+    }
+    popped
+}
+
 fn until(mut attempt: impl FnMut() -> bool) {
     while !attempt() {
         thread::yield_now();
@@ -65,7 +76,7 @@ fn slots_arrive_whole_and_in_order_as_the_ring_wraps() {
         });
         for number in 1..=3 {
             until(|| {
-                reader.pop(|body| {
+                pop(&mut reader, |body| {
                     assert_eq!(
                         (body.length, body.head, body.data[0]),
                         (number, [number; 4], number as u8)
@@ -74,7 +85,7 @@ fn slots_arrive_whole_and_in_order_as_the_ring_wraps() {
             });
         }
         writing.join().unwrap();
-        assert!(!reader.pop(|_| ()));
+        assert!(!pop(&mut reader, |_| ()));
     });
 }
 
@@ -95,7 +106,7 @@ fn memory_that_a_frame_points_to_is_free_once_the_frame_counts_as_read() {
         for number in 1..=2 {
             // SAFETY: loom fails the test if this races with the writer.
             let read_block = || storage.block.with(|block| unsafe { *block });
-            until(|| reader.pop(|_| assert_eq!(read_block(), number)));
+            until(|| pop(&mut reader, |_| assert_eq!(read_block(), number)));
         }
         writing.join().unwrap();
     });

@@ -102,14 +102,6 @@ pub fn sendrecv(
     on: &CommObject,
     status: StatusOut,
 ) -> Result {
-    // The room may be larger than the message, so only a shared first byte proves an overlap.
-    let (sent, received) = (data.span(), room.span());
-    let is_one_buffer = sent.start == received.start && !sent.is_empty() && !received.is_empty();
-    ensure!(
-        !is_one_buffer || to == Destination::Nobody || from == Source::Nobody,
-        ERR_BUFFER,
-        "sendbuf and recvbuf are the same memory; use two buffers, or MPI_Sendrecv_replace"
-    );
     status::report(status, on.comm.send_receive(data, to, send_tag, room, from, receive_tag))
 }
 

@@ -19,7 +19,7 @@ pub async fn gather(team: &Team<'_>, data: Option<&Region>, rooms: &Blocks, root
     if team.rank != root {
         return team.send(root, data.unwrap_or(&Region::EMPTY)).await;
     }
-    let receiving = others(team).map(|rank| team.receive(rank, &rooms.get(rank))).collect();
+    let receiving = others(team).map(|rank| team.start_receive(rank, &rooms.get(rank))).collect();
     if let Some(data) = data {
         team.copy(data, &rooms.get(root));
     }
@@ -53,7 +53,7 @@ pub async fn exchange(team: &Team<'_>, data: impl Fn(usize) -> Region, rooms: &B
             pending.extend(
                 Some(rooms.get(from))
                     .filter(|room| room.len() > 0)
-                    .map(|room| team.receive(from, &room)),
+                    .map(|room| team.start_receive(from, &room)),
             );
         }
         all(pending).await;

@@ -50,7 +50,8 @@ pub async fn allreduce(team: &Team<'_>, reducer: &Reducer<'_>, input: &Region, o
 pub async fn scan(team: &Team<'_>, reducer: &Reducer<'_>, sum: &Region, below: Option<&Region>) {
     let incoming = Region::scratch(sum.len());
     for distance in (0..team.size.next_power_of_two().ilog2()).map(|step| 1 << step) {
-        let receiving = team.rank.checked_sub(distance).map(|from| team.receive(from, &incoming));
+        let receiving =
+            team.rank.checked_sub(distance).map(|from| team.start_receive(from, &incoming));
         if team.rank + distance < team.size {
             team.send(team.rank + distance, sum).await;
         }

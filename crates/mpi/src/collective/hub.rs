@@ -17,9 +17,7 @@ pub async fn allreduce(
     input: &Region,
     output: &Region,
 ) {
-    let length = output.len();
-    let scratch = if length == 0 { Region::EMPTY } else { Region::scratch(RADIX * length) };
-    let slot = |place: usize| scratch.slice(place * length..(place + 1) * length);
+    let own = if output.len() == 0 { Region::EMPTY } else { Region::scratch(output.len()) };
     output.copy_from(input);
 
     // A circle is up to RADIX ranks, `stride` apart. Only the first of each goes on to the next level.
@@ -33,25 +31,32 @@ pub async fn allreduce(
             break;
         }
         let count = RADIX.min((team.size - first).div_ceil(stride));
-        let others = || (0..count).filter(|&other| other != place);
-        let mut pending: [Option<Pending<'_>>; 2 * RADIX] = Default::default();
+        let member = |place: usize| first + place * stride;
+        let mut sending: [Option<Pending<'_>>; RADIX] = Default::default();
         if is_top {
-            others().for_each(|other| {
-                pending[RADIX + other] = Some(team.send(first + other * stride, output))
-            });
-        }
-        others().for_each(|other| {
-            pending[other] = Some(team.receive(first + other * stride, &slot(other)))
-        });
-        for transfer in pending.iter_mut().flatten() {
-            transfer.await;
-        }
-        if let Some(reducer) = reducer {
-            if place != 0 {
-                slot(place).copy_from(output);
-                output.copy_from(&slot(0));
+            // The sum is written while this is still being sent.
+            own.copy_from(output);
+            for other in (1..count).map(|distance| (place + distance) % count) {
+                sending[other] = Some(team.send(member(other), &own));
             }
-            (1..count).for_each(|other| reducer.combine(output, output, &slot(other), Side::Right));
+        }
+        if place != 0 {
+            team.receive(first, output).await;
+        }
+        for other in 1..count {
+            match reducer {
+                Some(reducer) if other == place => {
+                    reducer.combine(output, output, &own, Side::Right)
+                }
+                Some(reducer) => {
+                    team.receive_combined(member(other), Side::Right, reducer, output, output).await
+                }
+                None if other == place => {}
+                None => team.receive(member(other), output).await,
+            }
+        }
+        for send in sending.iter_mut().flatten() {
+            send.await;
         }
         if is_top {
             break;

@@ -137,7 +137,7 @@ impl Comm {
         root: usize,
     ) -> Result<()> {
         self.check_in_place(root, &data)?;
-        let (team, data) = (self.team(), data.as_ref().map(Buffer::region));
+        let (team, data) = (self.team().allowing_slack(), data.as_ref().map(Buffer::region));
         team.run(direct::gather(&team, data.as_ref(), &rooms.unwrap_or(Blocks::NONE), root))
     }
 
@@ -148,17 +148,17 @@ impl Comm {
         root: usize,
     ) -> Result<()> {
         self.check_in_place(root, &room)?;
-        let (team, room) = (self.team(), room.as_ref().map(BufferMut::region));
+        let (team, room) = (self.team().allowing_slack(), room.as_ref().map(BufferMut::region));
         team.run(direct::scatter(&team, &data.unwrap_or(Blocks::NONE), room.as_ref(), root))
     }
 
     fn allgather_blocks(&self, data: Option<Buffer<'_>>, rooms: &Blocks) -> Result<()> {
-        let (team, data) = (self.team(), data.as_ref().map(Buffer::region));
+        let (team, data) = (self.team().allowing_slack(), data.as_ref().map(Buffer::region));
         team.run(select::allgather(&team, data.as_ref(), rooms))
     }
 
     fn alltoall_blocks(&self, data: Option<Blocks>, rooms: &Blocks) -> Result<()> {
-        let team = self.team();
+        let team = self.team().allowing_slack();
         team.run(select::alltoall(&team, data.as_ref(), rooms))
     }
 

@@ -53,7 +53,7 @@ impl Operands {
 
 impl Comm {
     /// Combines all ranks' inputs, element by element, into every rank's output. All get the same bits.
-    #[inline]
+    #[inline(always)]
     pub fn allreduce<'a>(
         &self,
         input: Option<Buffer<'_>>,

@@ -5,11 +5,12 @@
 //! executor and no waker: a future is polled again whenever a message has moved.
 
 use crate::comm::Channel;
-use crate::engine::Fold;
+use crate::engine::{Fold, Selector};
 use crate::reducer::Reducer;
 use crate::region::{Region, Side};
 use crate::runtime::Runtime;
 use crate::{Comm, Error, ErrorClass, Result};
+use muster_datatype::Kernel;
 use muster_transport::FRAGMENT_UNIT;
 use std::cell::Cell;
 use std::pin::{Pin, pin};
@@ -24,6 +25,9 @@ pub(crate) struct Team<'a> {
     tag: i32,
     /// The members' ranks in the communicator, unless they are all of it.
     members: Option<&'a [usize]>,
+    /// Whether a message may be shorter than its room. Programs that gather or scatter with generous
+    /// counts are wrong, but work with other libraries.
+    allows_slack: bool,
     /// An algorithm goes on after an error, so that the other ranks are not left waiting.
     failure: Cell<Option<Error>>,
 }
@@ -40,7 +44,16 @@ impl<'a> Team<'a> {
     #[inline(always)]
     pub fn of_all(comm: &'a Comm, channel: Channel, tag: i32) -> Self {
         let (rank, size) = (comm.rank() as usize, comm.group().len());
-        Self { rank, size, comm, channel, tag, members: None, failure: Cell::new(None) }
+        Self {
+            rank,
+            size,
+            comm,
+            channel,
+            tag,
+            members: None,
+            allows_slack: false,
+            failure: Cell::new(None),
+        }
     }
 
     pub fn of_members(
@@ -56,6 +69,11 @@ impl<'a> Team<'a> {
             members: Some(members),
             ..Self::of_all(comm, channel, tag)
         }
+    }
+
+    #[inline(always)]
+    pub fn allowing_slack(self) -> Self {
+        Self { allows_slack: true, ..self }
     }
 
     #[inline(always)]
@@ -84,6 +102,7 @@ impl<'a> Team<'a> {
         self.failure.take().map_or(Ok(()), Err)
     }
 
+    #[inline(always)]
     pub fn send(&self, to: usize, data: &Region) -> Pending<'_> {
         let route = self.comm.route(self.channel, self.comm_rank(to), self.tag);
         Pending {
@@ -92,8 +111,18 @@ impl<'a> Team<'a> {
         }
     }
 
+    /// Starts a receive that will be awaited later.
+    pub fn start_receive(&self, from: usize, room: &Region) -> Pending<'_> {
+        self.post(self.selector(from), room, None)
+    }
+
+    /// Starts a receive that is to be awaited at once.
     pub fn receive(&self, from: usize, room: &Region) -> Pending<'_> {
-        self.post(from, room, None)
+        let selector = self.selector(from);
+        let direct = self.runtime().engine().receive_directly(selector, |payload| {
+            payload.len() == room.len() && room.write_if_fits(payload)
+        });
+        if direct.is_some() { self.finished() } else { self.post(selector, room, None) }
     }
 
     pub async fn send_receive(&self, to: usize, data: &Region, from: usize, room: &Region) {
@@ -103,6 +132,7 @@ impl<'a> Team<'a> {
     }
 
     /// Stores in `out` the combination of `own`, which may be `out`, with a message from `from`.
+    #[inline(always)]
     pub async fn receive_combined(
         &self,
         from: usize,
@@ -111,21 +141,38 @@ impl<'a> Team<'a> {
         own: &Region,
         out: &Region,
     ) {
-        match *reducer {
-            Reducer::Kernel(kernel) if FRAGMENT_UNIT.is_multiple_of(kernel.element_size()) => {
-                self.post(
-                    from,
-                    out,
-                    Some(Box::new(Fold { kernel, own: own.clone(), incoming: side })),
-                )
-                .await;
+        if let Reducer::Kernel(kernel) = *reducer {
+            let selector = self.selector(from);
+            if self.fold_directly(selector, side, kernel, own, out) {
+                return;
             }
-            _ => {
-                let incoming = Region::scratch(out.len());
-                self.receive(from, &incoming).await;
-                reducer.combine(out, own, &incoming, side);
+            if FRAGMENT_UNIT.is_multiple_of(kernel.element_size()) {
+                let fold = Fold { kernel, own: own.clone(), incoming: side };
+                return self.post(selector, out, Some(Box::new(fold))).await;
             }
         }
+        let incoming = Region::scratch(out.len());
+        self.start_receive(from, &incoming).await;
+        reducer.combine(out, own, &incoming, side);
+    }
+
+    #[inline(always)]
+    fn fold_directly(
+        &self,
+        selector: Selector,
+        side: Side,
+        kernel: Kernel,
+        own: &Region,
+        out: &Region,
+    ) -> bool {
+        let fold = |payload: &[u8]| {
+            let fits = payload.len() == out.len();
+            if fits {
+                out.fold(0, kernel, own, payload, side);
+            }
+            fits
+        };
+        self.runtime().engine().receive_directly(selector, fold).is_some()
     }
 
     /// A rank's message to itself.
@@ -134,12 +181,20 @@ impl<'a> Team<'a> {
             return room.copy_from(data);
         }
         room.copy_from(&data.slice(0..room.len()));
-        self.fail_truncated(self.comm.rank(), data.len(), room.len());
+        self.fail_on_length(self.comm.rank(), data.len(), room.len());
     }
 
     #[inline(always)]
-    fn post(&self, from: usize, room: &Region, fold: Option<Box<Fold>>) -> Pending<'_> {
-        let selector = self.comm.selector(self.channel, Some(self.comm_rank(from)), self.tag);
+    fn selector(&self, from: usize) -> Selector {
+        self.comm.selector(self.channel, Some(self.comm_rank(from)), self.tag)
+    }
+
+    fn finished(&self) -> Pending<'_> {
+        Pending { team: self, transfer: None }
+    }
+
+    #[inline(never)]
+    fn post(&self, selector: Selector, room: &Region, fold: Option<Box<Fold>>) -> Pending<'_> {
         let transfer =
             self.runtime().engine().receive(selector, room.clone(), fold, self.runtime().site());
         Pending { team: self, transfer: Some(transfer) }
@@ -150,14 +205,30 @@ impl<'a> Team<'a> {
         self.comm.runtime()
     }
 
+    #[inline(never)]
+    fn collect_if_over(&self, id: u32) -> bool {
+        if !self.runtime().is_over(id) {
+            return false;
+        }
+        let mut engine = self.runtime().engine();
+        let transfer = engine.transfer(id);
+        if transfer.length > transfer.region.len()
+            || (transfer.length < transfer.region.len() && !self.allows_slack)
+        {
+            self.fail_on_length(transfer.envelope.source, transfer.length, transfer.region.len());
+        }
+        engine.abandon(id);
+        true
+    }
+
     #[cold]
-    fn fail_truncated(&self, source: i32, sent: usize, room: usize) {
+    fn fail_on_length(&self, source: i32, sent: usize, room: usize) {
         let message = format_args!(
-            "rank {source} sent {sent} bytes where this rank has room for {room}; \
+            "rank {source} sent {sent} bytes where this rank expects {room}; \
              all ranks must make the same collective call, with counts and datatypes that agree"
         );
-        self.failure
-            .set(self.failure.take().or_else(|| Some(Error::new(ErrorClass::Truncate, message))));
+        let class = if sent > room { ErrorClass::Truncate } else { ErrorClass::Count };
+        self.failure.set(self.failure.take().or_else(|| Some(Error::new(class, message))));
     }
 }
 
@@ -173,21 +244,10 @@ impl Future for Pending<'_> {
 
     #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<()> {
-        let Some(id) = self.transfer else { return Poll::Ready(()) };
-        if !self.team.runtime().is_over(id) {
+        if self.transfer.is_some_and(|id| !self.team.collect_if_over(id)) {
             return Poll::Pending;
         }
         self.transfer = None;
-        let mut engine = self.team.runtime().engine();
-        let transfer = engine.transfer(id);
-        if transfer.length > transfer.region.len() {
-            self.team.fail_truncated(
-                transfer.envelope.source,
-                transfer.length,
-                transfer.region.len(),
-            );
-        }
-        engine.abandon(id);
         Poll::Ready(())
     }
 }

@@ -2,11 +2,11 @@
 
 use super::{Channel, Comm};
 use crate::engine::{ANY, Route, Selector};
-use crate::error::{check_rank, refuse};
+use crate::error::check_rank;
 use crate::region::Region;
 use crate::request::{Plan, State};
 use crate::{
-    Buffer, BufferMut, Destination, ErrorClass, Request, Result, Source, Status, TagFilter,
+    Buffer, BufferMut, Destination, Error, ErrorClass, Request, Result, Source, Status, TagFilter,
 };
 
 /// When a send is complete. MPI's ready mode is served by `Standard`.
@@ -56,7 +56,7 @@ impl Comm {
         tag: impl Into<TagFilter>,
     ) -> Result<Status> {
         let selector = self.checked_selector(from.into(), tag.into())?;
-        State::of_receive(self.runtime(), selector, room.into().region()).complete(self.runtime())
+        self.receive_selected(selector, room.into().region())
     }
 
     /// A send and a receive at once, so that a ring of them cannot deadlock.
@@ -72,7 +72,10 @@ impl Comm {
     ) -> Result<Status> {
         let route = self.checked_route(to.into(), send_tag)?;
         let selector = self.checked_selector(from.into(), receive_tag.into())?;
-        self.trade(route, &data.into().region(), selector, room.into().region())
+        let (data, room) = (data.into().region(), room.into().region());
+        // The standard forbids one buffer for both, but C programs that do it work with other libraries.
+        let data = if data.is_same(&room) { data.duplicate() } else { data };
+        self.trade(route, &data, selector, room)
     }
 
     /// [`Self::send_receive`] with one buffer.
@@ -183,7 +186,15 @@ impl Comm {
         ))
     }
 
-    #[inline]
+    #[inline(always)]
+    fn receive_selected(&self, selector: Option<Selector>, room: Region) -> Result<Status> {
+        match selector {
+            Some(selector) => self.runtime().receive(selector, room),
+            None => Ok(Status::FROM_NOBODY),
+        }
+    }
+
+    #[inline(always)]
     fn trade(
         &self,
         route: Option<Route>,
@@ -193,7 +204,7 @@ impl Comm {
     ) -> Result<Status> {
         let runtime = self.runtime();
         let sending = State::of_send(runtime, route, data, SendMode::Standard)?;
-        let received = State::of_receive(runtime, selector, room).complete(runtime);
+        let received = self.receive_selected(selector, room);
         sending.complete(runtime).and(received)
     }
 
@@ -230,12 +241,16 @@ impl Comm {
 #[inline(always)]
 pub(super) fn check_tag(tag: i32) -> Result<i32> {
     if tag < 0 {
-        let shown = tag;
-        refuse!(
-            Tag,
-            "the tag is {shown}, but must be from 0 to {}; only a receive or a probe may use MPI_ANY_TAG",
-            i32::MAX
-        );
+        return Err(negative_tag(tag));
     }
     Ok(tag)
+}
+
+#[cold]
+fn negative_tag(tag: i32) -> Error {
+    let message = format_args!(
+        "the tag is {tag}, but must be from 0 to {}; only a receive or a probe may use MPI_ANY_TAG",
+        i32::MAX
+    );
+    Error::new(ErrorClass::Tag, message)
 }

@@ -6,7 +6,7 @@ use super::protocol::{Announcement, Packet};
 use super::transfer::{Stage, Transfers, status_of};
 use super::{Envelope, UNEXPECTED_LIMIT};
 use crate::Status;
-use muster_transport::{Frame, Peer};
+use muster_transport::{Flow, Frame, Peer};
 use slab::Slab;
 
 /// Counted for each buffered message beside its payload, so that empty ones push back too.
@@ -39,7 +39,6 @@ struct Sender {
     messages_received: u64,
 }
 
-#[derive(Default)]
 pub struct Inbox {
     posted: Posted,
     unexpected: Unexpected,
@@ -49,6 +48,27 @@ pub struct Inbox {
 }
 
 impl Inbox {
+    pub fn new(peers: usize) -> Self {
+        let senders = vec![Sender::default(); peers];
+        Self {
+            posted: Posted::default(),
+            unexpected: Unexpected::default(),
+            early: Slab::new(),
+            senders,
+            buffered_bytes: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn has_early_messages(&self) -> bool {
+        !self.unexpected.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn count_message(&mut self, from: Peer) {
+        self.sender(from).messages_received += 1;
+    }
+
     /// Whether senders should keep their bytes until a receive asks for them.
     #[inline(always)]
     pub fn is_full(&self) -> bool {
@@ -56,7 +76,7 @@ impl Inbox {
     }
 
     pub fn messages_received(&self, peer: Peer) -> u64 {
-        self.senders.get(peer.index()).map_or(0, |sender| sender.messages_received)
+        self.senders[peer.index()].messages_received
     }
 
     /// Gives a new receive the oldest message that it accepts, or makes it wait. Returns the sender.
@@ -103,23 +123,31 @@ impl Inbox {
         transfers.end(receive, Stage::Cancelled);
     }
 
+    /// Asks for more frames only while receives are waiting, so that few messages have to be kept.
     #[inline(always)]
-    pub fn on_frame(&mut self, transfers: &mut Transfers, outbox: &mut Outbox, frame: Frame<'_>) {
-        let Packet::Whole(envelope) = Packet::decode(frame.head) else {
-            return self.on_protocol_frame(transfers, outbox, frame);
+    pub fn on_frame(
+        &mut self,
+        transfers: &mut Transfers,
+        outbox: &mut Outbox,
+        frame: Frame<'_>,
+    ) -> Flow {
+        let Some(envelope) = Packet::whole(frame.head) else {
+            self.on_protocol_frame(transfers, outbox, frame);
+            return Flow::Enough;
         };
         let Frame { from, payload, .. } = frame;
-        self.sender(from).messages_received += 1;
+        self.count_message(from);
         let Some(receive) = self.posted.take(envelope) else {
             let announcement =
                 Announcement { length: payload.len(), send: 0, pushed: true, awaits_match: false };
             self.keep(from, envelope, announcement, payload);
-            return;
+            return Flow::Enough;
         };
         let transfer = &mut transfers[receive];
         (transfer.envelope, transfer.length) = (envelope, payload.len());
         transfer.store(payload);
         transfers.end(receive, Stage::Received);
+        if self.posted.is_empty() { Flow::Enough } else { Flow::More }
     }
 
     #[inline(never)]
@@ -166,9 +194,8 @@ impl Inbox {
             }
             None => Sink::Early(self.keep(from, envelope, announcement, &[])),
         };
-        let sender = self.sender(from);
-        sender.messages_received += 1;
-        sender.sink = announcement.pushed.then_some(sink);
+        self.count_message(from);
+        self.sender(from).sink = announcement.pushed.then_some(sink);
     }
 
     /// If the message has been matched, the sender learns that from the accept instead.
@@ -209,9 +236,6 @@ impl Inbox {
 
     #[inline(always)]
     fn sender(&mut self, peer: Peer) -> &mut Sender {
-        if peer.index() >= self.senders.len() {
-            self.senders.resize(peer.index() + 1, Sender::default());
-        }
         &mut self.senders[peer.index()]
     }
 }

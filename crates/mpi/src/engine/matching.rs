@@ -24,7 +24,7 @@ const SHAPES: usize = 4;
 
 impl Envelope {
     #[inline(always)]
-    fn accepts(self, message: Self) -> bool {
+    pub fn accepts(self, message: Self) -> bool {
         self.context == message.context
             && (self.source == message.source || self.source == ANY)
             && (self.tag == message.tag || self.tag == ANY)
@@ -57,6 +57,11 @@ pub struct Posted {
 
 impl Posted {
     #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.recent.is_empty() && self.settled.is_empty()
+    }
+
+    #[inline(always)]
     pub fn push(&mut self, pattern: Envelope, id: u32) {
         self.recent.push_back((pattern, id));
     }
@@ -70,6 +75,7 @@ impl Posted {
         self.search(message)
     }
 
+    #[inline(never)]
     fn search(&mut self, message: Envelope) -> Option<u32> {
         let candidates = (0..SHAPES)
             .filter_map(|shape| self.settled.range(message.widened(shape).of_any_age()).next());
@@ -121,6 +127,11 @@ enum Place {
 }
 
 impl Unexpected {
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.recent.is_empty() && self.settled.is_empty()
+    }
+
     pub fn push(&mut self, message: Envelope, id: u32) {
         self.recent.push_back((message, id));
     }
@@ -136,14 +147,11 @@ impl Unexpected {
     /// Removes the oldest message that `pattern` accepts.
     #[inline(always)]
     pub fn take(&mut self, pattern: Envelope) -> Option<(Envelope, u32)> {
-        if self.recent.is_empty() && self.settled.is_empty() {
-            None
-        } else {
-            self.take_if(pattern, |_| true)
-        }
+        if self.is_empty() { None } else { self.take_if(pattern, |_| true) }
     }
 
     /// Removes the oldest message that both `pattern` and `wanted` accept.
+    #[inline(never)]
     pub fn take_if(
         &mut self,
         pattern: Envelope,

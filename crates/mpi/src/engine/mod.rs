@@ -15,7 +15,8 @@ use crate::{Result, Status};
 use inbox::Inbox;
 use muster_transport::{Endpoint, Peer};
 use outbox::Outbox;
-use transfer::Transfers;
+use protocol::Packet;
+use transfer::{Transfers, status_of};
 
 /// A standard send of up to this many bytes does not wait for its receive.
 pub const EAGER_LIMIT: usize = 128 << 10;
@@ -48,11 +49,12 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub fn new(endpoint: Endpoint) -> Self {
+        let peers = endpoint.arena().endpoints() as usize;
         Self {
             endpoint,
             transfers: Transfers::default(),
-            inbox: Inbox::default(),
-            outbox: Outbox::default(),
+            inbox: Inbox::new(peers),
+            outbox: Outbox::new(peers),
             is_congested: false,
         }
     }
@@ -82,9 +84,14 @@ impl Engine {
         synchronous: bool,
         site: usize,
     ) -> Option<u32> {
-        let transfer =
-            Transfer::new(Stage::Queued, region.clone(), route.envelope, Some(route.to), site);
-        let send = self.transfers.insert(Transfer { awaits_match: synchronous, ..transfer });
+        let send = self.transfers.insert(
+            Stage::Queued,
+            region.clone(),
+            route.envelope,
+            Some(route.to),
+            site,
+        );
+        self.transfers[send].awaits_match = synchronous;
         self.outbox.queue_message(route.to, send);
         self.outbox.flush_to(&mut self.endpoint, &mut self.transfers, route.to);
         if self.transfers[send].is_over() {
@@ -103,8 +110,11 @@ impl Engine {
         fold: Option<Box<Fold>>,
         site: usize,
     ) -> u32 {
-        let transfer = Transfer::new(Stage::Posted, region, selector.pattern, selector.from, site);
-        let receive = self.transfers.insert(Transfer { fold, ..transfer });
+        let receive =
+            self.transfers.insert(Stage::Posted, region, selector.pattern, selector.from, site);
+        if fold.is_some() {
+            self.transfers[receive].fold = fold;
+        }
         if let Some(sender) =
             self.inbox.post(&mut self.transfers, &mut self.outbox, selector.pattern, receive)
         {
@@ -112,6 +122,37 @@ impl Engine {
             self.update_congestion();
         }
         receive
+    }
+
+    /// The short cut of a receive that is about to be waited for. If nothing else is under way, and
+    /// the very next frame is a whole message that fits, `take` reads it where it lies.
+    ///
+    /// `take` may decline a payload. It must not call into the crate.
+    #[inline(always)]
+    pub fn receive_directly(
+        &mut self,
+        selector: Selector,
+        mut take: impl FnMut(&[u8]) -> bool,
+    ) -> Option<Status> {
+        if !self.transfers.is_empty()
+            || self.inbox.has_early_messages()
+            || self.outbox.has_backlog()
+        {
+            return None;
+        }
+        self.endpoint.receive_soon(
+            selector.from,
+            #[inline(always)]
+            |frame| {
+                let envelope = Packet::whole(frame.head)
+                    .filter(|&envelope| selector.pattern.accepts(envelope))?;
+                if !take(frame.payload) {
+                    return None;
+                }
+                self.inbox.count_message(frame.from);
+                Some(status_of(envelope, frame.payload.len()))
+            },
+        )
     }
 
     /// The oldest message that has arrived, unasked for, and fits the pattern.
@@ -122,9 +163,10 @@ impl Engine {
     /// Takes a frame from each peer and sends what is waiting. Returns whether anything moved.
     #[inline(always)]
     pub fn progress(&mut self) -> bool {
-        let mut any = self
-            .endpoint
-            .receive(|frame| self.inbox.on_frame(&mut self.transfers, &mut self.outbox, frame));
+        let mut any = self.endpoint.receive(
+            #[inline(always)]
+            |frame| self.inbox.on_frame(&mut self.transfers, &mut self.outbox, frame),
+        );
         if any {
             self.update_congestion();
         }
@@ -164,6 +206,7 @@ impl Engine {
     }
 
     /// Lets a transfer run to its end with nobody to collect it.
+    #[inline(never)]
     pub fn abandon(&mut self, id: u32) {
         if self.transfers[id].is_over() {
             self.transfers.discard(id)

@@ -4,17 +4,19 @@ use super::protocol::{Announcement, Packet};
 use super::transfer::{Stage, Transfer, Transfers};
 use super::{EAGER_LIMIT, Envelope};
 use crate::region::Region;
-use muster_transport::{Endpoint, MAX_PAYLOAD, Peer};
+use muster_transport::{Endpoint, FRAGMENT_UNIT, MAX_PAYLOAD, Peer};
 use std::collections::VecDeque;
 
 /// Up to this length a message goes as one frame.
-const WHOLE_LIMIT: usize = 8 << 10;
+const WHOLE_LIMIT: usize = 16 << 10;
 
 /// How much of a longer message goes in one frame. The receiver copies each piece out while the
-/// sender copies the next in, so the last piece is pure delay; but each piece has a cost too.
+/// sender copies the next in, so the first piece is pure delay; but each piece has a cost too.
+/// Equal pieces keep the same parts of the transport's blocks in the cache.
 #[inline]
 fn piece_bytes(length: usize) -> usize {
-    (length / 4).next_power_of_two().clamp(4 << 10, MAX_PAYLOAD)
+    let longest = if length <= EAGER_LIMIT { WHOLE_LIMIT } else { MAX_PAYLOAD };
+    length.div_ceil(length.div_ceil(longest)).next_multiple_of(FRAGMENT_UNIT)
 }
 
 enum Waiting {
@@ -41,7 +43,6 @@ impl Lane {
     }
 }
 
-#[derive(Default)]
 pub struct Outbox {
     lanes: Vec<Lane>,
     /// The peers whose lanes hold something.
@@ -49,6 +50,10 @@ pub struct Outbox {
 }
 
 impl Outbox {
+    pub fn new(peers: usize) -> Self {
+        Self { lanes: (0..peers).map(|_| Lane::default()).collect(), backlog: Vec::new() }
+    }
+
     #[inline(always)]
     pub fn has_backlog(&self) -> bool {
         !self.backlog.is_empty()
@@ -59,10 +64,10 @@ impl Outbox {
     }
 
     pub fn messages_sent(&self, peer: Peer) -> u64 {
-        self.lanes.get(peer.index()).map_or(0, |lane| lane.messages_sent)
+        self.lanes[peer.index()].messages_sent
     }
 
-    /// Sends a short message at once, if nothing is in its way.
+    /// Sends a short, contiguous message at once, if nothing is in its way.
     #[inline(always)]
     pub fn try_send_whole(
         &mut self,
@@ -72,7 +77,12 @@ impl Outbox {
         region: &Region,
     ) -> bool {
         let lane = self.lane(to);
-        let sent = lane.envelopes.is_empty() && send_whole(endpoint, to, envelope, region);
+        let sent = lane.envelopes.is_empty()
+            && region.len() <= WHOLE_LIMIT
+            && region.bytes().is_some_and(
+                #[inline(always)]
+                |bytes| endpoint.send_if_welcome(to, Packet::Whole(envelope).encode(), bytes),
+            );
         lane.messages_sent += u64::from(sent);
         sent
     }
@@ -118,6 +128,7 @@ impl Outbox {
     }
 
     /// Sends what there is room for. Returns whether anything went.
+    #[inline(never)]
     pub fn flush(&mut self, endpoint: &mut Endpoint, transfers: &mut Transfers) -> bool {
         let mut any = false;
         self.backlog.retain(|&to| {
@@ -130,15 +141,17 @@ impl Outbox {
     }
 
     /// [`Self::flush`] for one peer.
+    #[inline(never)]
     pub fn flush_to(&mut self, endpoint: &mut Endpoint, transfers: &mut Transfers, to: Peer) {
-        self.lane(to).flush(endpoint, transfers, to);
+        let lane = &mut self.lanes[to.index()];
+        lane.flush(endpoint, transfers, to);
+        if lane.is_empty() && self.backlog.pop_if(|&mut last| last == to).is_some() {
+            lane.is_listed = false;
+        }
     }
 
     #[inline(always)]
     fn lane(&mut self, peer: Peer) -> &mut Lane {
-        if peer.index() >= self.lanes.len() {
-            self.lanes.resize_with(peer.index() + 1, Lane::default);
-        }
         &mut self.lanes[peer.index()]
     }
 
@@ -244,7 +257,6 @@ fn announce(endpoint: &mut Endpoint, to: Peer, packet: Packet, announcement: Ann
     })
 }
 
-#[inline(always)]
 fn send_whole(endpoint: &mut Endpoint, to: Peer, envelope: Envelope, region: &Region) -> bool {
     region.len() <= WHOLE_LIMIT
         && !endpoint.is_congested(to)

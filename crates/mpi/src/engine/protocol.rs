@@ -26,6 +26,15 @@ pub enum Packet {
 }
 
 impl Packet {
+    /// The envelope, if the head is that of a [`Packet::Whole`].
+    #[inline(always)]
+    pub fn whole(head: Head) -> Option<Envelope> {
+        match (head[0] == 0).then(|| Self::decode(head)) {
+            Some(Self::Whole(envelope)) => Some(envelope),
+            _ => None,
+        }
+    }
+
     #[inline(always)]
     pub fn encode(self) -> Head {
         let addressed = |kind, envelope: Envelope| {

@@ -5,7 +5,7 @@ use crate::region::{Region, Side};
 use crate::{Error, ErrorClass, Result, Source, Status, TagFilter};
 use muster_datatype::Kernel;
 use muster_transport::Peer;
-use slab::Slab;
+
 use std::ops::{Index, IndexMut};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,28 +58,18 @@ pub struct Transfer {
 }
 
 impl Transfer {
-    #[inline(always)]
-    pub fn new(
-        stage: Stage,
-        region: Region,
-        envelope: Envelope,
-        peer: Option<Peer>,
-        site: usize,
-    ) -> Self {
-        let length = region.len();
-        Self {
-            stage,
-            region,
-            envelope,
-            peer,
-            length,
-            moved: 0,
-            site,
-            fold: None,
-            awaits_match: false,
-            abandoned: false,
-        }
-    }
+    const VACANT: Self = Self {
+        stage: Stage::Cancelled,
+        region: Region::EMPTY,
+        envelope: Envelope { context: 0, source: 0, tag: 0 },
+        peer: None,
+        length: 0,
+        moved: 0,
+        site: 0,
+        fold: None,
+        awaits_match: false,
+        abandoned: false,
+    };
 
     #[inline(always)]
     pub fn is_over(&self) -> bool {
@@ -89,6 +79,16 @@ impl Transfer {
     /// Stores the next bytes of a receive's message, dropping what does not fit.
     #[inline(always)]
     pub fn store(&mut self, bytes: &[u8]) {
+        if self.fold.is_none() && self.moved + bytes.len() <= self.region.len() {
+            self.region.write(self.moved, bytes);
+        } else {
+            self.fold_or_truncate(bytes);
+        }
+        self.moved += bytes.len();
+    }
+
+    #[inline(never)]
+    fn fold_or_truncate(&self, bytes: &[u8]) {
         let offset = self.moved.min(self.region.len());
         let kept = &bytes[..bytes.len().min(self.region.len() - offset)];
         match &self.fold {
@@ -99,7 +99,6 @@ impl Transfer {
                 self.region.fold(offset, fold.kernel, &fold.own, &kept[..whole], fold.incoming);
             }
         }
-        self.moved += bytes.len();
     }
 
     /// The outcome of a transfer that is over.
@@ -136,18 +135,51 @@ pub fn status_of(envelope: Envelope, bytes: usize) -> Status {
     }
 }
 
+/// Entries are rewritten where they lie: moving one costs as much as a short message does.
 #[derive(Default)]
-pub struct Transfers(Slab<Transfer>);
+pub struct Transfers {
+    entries: Vec<Transfer>,
+    vacant: Vec<u32>,
+}
 
 impl Transfers {
     #[inline(always)]
-    pub fn insert(&mut self, transfer: Transfer) -> u32 {
-        self.0.insert(transfer) as u32
+    pub fn is_empty(&self) -> bool {
+        self.entries.len() == self.vacant.len()
+    }
+
+    #[inline(always)]
+    pub fn insert(
+        &mut self,
+        stage: Stage,
+        region: Region,
+        envelope: Envelope,
+        peer: Option<Peer>,
+        site: usize,
+    ) -> u32 {
+        let id = self.vacant.pop().unwrap_or_else(|| self.grow());
+        let transfer = &mut self[id];
+        (transfer.length, transfer.moved) = (region.len(), 0);
+        (transfer.stage, transfer.envelope, transfer.peer, transfer.site) =
+            (stage, envelope, peer, site);
+        (transfer.awaits_match, transfer.abandoned) = (false, false);
+        transfer.region = region;
+        id
+    }
+
+    #[cold]
+    fn grow(&mut self) -> u32 {
+        self.entries.push(Transfer::VACANT);
+        self.entries.len() as u32 - 1
     }
 
     #[inline(always)]
     pub fn discard(&mut self, id: u32) {
-        self.0.remove(id as usize);
+        let transfer = &mut self[id];
+        if transfer.fold.is_some() || transfer.region.holds_memory() {
+            release(transfer);
+        }
+        self.vacant.push(id);
     }
 
     /// Moves a transfer to one of its last stages.
@@ -161,18 +193,23 @@ impl Transfers {
     }
 }
 
+#[inline(never)]
+fn release(transfer: &mut Transfer) {
+    (transfer.region, transfer.fold) = (Region::EMPTY, None);
+}
+
 impl Index<u32> for Transfers {
     type Output = Transfer;
 
     #[inline(always)]
     fn index(&self, id: u32) -> &Transfer {
-        &self.0[id as usize]
+        &self.entries[id as usize]
     }
 }
 
 impl IndexMut<u32> for Transfers {
     #[inline(always)]
     fn index_mut(&mut self, id: u32) -> &mut Transfer {
-        &mut self.0[id as usize]
+        &mut self.entries[id as usize]
     }
 }

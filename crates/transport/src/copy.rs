@@ -1,0 +1,74 @@
+//! Copies into and out of shared memory, where the C library's choices can be several times too slow.
+
+use std::ptr::copy_nonoverlapping;
+
+/// Copies `length` bytes, of which one side is likely to be in another core's cache.
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`].
+#[inline(always)]
+pub unsafe fn copy(from: *const u8, to: *mut u8, length: usize) {
+    // SAFETY: the caller vouches for both. Two moves that overlap cover a short block with no call.
+    unsafe {
+        let both_ends = |width: usize| {
+            copy_nonoverlapping(from, to, width);
+            copy_nonoverlapping(from.add(length - width), to.add(length - width), width);
+        };
+        match length {
+            8..=16 => both_ends(8),
+            4..8 => both_ends(4),
+            17..=32 => both_ends(16),
+            #[cfg(target_arch = "x86_64")]
+            1024.. if is_x86_feature_detected!("avx2") => copy_with_vectors(from, to, length),
+            _ => copy_nonoverlapping(from, to, length),
+        }
+    }
+}
+
+/// glibc copies blocks of a few KiB and more with `rep movsb`. Between two cores of an AMD processor
+/// that is no faster at best, and two to ten times slower for some pairs of addresses.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+#[inline(never)]
+unsafe fn copy_with_vectors(from: *const u8, to: *mut u8, length: usize) {
+    use std::arch::x86_64::{_mm256_loadu_si256, _mm256_store_si256};
+    const LINE_BYTES: usize = 64;
+    const STEP_BYTES: usize = 2 * LINE_BYTES;
+
+    // SAFETY: the caller vouches for `length` bytes, which is more than the first line and the last step.
+    unsafe {
+        copy_nonoverlapping(from, to, LINE_BYTES);
+        let mut done = to.align_offset(LINE_BYTES);
+        while done + STEP_BYTES <= length {
+            let vectors =
+                [0, 32, 64, 96].map(|at| (at, _mm256_loadu_si256(from.add(done + at).cast())));
+            vectors
+                .into_iter()
+                .for_each(|(at, vector)| _mm256_store_si256(to.add(done + at).cast(), vector));
+            done += STEP_BYTES;
+        }
+        copy_nonoverlapping(from.add(length - STEP_BYTES), to.add(length - STEP_BYTES), STEP_BYTES);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_length_and_offset_copies_exactly_its_bytes() {
+        let source: Vec<u8> = (0..16_384u32).map(|index| (index % 251 + 1) as u8).collect();
+        let mut target = vec![0u8; source.len()];
+
+        for length in (0..70).chain(1020..1180).chain([8191]) {
+            for start in 0..=64 {
+                target.fill(0);
+                // SAFETY: both ranges lie in their vectors.
+                unsafe { super::copy(source.as_ptr(), target.as_mut_ptr().add(start), length) };
+                assert_eq!(target[start..start + length], source[..length]);
+                assert!(
+                    target[..start].last().is_none_or(|&byte| byte == 0)
+                        && target[start + length] == 0
+                );
+            }
+        }
+    }
+}
