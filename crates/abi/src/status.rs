@@ -79,22 +79,35 @@ pub fn report(place: Option<&Cell<CStatus>>, outcome: muster_mpi::Result<Status>
 }
 
 #[inline(always)]
-pub fn destination(rank: i32) -> Destination {
-    if rank == PROC_NULL { Destination::Nobody } else { Destination::Rank(rank) }
-}
-
-#[inline(always)]
-pub fn source(rank: i32) -> Source {
+pub fn destination(rank: i32) -> Result<Destination> {
+    #[cold]
+    #[inline(never)]
+    fn wildcard() -> Fault {
+        fault!(
+            ERR_RANK,
+            "the destination is MPI_ANY_SOURCE, which only a receive or a probe may use; name one \
+             rank, or use MPI_Bcast to reach them all"
+        )
+    }
     match rank {
-        ANY_SOURCE => Source::Any,
-        PROC_NULL => Source::Nobody,
-        _ => Source::Rank(rank),
+        ANY_SOURCE => Err(wildcard()),
+        PROC_NULL => Ok(Destination::Nobody),
+        _ => Ok(Destination::Rank(rank)),
     }
 }
 
 #[inline(always)]
-pub fn tag_filter(tag: i32) -> TagFilter {
-    if tag == ANY_TAG { TagFilter::Any } else { TagFilter::Exactly(tag) }
+pub fn source(rank: i32) -> Result<Source> {
+    Ok(match rank {
+        ANY_SOURCE => Source::Any,
+        PROC_NULL => Source::Nobody,
+        _ => Source::Rank(rank),
+    })
+}
+
+#[inline(always)]
+pub fn tag_filter(tag: i32) -> Result<TagFilter> {
+    Ok(if tag == ANY_TAG { TagFilter::Any } else { TagFilter::Exactly(tag) })
 }
 
 #[cfg(test)]

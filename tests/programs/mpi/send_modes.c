@@ -158,6 +158,17 @@ static void sendrecv_shifts_a_ring_without_deadlock(void) {
     }
 }
 
+static void sendrecv_with_one_buffer_replaces_it(void) {
+    static unsigned char both[LARGEST];
+    for (int size = 1; size < LARGEST; size = size * 5 + 1) {
+        TRYING("%d bytes", size);
+        fill(both, size, rank);
+        MPI_Sendrecv(both, size, MPI_BYTE, next, 1, both, size, MPI_BYTE, previous, 1, WORLD,
+                     MPI_STATUS_IGNORE);
+        CHECK_EQUAL(filled(both, size, previous), size);
+    }
+}
+
 static void the_null_process_completes_everything_at_once(void) {
     int value = 5, found;
     MPI_Request request;
@@ -191,4 +202,5 @@ CASES(CASE(every_mode_and_form_carries_sizes_around_each_power_of_two),
       CASE(buffered_sends_need_no_receiver_and_no_more_room_than_promised),
       CASE(persistent_requests_send_what_the_buffer_holds_at_each_start),
       CASE(sendrecv_shifts_a_ring_without_deadlock),
+      CASE(sendrecv_with_one_buffer_replaces_it),
       CASE(the_null_process_completes_everything_at_once))

@@ -24,7 +24,7 @@ static void return_errors(void) {
 static void messages(void) {
     return_errors();
     WRONG(MPI_Send(data, 1, MPI_INT, 2, 0, WORLD), MPI_ERR_RANK, "0 to 1");
-    WRONG(MPI_Send(data, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD), MPI_ERR_RANK, "destination");
+    WRONG(MPI_Send(data, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD), MPI_ERR_RANK, "MPI_ANY_SOURCE");
     WRONG(MPI_Recv(data, 1, MPI_INT, 77, 0, WORLD, &status), MPI_ERR_RANK, "77");
     WRONG(MPI_Probe(77, 0, WORLD, &status), MPI_ERR_RANK, "77");
     WRONG(MPI_Isend(data, 1, MPI_INT, 0, -77, WORLD, &request), MPI_ERR_TAG, "-77");
@@ -86,6 +86,20 @@ static void collectives(void) {
           MPI_ERR_COUNT, "-77");
     int code = MPI_Bcast(data, rank == 0 ? 7 : 3, MPI_INT, 0, WORLD);
     if (rank == 1) WRONG(code, MPI_ERR_TRUNCATE, "28");
+    WRONG(MPI_Alltoallw(NULL, (int[]){1, 1}, (int[]){0, 4}, (MPI_Datatype[]){MPI_INT, MPI_INT},
+                        more, (int[]){1, 1}, (int[]){0, 4}, (MPI_Datatype[]){MPI_INT, MPI_INT},
+                        WORLD),
+          MPI_ERR_BUFFER, "null pointer");
+}
+
+static void a_broadcast_or_reduction_that_receives_too_little(void) {
+    return_errors();
+    int code = MPI_Bcast(data, rank == 0 ? 3 : 7, MPI_INT, 0, WORLD);
+    if (rank == 1) WRONG(code, MPI_ERR_COUNT, "sent 12 bytes where this rank expects 28");
+    code = MPI_Reduce(data, more, rank == 0 ? 7 : 3, MPI_INT, MPI_SUM, 0, WORLD);
+    if (rank == 0) WRONG(code, MPI_ERR_COUNT, "sent 12 bytes where this rank expects 28");
+    code = MPI_Allreduce(data, more, rank == 0 ? 7 : 3, MPI_INT, MPI_SUM, WORLD);
+    WRONG(code, rank == 0 ? MPI_ERR_COUNT : MPI_ERR_TRUNCATE, "counts and datatypes that agree");
 }
 
 static void datatypes(void) {
@@ -146,4 +160,5 @@ static void a_call_that_is_not_built(void) {
 }
 
 CASES(CASE(messages), CASE(requests), CASE(collectives), CASE(datatypes),
+      CASE(a_broadcast_or_reduction_that_receives_too_little),
       CASE(communicators_and_groups), CASE(topologies), CASE(a_call_that_is_not_built))

@@ -57,7 +57,7 @@ macro_rules! converted {
         impl FromC<i32> for muster_mpi::$type {
             #[inline(always)]
             unsafe fn from_c(raw: i32, _: &'static str) -> Result<Self> {
-                Ok(crate::status::$convert(raw))
+                crate::status::$convert(raw)
             }
         }
     )*};
