@@ -113,5 +113,43 @@ COLLECTIVE(alltoall, IN_PLACE_TOO, exchange(v, EVEN))
 COLLECTIVE(alltoallv, IN_PLACE_TOO, exchange(v, UNEVEN))
 COLLECTIVE(alltoallw, IN_PLACE_TOO, exchange(v, TYPE_EACH))
 
+/* The room has two ints for each rank: the first is `first + peer * step`, the second untouched. */
+static void check_and_clear(int (*room)[2], int blocks, int first, int step) {
+    for (int peer = 0; peer < blocks; peer++) {
+        CHECK_INTS(room[peer], first + peer * step, 0);
+        room[peer][0] = 0;
+    }
+}
+
+static void generous_receive_counts(void) {
+    int out[MOST_RANKS], room[MOST_RANKS][2] = {{0}};
+    for (int peer = 0; peer < ranks; peer++) out[peer] = 1 + 100 * rank + peer;
+    MPI_Gather(out, 1, MPI_INT, room, 2, MPI_INT, 0, WORLD);
+    if (rank == 0) check_and_clear(room, ranks, 1, 100);
+    MPI_Scatter(out, 1, MPI_INT, room, 2, MPI_INT, 0, WORLD);
+    check_and_clear(room, 1, 1 + rank, 0);
+    MPI_Allgather(out, 1, MPI_INT, room, 2, MPI_INT, WORLD);
+    check_and_clear(room, ranks, 1, 100);
+    MPI_Alltoall(out, 1, MPI_INT, room, 2, MPI_INT, WORLD);
+    check_and_clear(room, ranks, 1 + rank, 100);
+}
+
+static void alltoallw_by_address(void) {
+    int out[MOST_RANKS], room[MOST_RANKS][2] = {{0}};
+    MPI_Count counts[MOST_RANKS];
+    MPI_Aint from[MOST_RANKS], to[MOST_RANKS];
+    MPI_Datatype types[MOST_RANKS];
+    for (int peer = 0; peer < ranks; peer++) {
+        out[peer] = 1 + 100 * rank + peer;
+        counts[peer] = 1;
+        types[peer] = MPI_INT;
+        MPI_Get_address(&out[peer], &from[peer]);
+        MPI_Get_address(room[peer], &to[peer]);
+    }
+    MPI_Alltoallw_c(MPI_BOTTOM, counts, from, types, MPI_BOTTOM, counts, to, types, WORLD);
+    check_and_clear(room, ranks, 1 + rank, 100);
+}
+
 CASES(CASE(bcast), CASE(gather), CASE(gatherv), CASE(allgather), CASE(allgatherv), CASE(scatter),
-      CASE(scatterv), CASE(alltoall), CASE(alltoallv), CASE(alltoallw))
+      CASE(scatterv), CASE(alltoall), CASE(alltoallv), CASE(alltoallw),
+      CASE(generous_receive_counts), CASE(alltoallw_by_address))

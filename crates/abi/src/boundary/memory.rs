@@ -264,10 +264,19 @@ impl<P: Pointer> Blocks<P> {
                 Datatypes::Each(datatypes) => datatypes.first(ranks)?[rank],
             };
             let Self { start, name, .. } = *self;
-            let data = Elements { start, count: counts[rank], datatype, name }.check()?;
+            let block = Elements { start, count: counts[rank], datatype, name };
+            let displacement = displacements[rank];
+            // Counted from `MPI_BOTTOM`, a displacement in bytes is the block's address.
+            if start.address() == 0
+                && matches!(self.datatypes, Datatypes::Each(_))
+                && displacement as usize >= LOWEST_ADDRESS
+            {
+                return Elements { start: start.moved(displacement), ..block }.check();
+            }
+            let data = block.check()?;
             let unit =
                 if let Datatypes::One(_) = self.datatypes { data.layout.extent() } else { 1 };
-            Ok(Data { start: start.moved(displacements[rank].wrapping_mul(unit)), ..data })
+            Ok(Data { start: start.moved(displacement.wrapping_mul(unit)), ..data })
         };
         (0..ranks).map(block).collect()
     }

@@ -26,6 +26,16 @@ fn all_to_all_exchanges_transpose_the_parts() {
 }
 
 #[test]
+fn an_all_to_all_takes_addresses_counted_from_the_bottom() {
+    cases_pass("data_movement", &["alltoallw_by_address"], &[1, 3]);
+}
+
+#[test]
+fn gathers_scatters_and_all_to_alls_may_receive_less_than_their_count() {
+    cases_pass("data_movement", &["generous_receive_counts"], &[1, 3, 13]);
+}
+
+#[test]
 fn reductions_combine_in_rank_order() {
     cases_pass("reductions", &["reduce", "allreduce", "sum_of_a_derived_type"], RANKS);
 }
