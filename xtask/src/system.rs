@@ -32,6 +32,7 @@ pub const FOR_JUDGES: &[Package] = &[
     Package("pkg-config", Sign::Program("pkg-config")),
     Package("python3-venv", Sign::PythonModule("ensurepip")),
     Package("util-linux", Sign::Program("unshare")),
+    Package("valgrind", Sign::Program("valgrind")),
 ];
 
 pub const FOR_DIST: &[Package] = &[Package("dpkg-dev", Sign::Program("dpkg-shlibdeps"))];

@@ -1,7 +1,7 @@
 //! Finds the job's processes wherever they went, and never signals any other.
 
 use std::collections::HashMap;
-use std::os::fd::OwnedFd;
+use std::str::FromStr;
 use std::time::Duration;
 
 use rustix::process::{
@@ -11,6 +11,8 @@ use rustix::process::{
 
 const FIRST_PAUSE: Duration = Duration::from_micros(500);
 const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+
+const PARENT_FIELD: usize = 4;
 
 /// Kills and collects every descendant of this process, which must be their subreaper.
 ///
@@ -29,15 +31,8 @@ pub fn kill_all() {
     }
 }
 
-/// Sends `signal` to every living descendant.
+/// Sends `signal` to every living descendant, on kernels that can pin a process by descriptor.
 pub fn signal_all(signal: Signal) {
-    visit_all(|_, pinned| {
-        let _ = pidfd_send_signal(pinned, signal);
-    });
-}
-
-/// Visits every living descendant, on kernels that can pin a process by descriptor.
-pub fn visit_all(mut visit: impl FnMut(Pid, OwnedFd)) {
     let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
     for process in all_processes() {
         if let Some(parent) = parent_of(process) {
@@ -50,7 +45,7 @@ pub fn visit_all(mut visit: impl FnMut(Pid, OwnedFd)) {
             // Pinned first and checked again, in case its id has passed to another process.
             let Ok(pinned) = pidfd_open(child, PidfdFlags::empty()) else { continue };
             if parent_of(child) == Some(parent) && (parent != getpid() || is_child(child)) {
-                visit(child, pinned);
+                let _ = pidfd_send_signal(pinned, signal);
                 parents.push(child);
             }
         }
@@ -79,8 +74,13 @@ fn all_processes() -> impl Iterator<Item = Pid> {
 }
 
 fn parent_of(process: Pid) -> Option<Pid> {
+    Pid::from_raw(status_field(process, PARENT_FIELD)?)
+}
+
+/// A field after the name in a process's `stat` file, by its number in proc_pid_stat(5).
+pub fn status_field<T: FromStr>(process: Pid, number: usize) -> Option<T> {
     let record = std::fs::read(format!("/proc/{}/stat", process.as_raw_pid())).ok()?;
     // "id (name) state parent ...", where the name may hold any byte.
     let after_name = record.rsplit(|&byte| byte == b')').next()?;
-    Pid::from_raw(str::from_utf8(after_name).ok()?.split_whitespace().nth(1)?.parse().ok()?)
+    str::from_utf8(after_name).ok()?.split_whitespace().nth(number - 3)?.parse().ok()
 }

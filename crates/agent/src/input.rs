@@ -1,22 +1,32 @@
-//! Feeds standard input to the ranks that read it, at the pace of the slowest.
+//! Feeds standard input to the ranks that read it, at the pace of the fastest.
+//!
+//! What a slower rank has yet to read waits on disk: it may not read at all, and wait for the
+//! others. Once the disk or the bound allows no more, the slowest sets the pace.
 
 use std::collections::VecDeque;
+use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::FileExt;
 
 use muster_wire::Report;
-use rustix::event::{PollFd, PollFlags};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{OFlags, fcntl_setfl};
 use rustix::io::{Errno, write};
 use rustix::pipe::{PipeFlags, pipe_with};
 
 use crate::Uplink;
 
+const MAX_SPOOL_BYTES: u64 = 256 << 20;
+
+/// What a pipe holds unless it has been enlarged.
+const PIECE_BYTES: u64 = 64 * 1024;
+
 struct Reader {
     index: usize,
     pipe: OwnedFd,
-    /// How much of the oldest chunk it has been given.
-    given_bytes: usize,
+    /// How much of the input it has been given.
+    given_bytes: u64,
 }
 
 #[derive(Default)]
@@ -24,6 +34,9 @@ pub struct InputRelay {
     readers: Vec<Reader>,
     /// The controller's window bounds these.
     chunks: VecDeque<Vec<u8>>,
+    /// How much of the input came before the oldest chunk.
+    passed_bytes: u64,
+    spool: Spool,
     refused: bool,
 }
 
@@ -46,38 +59,97 @@ impl InputRelay {
         self.chunks.push_back(chunk);
     }
 
-    /// The pipes that are too full for the oldest chunk.
+    /// The pipes that have yet to get the oldest chunk.
     pub fn interests(&self) -> impl Iterator<Item = PollFd<'_>> {
-        let length = self.chunks.front().map_or(0, Vec::len);
-        let behind = self.readers.iter().filter(move |reader| reader.given_bytes < length);
+        let end = self.passed_bytes + self.chunks.front().map_or(0, Vec::len) as u64;
+        let behind = self.readers.iter().filter(move |reader| reader.given_bytes < end);
         behind.map(|reader| PollFd::new(&reader.pipe, PollFlags::OUT))
     }
 
     /// Writes what the pipes take. Every reader must have been connected by now.
-    pub fn feed(&mut self, uplink: &mut Uplink) {
+    pub fn feed(&mut self, uplink: &mut Uplink) -> io::Result<()> {
+        self.replay()?;
         while let Some(chunk) = self.chunks.front() {
-            self.readers.retain_mut(|reader| !chunk.is_empty() && reader.give(chunk));
-            if self.readers.iter().any(|reader| reader.given_bytes < chunk.len()) {
-                return;
+            let (start, end) = (self.passed_bytes, self.passed_bytes + chunk.len() as u64);
+            self.readers.retain_mut(|reader| match reader.given_bytes.checked_sub(start) {
+                Some(offset) => !chunk.is_empty() && reader.give(&chunk[offset as usize..]),
+                None => true,
+            });
+            let mut positions = self.readers.iter().map(|reader| reader.given_bytes);
+            if let Some(slowest) = positions.clone().min().filter(|&slowest| slowest < end) {
+                let is_awaited = positions.any(|position| position == end);
+                if !is_awaited || self.spool.keep(chunk, start, slowest).is_err() {
+                    return Ok(());
+                }
             }
-            self.readers.iter_mut().for_each(|reader| reader.given_bytes = 0);
+            self.passed_bytes = end;
             self.chunks.pop_front();
             uplink.send(&Report::InputTaken);
         }
         if self.readers.is_empty() && !std::mem::replace(&mut self.refused, true) {
             uplink.send(&Report::InputRefused);
         }
+        Ok(())
+    }
+
+    /// Gives a piece from the disk to each reader that lags and has room.
+    fn replay(&mut self) -> io::Result<()> {
+        for position in (0..self.readers.len()).rev() {
+            let reader = &mut self.readers[position];
+            let lag_bytes = self.passed_bytes.saturating_sub(reader.given_bytes);
+            if lag_bytes > 0 && reader.has_room() {
+                let piece = self.spool.read(reader.given_bytes, lag_bytes.min(PIECE_BYTES))?;
+                if !reader.give(&piece) {
+                    self.readers.swap_remove(position);
+                }
+            }
+        }
+        Ok(())
     }
 }
 
 impl Reader {
-    /// Writes more of `chunk`, and says whether the rank still has its end open.
-    fn give(&mut self, chunk: &[u8]) -> bool {
-        match write(&self.pipe, &chunk[self.given_bytes..]) {
-            Ok(count) => self.given_bytes += count,
+    fn has_room(&self) -> bool {
+        poll(&mut [PollFd::new(&self.pipe, PollFlags::OUT)], Some(&Timespec::default())) != Ok(0)
+    }
+
+    /// Writes some of `bytes`, and says whether the rank still has its end open.
+    fn give(&mut self, bytes: &[u8]) -> bool {
+        match write(&self.pipe, bytes) {
+            Ok(count) => self.given_bytes += count as u64,
             Err(Errno::AGAIN | Errno::INTR) => {}
             Err(_) => return false,
         }
         true
+    }
+}
+
+/// A stretch of the input, in a nameless file. Positions count from the start of the input.
+#[derive(Default)]
+struct Spool {
+    file: Option<File>,
+    first: u64,
+}
+
+impl Spool {
+    /// Adds the `chunk` at `position`. If no reader needs what came before it, that is overwritten.
+    fn keep(&mut self, chunk: &[u8], position: u64, slowest: u64) -> io::Result<()> {
+        if slowest >= position {
+            self.first = position;
+        }
+        if position - self.first >= MAX_SPOOL_BYTES {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        let file = match &self.file {
+            Some(file) => file,
+            None => self.file.insert(tempfile::tempfile()?),
+        };
+        file.write_all_at(chunk, position - self.first)
+    }
+
+    fn read(&self, position: u64, length: u64) -> io::Result<Vec<u8>> {
+        let file = self.file.as_ref().expect("a reader lags only by what was kept");
+        let mut piece = vec![0; length as usize];
+        file.read_exact_at(&mut piece, position - self.first).map(|()| piece)
     }
 }

@@ -7,6 +7,7 @@ use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -14,6 +15,12 @@ use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitOptions, getpid, set_child_subreaper, setpgid, waitpid};
 
 use crate::{descendants, serve, signals};
+
+/// It names neither muster nor the program, so that the keeper outlives a kill of all that do.
+const KEEPER_NAME: &CStr = c"rank-keeper";
+
+/// `arg_start` in proc_pid_stat(5); `arg_end` follows it.
+const ARGUMENTS_START_FIELD: usize = 48;
 
 /// The child process under which an agent runs.
 pub struct Keeper(Pid);
@@ -40,12 +47,14 @@ pub unsafe fn fork_agent() -> io::Result<(Keeper, OwnedFd)> {
     exit_after(|| {
         signals::block_and_reset_all();
         leave_terminal();
-        // Not "muster-...", so that it outlives a kill of everything by that name.
-        become_reaper(c"rank-keeper");
+        become_reaper(KEEPER_NAME);
         // SAFETY: a forked process has one thread.
         match unsafe { fork() }? {
             // The keeper's copy of the socket hides the agent's death until the clean-up is done.
-            Some(agent) => wait_for(agent),
+            Some(agent) => {
+                let _ = replace_command_line(KEEPER_NAME);
+                wait_for(agent);
+            }
             None => {
                 become_reaper(c"muster-agent");
                 serve::serve(far.try_clone()?.into())?;
@@ -83,6 +92,16 @@ fn become_reaper(name: &CStr) {
     let _ = setpgid(None, None);
     let _ = set_child_subreaper(Some(getpid()));
     let _ = rustix::thread::set_name(name);
+}
+
+/// Overwrites the arguments that `ps` shows and `pkill -f` matches, which this process has done with.
+fn replace_command_line(name: &CStr) -> Option<()> {
+    let address = |field| descendants::status_field::<u64>(getpid(), field);
+    let (start, end) = (address(ARGUMENTS_START_FIELD)?, address(ARGUMENTS_START_FIELD + 1)?);
+    let mut line = name.to_bytes().to_vec();
+    // The last byte stays zero, or the kernel would read on into the environment.
+    line.resize(end.checked_sub(start + 1)? as usize, 0);
+    File::options().write(true).open("/proc/self/mem").ok()?.write_all_at(&line, start).ok()
 }
 
 /// Makes `/dev/tty` fail for ranks, which reading it would otherwise stop without a word.

@@ -1,46 +1,37 @@
-//! Removes the files that another MPI leaves in `/dev/shm` when its ranks are killed.
+//! Removes the files that another MPI leaves in `/dev/shm` when its ranks do not end well.
 //!
-//! MPICH 5 unlinks its shared memory only in `MPI_Finalize`. A file is the job's if it has such a
-//! name and a process of the job maps it; any other file there may be a user's data.
+//! MPICH 5 unlinks its shared memory only in `MPI_Finalize`. It names the file after a hash of the
+//! job's PMI name, so the job's file is known even once no process maps it.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use crate::descendants;
+pub const FOLDER: &str = "/dev/shm";
 
-const FOLDER: &str = "/dev/shm";
-const NAME_PREFIX: &str = "mpich_shm_";
-
-#[derive(Default)]
-pub struct Leftovers(BTreeSet<PathBuf>);
-
-impl Leftovers {
-    /// Learns the job's files. Call it before doing what may kill the processes that map them.
-    pub fn note(&mut self) {
-        let entries = std::fs::read_dir(FOLDER).into_iter().flatten().flatten();
-        let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
-        let candidates: BTreeSet<PathBuf> = names
-            .filter(|name| name.starts_with(NAME_PREFIX))
-            .map(|name| Path::new(FOLDER).join(name))
-            .collect();
-        if candidates.is_empty() {
-            return;
+/// Removes the files of that job from `folder`. Its processes must be gone.
+pub fn remove(folder: &Path, job_name: &str) {
+    let prefix = format!("mpich_shm_{:x}_", fnv_1a(job_name));
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()) {
+            let _ = std::fs::remove_file(entry.path());
         }
-        descendants::visit_all(|process, _| {
-            let maps = std::fs::read(format!("/proc/{}/maps", process.as_raw_pid()));
-            let maps = maps.unwrap_or_default();
-            // A mapping's path ends its line, and nothing before it holds a slash.
-            for line in String::from_utf8_lossy(&maps).lines() {
-                let file = line.find('/').and_then(|at| candidates.get(Path::new(&line[at..])));
-                self.0.extend(file.cloned());
-            }
-        });
     }
+}
 
-    /// Removes those that are still there. The job's processes must be gone.
-    pub fn remove(self) {
-        for file in self.0 {
-            let _ = std::fs::remove_file(file);
-        }
+/// The 32-bit Fowler-Noll-Vo hash.
+fn fnv_1a(text: &str) -> u32 {
+    text.bytes().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_the_jobs_own_file_goes() {
+        let folder = tempfile::tempdir().unwrap();
+        // MPICH 5.0.2 made the first in a job of this name.
+        let names = ["mpich_shm_4ff71f3e_0", "mpich_shm_86189a60_0", "data_4ff71f3e_0"];
+        let files = names.map(|name| folder.path().join(name));
+        files.iter().for_each(|file| std::fs::write(file, "").unwrap());
+        super::remove(folder.path(), "muster-5ffd783af24482d4");
+        assert_eq!(files.map(|file| file.exists()), [false, true, true]);
     }
 }

@@ -36,6 +36,10 @@ impl PmiService {
         Ok(PmiService { server, first_rank, sockets, runaways: Vec::new() })
     }
 
+    pub fn job_name(&self) -> &str {
+        self.server.job_name()
+    }
+
     /// Makes the next rank's socket pair, and returns its end.
     pub fn connect(&mut self) -> io::Result<OwnedFd> {
         let (near, far) = UnixStream::pair()?;

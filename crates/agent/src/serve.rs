@@ -12,12 +12,11 @@ use rustix::io::retry_on_intr;
 use rustix::process::Signal;
 
 use crate::input::InputRelay;
-use crate::leftovers::Leftovers;
 use crate::output::OutputRelay;
 use crate::pmi::PmiService;
 use crate::ranks::{Connections, Ranks};
 use crate::signals::SignalQueue;
-use crate::{CannotStart, Uplink, descendants};
+use crate::{CannotStart, Uplink, descendants, leftovers};
 
 /// How many ranks are started before the agent looks at its orders again.
 const START_BATCH: usize = 16;
@@ -76,7 +75,6 @@ struct Agent {
     input: InputRelay,
     outputs: [OutputRelay; 2],
     pmi: PmiService,
-    leftovers: Leftovers,
     /// Signals to pass on once every rank has started, so that none misses them.
     pending_signals: Vec<Signal>,
     suspended: bool,
@@ -102,7 +100,6 @@ impl Agent {
             input: InputRelay::default(),
             outputs: [stdout?, stderr?],
             pmi: PmiService::new(&facts, first_rank)?,
-            leftovers: Leftovers::default(),
             pending_signals: Vec::new(),
             suspended: false,
             killed: false,
@@ -112,13 +109,10 @@ impl Agent {
 
     fn run(mut self, uplink: &mut Uplink) -> Result<(), Error> {
         let outcome = self.supervise(uplink);
-        if outcome.is_err() {
-            self.leftovers.note();
-        }
         self.ranks.signal(Signal::KILL);
         self.ranks.release();
         descendants::kill_all();
-        self.leftovers.remove();
+        leftovers::remove(leftovers::FOLDER.as_ref(), self.pmi.job_name());
         for index in 0..self.ranks.app_numbers().len() {
             self.outputs.iter_mut().for_each(|output| output.drain(index, uplink));
         }
@@ -136,7 +130,7 @@ impl Agent {
             }
             if self.ranks.next_to_start().is_none() {
                 self.pending_signals.drain(..).for_each(|signal| self.ranks.signal(signal));
-                self.input.feed(uplink);
+                self.input.feed(uplink).map_err(Error::Socket)?;
             }
             let timeout = if self.ranks.all_ended() {
                 let Some(remaining) = self.lingering() else { return Ok(()) };
@@ -219,9 +213,6 @@ impl Agent {
     }
 
     fn obey(&mut self, order: Order, uplink: &mut Uplink) -> Result<(), Error> {
-        if matches!(order, Order::Signal(_) | Order::Terminate) {
-            self.leftovers.note();
-        }
         match order {
             Order::Start(_) => return Err(Error::Damaged),
             Order::Input(chunk) => self.input.push(chunk),

@@ -11,6 +11,10 @@ use muster_prefix::{
 
 use crate::prefix::PAYLOAD;
 
+/// Open MPI's library from version 3 on, and in version 2. It wants PMIx, and without that each
+/// rank takes itself for the whole job.
+const OPEN_MPI: [&str; 2] = ["libmpi.so.40", "libmpi.so.20"];
+
 /// Which MPI library a program runs on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
 pub enum MpiChoice {
@@ -26,7 +30,7 @@ pub enum MpiChoice {
 /// Compiles `program` if it is a source file, and arranges for it to load the chosen library.
 ///
 /// A program that does not exist passes through, so that whoever starts it reports that.
-pub fn prepare(program: &mut Program, mpi: MpiChoice) -> Result<()> {
+pub fn prepare(program: &mut Program, mpi: MpiChoice, job_size: u32) -> Result<()> {
     let source = Path::new(&program.executable);
     if let Some(language) = Language::of_source(source).filter(|_| source.is_file()) {
         let folders = Folders::from_environment()?;
@@ -39,7 +43,7 @@ pub fn prepare(program: &mut Program, mpi: MpiChoice) -> Result<()> {
     let _ = Folders::from_environment().and_then(|folders| Prefix::refresh(&folders, &PAYLOAD));
 
     let entries = match mpi {
-        MpiChoice::Auto => supply_if_needed(program)?,
+        MpiChoice::Auto => supply_if_needed(program, job_size)?,
         MpiChoice::Muster => swap_in(program)?,
         MpiChoice::Own => Vec::new(),
     };
@@ -55,7 +59,7 @@ pub fn prepare(program: &mut Program, mpi: MpiChoice) -> Result<()> {
     Ok(())
 }
 
-fn supply_if_needed(program: &Program) -> Result<SearchEntries> {
+fn supply_if_needed(program: &Program, job_size: u32) -> Result<SearchEntries> {
     let linkage = match Linkage::of(&program.executable, &program.environment) {
         Linkage::Unseen => Linkage::among(&program.arguments, &program.environment),
         seen => seen,
@@ -63,6 +67,12 @@ fn supply_if_needed(program: &Program) -> Result<SearchEntries> {
     Ok(match linkage {
         Linkage::Muster => runtime()?.supply(),
         Linkage::Missing => runtime()?.supply_both_names()?,
+        Linkage::Incompatible(library) if job_size > 1 && OPEN_MPI.contains(&&*library) => bail!(
+            "{:?} needs Open MPI's {library}, whose ranks cannot find each other under muster\n  \
+             build it with `muster cc`, or use Open MPI's mpirun\n  \
+             to run {job_size} separate jobs of one rank, add `--mpi own`",
+            program.executable
+        ),
         Linkage::Compatible | Linkage::Incompatible(_) | Linkage::Unseen => Vec::new(),
     })
 }

@@ -74,8 +74,9 @@ impl Run {
 /// Compiles what needs it, chooses each program's library, and runs the job.
 pub fn launch(mut spec: JobSpec, mpi: MpiChoice) -> Result<ExitCode> {
     spec.validate()?;
+    let size = spec.size();
     for program in &mut spec.programs {
-        program::prepare(program, mpi)?;
+        program::prepare(program, mpi, size)?;
     }
     // SAFETY: nothing that this binary does before a launch leaves a thread running.
     let status = unsafe { muster_launch::run(&spec) };

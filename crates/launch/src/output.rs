@@ -178,16 +178,17 @@ impl Output {
     }
 
     pub fn poll_trouble(&mut self) -> Option<Trouble> {
-        // Standard error has nowhere to complain to, and a job is of use without it.
-        let sink = &mut self.sinks[0];
-        let Some(error) = sink.writer.error().filter(|_| !sink.error_seen) else {
-            return self.troubles.pop_front();
-        };
-        sink.error_seen = true;
-        Some(match error {
-            Errno::PIPE | Errno::CONNRESET => Trouble::ReaderGone,
-            _ => Trouble::Failed(format!("cannot write the job's output: {error}")),
-        })
+        for (position, sink) in self.sinks.iter_mut().enumerate() {
+            let Some(error) = sink.writer.error().filter(|_| !sink.error_seen) else { continue };
+            sink.error_seen = true;
+            self.troubles.push_back(match error {
+                Errno::PIPE | Errno::CONNRESET => Trouble::ReaderGone,
+                // Standard error has nowhere to complain to, and a job is of use without it.
+                _ if position > 0 => continue,
+                _ => Trouble::Failed(format!("cannot write the job's output: {error}")),
+            });
+        }
+        self.troubles.pop_front()
     }
 
     pub fn last_line(&self, rank: u32) -> Option<String> {

@@ -77,6 +77,12 @@ impl Supervisor {
 
     pub fn handle_rank(&mut self, rank: u32, event: RankEvent, now: Duration) {
         match event {
+            // Its script has gone on to another program, while others still wait for the last one.
+            RankEvent::Joined
+                if self.phases[rank as usize] == Phase::Joined && self.needy_count > 1 =>
+            {
+                self.blame(rank, Fault::SkippedFinalize, now);
+            }
             RankEvent::Joined => self.enter(rank, Phase::Joined),
             RankEvent::Finalized => self.enter(rank, Phase::Finalized),
             RankEvent::EnteredBarrier => self.barrier_count += 1,

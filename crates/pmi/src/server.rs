@@ -91,6 +91,11 @@ impl Server {
         }
     }
 
+    /// The name that the ranks know their job by.
+    pub fn job_name(&self) -> &str {
+        &self.job_name
+    }
+
     /// Takes whatever the rank at `index` sent, whole lines or not.
     pub fn handle_bytes(&mut self, index: usize, bytes: &[u8]) {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {

@@ -10,12 +10,14 @@ int main(int argc, char **argv) {
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
-  int *out = calloc((size_t)size * block, sizeof *out), *in = calloc((size_t)size * block, sizeof *in);
+  int *out = calloc((size_t)size * block, sizeof *out), *in = malloc((size_t)size * block * sizeof *in);
   if (!out || !in) abort();
 
+  double start = MPI_Wtime();
   for (int i = 0; i < size * block; i++) out[i] = i * size + rank;
   MPI_Alltoall(out, block, MPI_INT, in, block, MPI_INT, MPI_COMM_WORLD);
   for (int i = 0; i < size * block; i++) content &= in[i] == (rank * block + i % block) * size + i / block;
+  content &= MPI_Wtime() >= start;
 
   MPI_Reduce(&content, &total, 1, MPI_INT, MPI_SUM, 0, MPI_COMM_WORLD);
   MPI_Get_library_version(description, &length);

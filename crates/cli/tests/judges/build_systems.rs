@@ -78,3 +78,14 @@ fn a_program_built_with_address_sanitizer_runs_clean() {
         );
     }
 }
+
+#[test]
+fn programs_run_clean_under_valgrind() {
+    let account = Account::new();
+    build(&account, r#"mpicc -g "$1/exchange.c""#);
+    // Blocks of three sizes, since each kind of message has its own path.
+    for block in ["1", "1000", "100000"] {
+        let valgrind = ["valgrind", "--quiet", "--error-exitcode=9", "./a.out", block];
+        assert_agreed(&account.muster(&["run", "-n", "2"]).args(valgrind).succeed(), 2, "muster");
+    }
+}

@@ -10,10 +10,11 @@ use crate::{assert_agreed, peer};
 /// Keeps the peers' libraries off the network.
 const SHARED_MEMORY_ONLY: [(&str, &str); 2] = [("UCX_TLS", "self,sm"), ("I_MPI_FABRICS", "shm")];
 
-/// Builds `./exchange` for MPICH 5, with these flags for the linker.
-fn build_for_mpich(account: &Account, linker_flags: &[String]) {
+/// Builds `./NAME` from `FOLDER/NAME.c` for MPICH 5, with these flags for the linker.
+fn build_for_mpich(account: &Account, program: &str, linker_flags: &[String]) {
+    let program = source(program);
     let mut compiler = account.command("cc");
-    compiler.arg(source("judges/exchange.c")).args(["-o", "exchange"]).args(linker_flags);
+    compiler.arg(&program).arg("-o").arg(program.file_stem().unwrap()).args(linker_flags);
     compiler.arg("-I").arg(peer("mpich").join("include")).arg("-L").arg(peer("mpich").join("lib"));
     compiler.args(["-lmpi", "-Wl,--allow-shlib-undefined"]).succeed();
 }
@@ -41,15 +42,27 @@ fn a_program_of_mpich_5_with_an_rpath_runs_on_its_own_library_or_on_musters() {
     let account = Account::new();
     let rpath =
         format!("-Wl,--disable-new-dtags,-z,now,-rpath,{}", peer("mpich").join("lib").display());
-    build_for_mpich(&account, &[rpath]);
+    build_for_mpich(&account, "judges/exchange.c", &[rpath]);
     assert_agreed(&run_exchange(&account, "auto").succeed(), 3, "MPICH Version:      5.");
     assert_agreed(&run_exchange(&account, "muster").succeed(), 3, "muster");
 }
 
 #[test]
+fn mpich_5s_shared_memory_goes_with_a_job_that_crashes() {
+    let account = Account::new();
+    build_for_mpich(&account, "launcher/fate.c", &[]);
+    let crash = "grep -om1 '/dev/shm/mpich_shm_.*' /proc/$PPID/maps >&2 && kill -KILL $PPID";
+    let mut muster = account.muster(&["run", "-n", "2", "./fate", "start", crash]);
+    muster.envs(SHARED_MEMORY_ONLY).env("LD_LIBRARY_PATH", peer("mpich").join("lib"));
+    let finished = muster.finish();
+    let file = finished.stderr.lines().find(|line| line.starts_with("/dev/shm/"));
+    assert!(file.is_some_and(|file| !Path::new(file).exists()), "{finished:?}");
+}
+
+#[test]
 fn a_program_runs_on_intels_library() {
     let account = Account::new();
-    build_for_mpich(&account, &[]);
+    build_for_mpich(&account, "judges/exchange.c", &[]);
     let mut muster = run_exchange(&account, "auto");
     muster.env("I_MPI_ROOT", peer("intel")).env("LD_LIBRARY_PATH", peer("intel").join("lib"));
     assert_agreed(&muster.succeed(), 3, "Intel");

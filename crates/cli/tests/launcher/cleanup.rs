@@ -65,6 +65,15 @@ fn nothing_survives_sigkill_of_the_launcher_and_either_helper() {
 }
 
 #[test]
+fn the_keeper_escapes_a_kill_of_all_whose_command_line_names_muster_or_the_program() {
+    let (_job, marked) = stubborn_job("stay");
+    let file = format!("/proc/{}/cmdline", marked.named(KEEPER)[0].id.as_raw_pid());
+    wait_until("the keeper shows only its own name", || {
+        std::fs::read_to_string(&file).unwrap().trim_end_matches('\0') == KEEPER
+    });
+}
+
+#[test]
 fn nothing_survives_sigkill_of_the_launchers_process_group() {
     let (job, marked) = stubborn_job("stay daemon");
     kill_process_group(Pid::from_child(&job.child), Signal::KILL).unwrap();
@@ -115,20 +124,4 @@ fn ranks_map_no_named_shared_memory_that_could_be_left_behind() {
     let mut shared = maps.lines().filter(|line| line.contains(" rw-s ")).peekable();
     assert!(shared.peek().is_some(), "{maps}");
     assert!(shared.all(|line| line.ends_with("(deleted)") && !line.contains("/SYSV")), "{maps}");
-}
-
-#[test]
-fn mpichs_shared_memory_goes_with_a_killed_job_but_no_other_file_does() {
-    for signal in [Signal::INT, Signal::KILL] {
-        let file =
-            |prefix| tempfile::Builder::new().prefix(prefix).tempfile_in("/dev/shm").unwrap();
-        let [own, another_jobs, data] = ["mpich_shm_", "mpich_shm_", "data_"].map(file);
-        let mut job = run_script("", r#""$0" "$@"; exit"#);
-        job.arg(plain_program("launcher/mapper.c")).args([own.path(), data.path()]);
-        let job = job.start();
-        job.wait_for_output("ready");
-        send(&job, signal);
-        job.finish();
-        assert_eq!([own, another_jobs, data].map(|file| file.path().exists()), [false, true, true]);
-    }
 }

@@ -110,6 +110,13 @@ fn a_script_may_run_one_mpi_program_after_another() {
 }
 
 #[test]
+fn a_script_that_goes_on_after_its_program_has_failed_does_not_hang_the_job() {
+    let mut job = run_script("-n 3", r#""$0" exit 9; "$0" well"#);
+    let finished = job.arg(mpi_program("launcher/fate.c")).finish();
+    assert_blames_rank_1(&finished, 125, "exited without calling MPI_Finalize");
+}
+
+#[test]
 fn an_mpi_program_that_a_rank_starts_is_a_job_of_its_own() {
     let mut job = fate(&["start", r#""$PROGRAM" well"#]);
     let text = job.env("PROGRAM", mpi_program("launcher/fate.c")).succeed();

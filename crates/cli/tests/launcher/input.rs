@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use crate::support::Run;
+use crate::support::{Run, scratch};
 use crate::{in_shell, run, sorted_lines};
 
 #[test]
@@ -36,6 +36,24 @@ fn ranks_that_stop_reading_do_not_hold_up_the_others() {
     let script = "seq 300000 | $RUN -n 4 --stdin all sh -c '
         case $MUSTER_RANK in 0) exit;; 1) exec <&-;; *) tail -n 1;; esac'";
     assert_eq!(in_shell(script).succeed(), "300000\n300000\n");
+}
+
+#[test]
+fn a_rank_that_reads_only_when_another_has_finished_gets_all_of_it() {
+    let expected = in_shell("seq 1000000 | cksum").succeed().repeat(2);
+    let script = "seq 1000000 | $RUN -n 2 --stdin all sh -c '
+        until [ $MUSTER_RANK = 0 -o -e done ]; do sleep 0.01; done; cksum; touch done'";
+    assert_eq!(in_shell(script).current_dir(&scratch()).succeed(), expected);
+}
+
+#[test]
+fn ranks_that_read_at_different_speeds_get_the_same_with_or_without_room_on_disk() {
+    let expected = in_shell("seq 1000000 | cksum").succeed().repeat(3);
+    for room in [":", "ulimit -f 500", "export TMPDIR=/nonexistent"] {
+        let rank = "dd bs=$((100 << 5 * MUSTER_RANK)) 2>/dev/null | cksum";
+        let script = format!("{room}; seq 1000000 | $RUN -n 3 --stdin all sh -c '{rank}'");
+        assert_eq!(in_shell(&script).succeed(), expected, "{room}");
+    }
 }
 
 #[test]

@@ -148,6 +148,13 @@ fn head_ends_the_job_quietly_whether_or_not_it_writes_on() {
 }
 
 #[test]
+fn head_on_standard_error_ends_the_job_too() {
+    let pipeline = "($RUN -n 2 sh -c 'yes >&2' 2>&1 >/dev/null; echo $? >&2) | head -1";
+    let finished = in_shell(pipeline).finish();
+    assert_eq!((finished.text().as_str(), finished.stderr.as_str()), ("y\n", "141\n"));
+}
+
+#[test]
 fn a_full_disk_is_an_error_even_at_the_very_end() {
     for rank in ["yes", "echo once"] {
         let finished = in_shell(&format!("$RUN {rank} >/dev/full")).finish();
