@@ -68,10 +68,9 @@ fn supply_if_needed(program: &Program, job_size: u32) -> Result<SearchEntries> {
         Linkage::Muster => runtime()?.supply(),
         Linkage::Missing => runtime()?.supply_both_names()?,
         Linkage::Incompatible(library) if job_size > 1 && OPEN_MPI.contains(&&*library) => bail!(
-            "{:?} needs Open MPI's {library}, whose ranks cannot find each other under muster\n  \
+            "the program needs Open MPI's {library}, whose ranks cannot find each other under muster\n  \
              build it with `muster cc`, or use Open MPI's mpirun\n  \
-             to run {job_size} separate jobs of one rank, add `--mpi own`",
-            program.executable
+             to run {job_size} separate jobs of one rank, add `--mpi own`"
         ),
         Linkage::Compatible | Linkage::Incompatible(_) | Linkage::Unseen => Vec::new(),
     })

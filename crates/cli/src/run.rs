@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use clap::{Args, ValueHint, value_parser};
+use clap::{Args, ValueHint};
 use muster_job::{Binding, JobSpec, MAX_RANKS, OutputMode, Program, StdinMode, parse_timeout};
 
 use crate::program::{self, MpiChoice};
@@ -14,7 +14,7 @@ use crate::program::{self, MpiChoice};
 pub struct Run {
     /// How many ranks to start
     #[arg(short = 'n', value_name = "N", default_value_t = 1)]
-    #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MAX_RANKS)))]
+    #[arg(value_parser = parse_rank_count)]
     rank_count: u32,
 
     /// Run on this machine
@@ -69,6 +69,15 @@ impl Run {
         };
         launch(spec, self.mpi)
     }
+}
+
+fn parse_rank_count(text: &str) -> Result<u32, String> {
+    // That is how `-np` reads here.
+    if text == "p" {
+        return Err("write -n N; only mpiexec and mpirun take -np".to_owned());
+    }
+    let count = text.parse().ok().filter(|count| (1..=MAX_RANKS).contains(count));
+    count.ok_or_else(|| format!("expected a number from 1 to {MAX_RANKS}"))
 }
 
 /// Compiles what needs it, chooses each program's library, and runs the job.

@@ -46,22 +46,25 @@ pub enum Linkage {
 impl Linkage {
     /// The linkage of `program` itself, when it gets `variables` on top of this process's.
     pub fn of(program: &OsStr, variables: &Variables) -> Self {
-        // The launcher tries the working folder after the PATH.
-        let here = || search::executable(Path::new(".").join(program).as_os_str());
-        let file = search::executable(program).or_else(here);
-        file.and_then(|file| inspect(&file, variables)).unwrap_or(Self::Unseen)
+        let found = DynamicProgram::find(program);
+        found.and_then(|found| inspect(found, variables)).unwrap_or(Self::Unseen)
     }
 
     /// The linkage of the first MPI program among a wrapper's arguments, as in `valgrind ./solver`.
     pub fn among(arguments: &[OsString], variables: &Variables) -> Self {
-        let mut linkages =
-            arguments.iter().take(ARGUMENTS_TRIED).map(|word| Self::of(word, variables));
-        linkages.find(|linkage| *linkage != Self::Unseen).unwrap_or(Self::Unseen)
+        // An argument may be mere data, so the loader that it names is run only if it is ours too.
+        let has_our_loader = |program: &DynamicProgram| {
+            let own = DynamicProgram::read("/proc/self/exe".into());
+            own.is_some_and(|own| own.loader == program.loader)
+        };
+        let words = arguments.iter().take(ARGUMENTS_TRIED);
+        let mut programs =
+            words.filter_map(|word| DynamicProgram::find(word)).filter(has_our_loader);
+        programs.find_map(|program| inspect(program, variables)).unwrap_or(Self::Unseen)
     }
 }
 
-fn inspect(file: &Path, variables: &Variables) -> Option<Linkage> {
-    let program = DynamicProgram::read(file)?;
+fn inspect(program: DynamicProgram, variables: &Variables) -> Option<Linkage> {
     let needs = |name: &str| program.needed.iter().any(|needed| needed == name);
     if needs(LIBRARY)
         && std::env::split_paths(&program.run_path).any(|folder| Prefix::is_library_dir(&folder))
@@ -76,7 +79,10 @@ fn inspect(file: &Path, variables: &Variables) -> Option<Linkage> {
     // Only the loader knows its cache, and what each library needs in turn. This is what ldd does.
     let mut loader = Command::new(program.loader);
     loader.envs(variables.iter().cloned());
-    loader.arg(file.canonicalize().ok()?).env("LD_TRACE_LOADED_OBJECTS", "1").stdin(Stdio::null());
+    loader
+        .arg(program.file.canonicalize().ok()?)
+        .env("LD_TRACE_LOADED_OBJECTS", "1")
+        .stdin(Stdio::null());
     String::from_utf8_lossy(&loader.output().ok()?.stdout).lines().find_map(listed_mpi)
 }
 
@@ -96,14 +102,21 @@ fn listed_mpi(line: &str) -> Option<Linkage> {
 
 /// What an ELF executable tells its loader.
 struct DynamicProgram {
+    file: PathBuf,
     loader: PathBuf,
     needed: Vec<String>,
     run_path: String,
 }
 
 impl DynamicProgram {
-    fn read(file: &Path) -> Option<Self> {
-        let mut elf = ElfStream::<NativeEndian, _>::open_stream(File::open(file).ok()?).ok()?;
+    fn find(command: &OsStr) -> Option<Self> {
+        // The launcher tries the working folder after the PATH.
+        let here = || search::executable(Path::new(".").join(command).as_os_str());
+        Self::read(search::executable(command).or_else(here)?)
+    }
+
+    fn read(file: PathBuf) -> Option<Self> {
+        let mut elf = ElfStream::<NativeEndian, _>::open_stream(File::open(&file).ok()?).ok()?;
         let loader = *elf.section_header_by_name(".interp").ok()??;
         let loader =
             OsStr::from_bytes(elf.section_data(&loader).ok()?.0.strip_suffix(b"\0")?).into();
@@ -116,6 +129,6 @@ impl DynamicProgram {
             values.map(|value| String::from_utf8_lossy(value).into_owned())
         };
         let run_path = values(DT_RUNPATH).next().unwrap_or_default();
-        Some(Self { loader, needed: values(DT_NEEDED).collect(), run_path })
+        Some(Self { file, loader, needed: values(DT_NEEDED).collect(), run_path })
     }
 }

@@ -43,7 +43,7 @@ fn a_rank_that_reads_only_when_another_has_finished_gets_all_of_it() {
     let expected = in_shell("seq 1000000 | cksum").succeed().repeat(2);
     let script = "seq 1000000 | $RUN -n 2 --stdin all sh -c '
         until [ $MUSTER_RANK = 0 -o -e done ]; do sleep 0.01; done; cksum; touch done'";
-    assert_eq!(in_shell(script).current_dir(&scratch()).succeed(), expected);
+    assert_eq!(in_shell(script).current_dir(scratch().path()).succeed(), expected);
 }
 
 #[test]

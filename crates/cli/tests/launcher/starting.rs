@@ -165,3 +165,10 @@ fn a_wrong_flag_is_named_and_starts_nothing() {
         assert!(finished.stderr.contains(named), "{finished:?}");
     }
 }
+
+#[test]
+fn mpiruns_spelling_of_the_count_gets_advice() {
+    let finished = run("-np 2 true").finish();
+    assert_eq!(finished.code(), Some(2));
+    assert!(finished.stderr.contains("write -n N"), "{finished:?}");
+}

@@ -195,3 +195,12 @@ fn several_ranks_of_an_open_mpi_program_are_refused_unless_its_own_library_is_as
     assert!(refused.stderr.contains("needs Open MPI's libmpi.so.40"), "{refused:?}");
     assert_eq!(run(&account, "own", &["-n", "2", "./program"]).succeed(), OTHER.repeat(2));
 }
+
+#[test]
+fn the_loader_that_a_mere_argument_names_is_not_run() {
+    let account = Account::new();
+    account.script("loader", "touch ran");
+    build_for_other(&account, "libmpi.so.12", &["-Wl,--dynamic-linker=./loader"]);
+    run(&account, "auto", &["cksum", "./program"]).succeed();
+    assert!(!account.path("ran").exists());
+}
