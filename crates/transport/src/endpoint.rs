@@ -147,7 +147,7 @@ impl Endpoint {
                 shuttles: Shuttles::new(arena.shuttles(own)),
             },
             lessees: Vec::new(),
-            pacing: Pacing::new(),
+            pacing: Pacing::new(own),
             doorbell,
             arena,
         })

@@ -4,9 +4,10 @@
 //! at the very moment that the flag goes up may ring no bell. The sleeper therefore keeps looking
 //! for a moment after raising it, and then naps for growing spans instead of for ever.
 
-use crate::Arena;
 use crate::doorbell::Doorbell;
+use crate::spread::Spreader;
 use crate::station::{Interest, Station};
+use crate::{Arena, Peer};
 use std::hint::spin_loop;
 use std::time::{Duration, Instant};
 
@@ -85,6 +86,8 @@ pub enum Woken {
 
 /// What an endpoint has learnt about the competition for its CPU.
 pub struct Pacing {
+    own: Peer,
+    spreader: Spreader,
     crowded: bool,
     crowding_checks: u32,
     contended_yields: u32,
@@ -93,8 +96,10 @@ pub struct Pacing {
 }
 
 impl Pacing {
-    pub fn new() -> Self {
+    pub fn new(own: Peer) -> Self {
         Self {
+            own,
+            spreader: Spreader::default(),
             crowded: true,
             crowding_checks: 0,
             contended_yields: 0,
@@ -186,6 +191,9 @@ impl Pacing {
             self.contended_yields.saturating_sub(1)
         };
         self.hogged_until = (away > HOGGED_YIELD).then(|| after + HOGGED_SPAN);
+        if self.crowded {
+            self.spreader.note_yield(arena, self.own);
+        }
         let since = since.unwrap_or(before);
         if after - since > YIELDING { Stage::Drowsy } else { Stage::Yielding { since } }
     }

@@ -17,6 +17,7 @@ mod payloads;
 mod pool;
 mod ring;
 mod shuttles;
+mod spread;
 mod station;
 mod sync;
 

@@ -2,12 +2,13 @@
 //!
 //! Every word has a fixed width and is little-endian, since unlike processors can share a host.
 
+use crate::spread::Sighting;
 use crate::{MAX_ENDPOINTS, Peer};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32, compiler_fence, fence};
 
 /// The longest notice, in bytes.
-pub const MAX_NOTICE: usize = 376;
+pub const MAX_NOTICE: usize = 372;
 
 /// The length of a doorbell's name.
 pub const NAME_BYTES: usize = 5;
@@ -35,6 +36,7 @@ struct Signals {
 #[repr(C)]
 pub struct Station {
     signals: Signals,
+    sighting: AtomicU32,
 
     /// Odd while a notice stands. A reader trusts a copy made between two equal readings.
     notice_revision: AtomicU32,
@@ -66,6 +68,14 @@ impl Station {
     #[inline(always)]
     pub fn is_congested(&self) -> bool {
         self.signals.congested.load(Relaxed) != 0
+    }
+
+    pub fn set_sighting(&self, sighting: Sighting) {
+        self.sighting.store(sighting.0.to_le(), Relaxed);
+    }
+
+    pub fn sighting(&self) -> Sighting {
+        Sighting(u32::from_le(self.sighting.load(Relaxed)))
     }
 
     /// Tells the owner that `caller` now writes to their ring.
