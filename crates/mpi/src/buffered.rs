@@ -46,6 +46,10 @@ impl AttachedBuffer {
                 "a buffered send needs an attached buffer; call MPI_Buffer_attach with at least {needed} bytes"
             );
         };
+        // A program that only makes buffered sends would otherwise never move the earlier ones.
+        if let Some(&(oldest, _)) = self.sends.front() {
+            runtime.poll(|| runtime.is_over(oldest));
+        }
         while self.sends.front().is_some_and(|&oldest| reap(runtime, oldest, &mut self.used_bytes))
         {
             self.sends.pop_front();

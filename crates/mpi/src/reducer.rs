@@ -147,10 +147,9 @@ impl<'a> Reducer<'a> {
 /// Runs a caller's function, which expects the datatype's own layout, on packed operands.
 fn call(function: &UserFunction<'_>, datatype: &Datatype, left: &Region, right: &Region) {
     let count = right.len() / datatype.size();
-    if datatype.is_contiguous(count) {
-        let origin =
-            |region: &Region| region.address().wrapping_offset(-datatype.true_lower_bound());
-        return (function.apply)(origin(left), origin(right), count);
+    // Otherwise a function that copies whole structs would reach outside the packed bytes.
+    if datatype.is_contiguous(2) && datatype.true_lower_bound() == 0 {
+        return (function.apply)(left.address(), right.address(), count);
     }
     let (left, right_in_place) =
         (LaidOut::new(left, count, datatype), LaidOut::new(right, count, datatype));
@@ -168,13 +167,18 @@ struct LaidOut {
 impl LaidOut {
     fn new(packed: &Region, count: usize, datatype: &Datatype) -> Self {
         const ALIGNMENT: isize = 16;
+        const LARGEST_STRUCT_BYTES: isize = 1 << 20;
         let reach = (count as isize - 1) * datatype.extent();
-        let first = datatype.true_lower_bound() + reach.min(0);
-        let end = datatype.true_lower_bound() + datatype.true_extent() + reach.max(0);
-        // The function may copy whole structs, so the padding at either end must exist too.
-        let padding = datatype.extent().abs().min(datatype.true_extent()) + ALIGNMENT;
-        let first = (first - padding).div_euclid(ALIGNMENT) * ALIGNMENT;
-        let memory = Region::scratch((end + padding - first).unsigned_abs());
+        // The function may copy whole structs, so the gaps at either end must exist too.
+        let bounds = [datatype.lower_bound(), datatype.lower_bound() + datatype.extent()];
+        let (data_first, data_end) =
+            (datatype.true_lower_bound(), datatype.true_lower_bound() + datatype.true_extent());
+        let lowest = bounds.into_iter().fold(data_first, isize::min);
+        // So must leading fields that the type leaves out; but a distant start is an absolute address.
+        let lowest = if lowest < LARGEST_STRUCT_BYTES { lowest.min(0) } else { lowest };
+        let first = (lowest + reach.min(0)).div_euclid(ALIGNMENT) * ALIGNMENT;
+        let end = bounds.into_iter().fold(data_end, isize::max) + reach.max(0) + ALIGNMENT;
+        let memory = Region::scratch((end - first).unsigned_abs());
         let origin = memory.address().wrapping_offset(-first);
         // SAFETY: the scratch spans every element, and is kept beside the region.
         let elements = unsafe { Region::new(origin, count, datatype) };

@@ -211,6 +211,28 @@ impl Region {
         }
     }
 
+    /// Makes `left` its combination with this contiguous region, and stores that in `copy` too, which is
+    /// contiguous, and either this region or apart from it.
+    pub fn fold_into(&self, left: &mut [u8], kernel: Kernel, copy: Option<&Self>) {
+        let own = || self.bytes().expect("operands are packed");
+        let Some(copy) = copy else { return kernel.fold_into_left(left, own()) };
+        let right = (!self.is_same(copy)).then(own);
+        // SAFETY: the region is valid for its length, and `right` is borrowed beside it only where the two are apart.
+        kernel.fold_into_both(left, right, unsafe {
+            slice::from_raw_parts_mut(copy.address(), copy.length)
+        });
+    }
+
+    /// Lends out the bytes of scratch that no transfer is using.
+    pub fn edit(&mut self, change: impl FnOnce(&mut [u8])) {
+        assert!(matches!(
+            self.backing.as_mut().and_then(Rc::get_mut),
+            Some(Backing::Scratch { .. })
+        ));
+        // SAFETY: this is the only region of that memory, and it is borrowed mutably.
+        change(unsafe { slice::from_raw_parts_mut(self.start, self.length) });
+    }
+
     #[inline(always)]
     fn check(&self, offset: usize, length: usize) {
         assert!(offset <= self.length && length <= self.length - offset);

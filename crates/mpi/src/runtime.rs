@@ -146,6 +146,7 @@ impl Runtime {
                 return true;
             }
             if !self.advance() {
+                self.engine().endpoint.note_fruitless_poll();
                 return false;
             }
         }
@@ -153,13 +154,8 @@ impl Runtime {
     }
 
     #[inline(never)]
-    fn advance(&self) -> bool {
-        let mut engine = self.engine();
-        let moved = engine.progress();
-        if !moved {
-            engine.endpoint.note_fruitless_poll();
-        }
-        moved
+    pub fn advance(&self) -> bool {
+        self.engine().progress()
     }
 
     #[cold]

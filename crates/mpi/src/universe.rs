@@ -106,6 +106,11 @@ impl Universe {
         self.runtime.poll(is_ready)
     }
 
+    /// Takes in what has arrived and sends what is waiting, once, whether or not anything is awaited.
+    pub fn advance(&self) {
+        self.runtime.advance();
+    }
+
     /// What this rank of the world last said that it waits for, if it is asleep in a wait.
     pub fn notice_of(&self, rank: u32) -> Option<String> {
         let engine = self.runtime.engine();
@@ -125,8 +130,9 @@ impl Universe {
 
     /// Waits for every rank to get here, and leaves the job. Nothing may be sent or received after it.
     pub fn finalize(&self) -> Result<()> {
-        self.world.farewell()?;
+        // After the barrier, a sender that freed its requests would no longer be there to listen.
         self.runtime.wait_until(|| !self.runtime.engine().owes_replies());
+        self.world.farewell()?;
         Ok(self.launcher.take().map_or(Ok(()), Client::finalize)?)
     }
 

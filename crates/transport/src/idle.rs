@@ -22,7 +22,7 @@ const CONTENDED_YIELD: Duration = Duration::from_micros(15);
 /// How many yields then go by before spinning is tried again.
 const CONTENDED_YIELDS: u32 = 32;
 /// A yield this long gave a whole time slice to a process that computes. A sleeper would have been
-/// run at once, so waits go straight to sleep for a while.
+/// run at once, so after two of them close together, waits go straight to sleep for a while.
 const HOGGED_YIELD: Duration = Duration::from_millis(1);
 const HOGGED_SPAN: Duration = Duration::from_millis(20);
 /// Looks between raising the flag and sleeping: a microsecond or two.
@@ -92,6 +92,8 @@ pub struct Pacing {
     crowding_checks: u32,
     contended_yields: u32,
     hogged_until: Option<Instant>,
+    /// A long yield that begins before this is the second.
+    wary_until: Option<Instant>,
     fruitless_polls: u32,
 }
 
@@ -104,6 +106,7 @@ impl Pacing {
             crowding_checks: 0,
             contended_yields: 0,
             hogged_until: None,
+            wary_until: None,
             fruitless_polls: 0,
         }
     }
@@ -190,7 +193,11 @@ impl Pacing {
         } else {
             self.contended_yields.saturating_sub(1)
         };
-        self.hogged_until = (away > HOGGED_YIELD).then(|| after + HOGGED_SPAN);
+        if away > HOGGED_YIELD {
+            self.hogged_until =
+                self.wary_until.filter(|&until| before < until).map(|_| after + HOGGED_SPAN);
+            self.wary_until = Some(self.hogged_until.unwrap_or(after) + 2 * HOGGED_YIELD);
+        }
         if self.crowded {
             self.spreader.note_yield(arena, self.own);
         }

@@ -1,6 +1,6 @@
 //! Bytes between endpoints. Knows nothing of MPI.
 //!
-//! An [`Endpoint`] sends frames to a [`Peer`]: four words of head and up to [`MAX_PAYLOAD`] bytes.
+//! An [`Endpoint`] sends frames to a [`Peer`]: 16 bytes of head and up to [`MAX_PAYLOAD`] bytes.
 //! Frames between two endpoints arrive whole and in order. Sending never blocks: a full queue
 //! refuses the frame, and the caller tries again after [`Endpoint::idle`].
 //!
@@ -28,8 +28,8 @@ pub use handout::Handout;
 pub use idle::{Idle, Woken};
 pub use station::MAX_NOTICE;
 
-/// The words that go before a frame's payload. Their meaning is the caller's.
-pub type Head = [u32; 4];
+/// The bits that go before a frame's payload. Their meaning is the caller's.
+pub type Head = u128;
 
 /// An endpoint's number for a (job, rank) pair. The ranks of its own job are numbered as they are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

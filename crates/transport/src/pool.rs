@@ -9,6 +9,8 @@ use std::ops::Range;
 
 pub const BLOCK_BYTES: usize = crate::MAX_PAYLOAD;
 
+const RESERVED_BLOCKS: usize = 2;
+
 const LINE_BYTES: usize = 64;
 
 struct Lease {
@@ -58,9 +60,10 @@ impl Pool {
         self.used_bytes + length <= BLOCK_BYTES
     }
 
-    /// A link may hold as many blocks as are left free, so absent readers cannot take them all.
-    pub fn may_open_block(&self, leases: &Leases) -> bool {
-        self.free.len() > leases.0.len()
+    /// A link may hold as many blocks as are left free, so that one absent reader cannot take them all.
+    /// Many could, so the last few are kept for readers that have just been seen at work.
+    pub fn may_open_block(&self, leases: &Leases, reader_is_at_work: bool) -> bool {
+        self.free.len() > leases.0.len() + if reader_is_at_work { 0 } else { RESERVED_BLOCKS }
     }
 
     /// Moves on to a free block. Returns its offset if it has never been used.

@@ -16,7 +16,7 @@ pub const INLINE_BYTES: usize = 40;
 #[derive(Clone, Copy)]
 pub struct Body {
     pub length: u32,
-    pub head: [u32; 4],
+    pub head: [u8; 16],
     pub data: [u8; INLINE_BYTES],
 }
 

@@ -25,7 +25,7 @@ struct Storage {
 
 impl Storage {
     fn new(capacity: u32) -> Rc<Self> {
-        let body = Body { length: 0, head: [0; 4], data: [0; INLINE_BYTES] };
+        let body = Body { length: 0, head: [0; 16], data: [0; INLINE_BYTES] };
         let slots = (0..capacity)
             .map(|_| Slot { stamp: AtomicU32::new(0), body: UnsafeCell::new(body) })
             .collect();
@@ -69,7 +69,8 @@ fn slots_arrive_whole_and_in_order_as_the_ring_wraps() {
             for number in 1..=3 {
                 until(|| {
                     writer.push(|body| {
-                        (body.length, body.head, body.data[0]) = (number, [number; 4], number as u8)
+                        (body.length, body.head, body.data[0]) =
+                            (number, [number as u8; 16], number as u8)
                     })
                 });
             }
@@ -79,7 +80,7 @@ fn slots_arrive_whole_and_in_order_as_the_ring_wraps() {
                 pop(&mut reader, |body| {
                     assert_eq!(
                         (body.length, body.head, body.data[0]),
-                        (number, [number; 4], number as u8)
+                        (number, [number as u8; 16], number as u8)
                     )
                 })
             });

@@ -89,6 +89,8 @@ impl Mode {
         if handles.iter().all(|handle| active(handle.get()).is_none()) {
             return Ok(Some(None));
         }
+        // A request that is always complete, such as a short send, must not starve the others.
+        universe()?.advance();
         let mut found = None;
         self.reach(|| {
             found = handles.iter().position(|handle| is_complete(handle.get()) == Some(true));

@@ -88,7 +88,7 @@ impl fmt::Display for Operation {
 
 /// An operation on one type, ready to run on packed bytes at any alignment.
 ///
-/// Its three forms give the same bits. Each panics if its slices differ in length, and wants them
+/// Its forms give the same bits. Each panics if its slices differ in length, and wants them
 /// to hold whole elements.
 #[derive(Clone, Copy, Debug)]
 pub struct Kernel {
@@ -129,6 +129,12 @@ impl Kernel {
     #[inline]
     pub fn fold_into_right(&self, left: &[u8], right: &mut [u8]) {
         self.routine.run(Some(left), None, right);
+    }
+
+    /// Stores `left op right` in both `left` and `out`, in one pass. With no `right`, `out` is that operand.
+    #[inline]
+    pub fn fold_into_both(&self, left: &mut [u8], right: Option<&[u8]>, out: &mut [u8]) {
+        self.routine.run_into_both(left, right, out);
     }
 }
 

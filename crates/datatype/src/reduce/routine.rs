@@ -31,7 +31,7 @@ unsafe impl<V: Plain, I: Plain> Plain for Located<V, I> {}
 
 /// An instance of [`apply`] that this processor can run.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Routine(unsafe fn(*const u8, *const u8, *mut u8, usize));
+pub(super) struct Routine(unsafe fn(*const u8, *const u8, *mut u8, *mut u8, usize));
 
 impl Routine {
     /// The loop that applies `R` to `LANES` values at a time.
@@ -56,7 +56,20 @@ impl Routine {
         };
         // SAFETY: all three point at `bytes` borrowed bytes, `out` exclusively, and the routine
         // uses only instructions that were detected when it was chosen.
-        unsafe { self.0(start(left), start(right), out, bytes) }
+        unsafe { self.0(start(left), start(right), out, std::ptr::null_mut(), bytes) }
+    }
+
+    /// `left` and `out` both become `left op right`, where a `right` that is `None` is `out` itself.
+    #[inline]
+    pub fn run_into_both(self, left: &mut [u8], right: Option<&[u8]>, out: &mut [u8]) {
+        let bytes = out.len();
+        assert!(
+            left.len() == bytes && right.is_none_or(|right| right.len() == bytes),
+            "a reduction's operands differ in length"
+        );
+        let (left, out) = (left.as_mut_ptr(), out.as_mut_ptr());
+        // SAFETY: as in `run`; the slices are of one length, and the two that are written are borrowed mutably.
+        unsafe { self.0(left, right.map_or(out.cast_const(), <[u8]>::as_ptr), out, left, bytes) }
     }
 }
 
@@ -69,10 +82,11 @@ unsafe fn apply_with_avx2<T: Plain, R: Rule<T>, const LANES: usize>(
     left: *const u8,
     right: *const u8,
     out: *mut u8,
+    also: *mut u8,
     bytes: usize,
 ) {
     // SAFETY: the caller's promises are the same.
-    unsafe { apply::<T, R, LANES>(left, right, out, bytes) }
+    unsafe { apply::<T, R, LANES>(left, right, out, also, bytes) }
 }
 
 /// # Safety
@@ -83,19 +97,25 @@ unsafe fn apply<T: Plain, R: Rule<T>, const LANES: usize>(
     left: *const u8,
     right: *const u8,
     out: *mut u8,
+    also: *mut u8,
     bytes: usize,
 ) {
     let (left, right, out) = (left.cast::<T>(), right.cast::<T>(), out.cast::<T>());
+    let also = |done: usize| (!also.is_null()).then(|| also.cast::<T>().wrapping_add(done));
     let count = bytes / size_of::<T>();
     let mut done = 0;
     while count - done >= LANES {
         // SAFETY: `done + LANES` values fit in `bytes`.
-        unsafe { apply_once::<T, R, LANES>(left.add(done), right.add(done), out.add(done)) };
+        unsafe {
+            apply_once::<T, R, LANES>(left.add(done), right.add(done), out.add(done), also(done))
+        };
         done += LANES;
     }
     while done < count {
         // SAFETY: `done + 1` values fit in `bytes`.
-        unsafe { apply_once::<T, R, 1>(left.add(done), right.add(done), out.add(done)) };
+        unsafe {
+            apply_once::<T, R, 1>(left.add(done), right.add(done), out.add(done), also(done))
+        };
         done += 1;
     }
 }
@@ -105,12 +125,13 @@ unsafe fn apply<T: Plain, R: Rule<T>, const LANES: usize>(
 ///
 /// # Safety
 ///
-/// `LANES` values can be read at `left` and `right`, and written at `out`, at any alignment.
+/// `LANES` values can be read at `left` and `right`, and written at `out` and `also`, at any alignment.
 #[inline(always)]
 unsafe fn apply_once<T: Plain, R: Rule<T>, const LANES: usize>(
     left: *const T,
     right: *const T,
     out: *mut T,
+    also: Option<*mut T>,
 ) {
     // SAFETY: the caller vouches for the memory, and any bytes are a valid `T`.
     let [mut values, others] = unsafe {
@@ -120,5 +141,8 @@ unsafe fn apply_once<T: Plain, R: Rule<T>, const LANES: usize>(
         values[lane] = R::apply(values[lane], others[lane]);
     }
     // SAFETY: the caller vouches for the memory.
-    unsafe { out.cast::<[T; LANES]>().write_unaligned(values) }
+    unsafe {
+        out.cast::<[T; LANES]>().write_unaligned(values);
+        also.inspect(|also| also.cast::<[T; LANES]>().write_unaligned(values));
+    }
 }

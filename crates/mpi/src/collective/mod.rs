@@ -7,6 +7,7 @@ mod doubling;
 mod hub;
 mod moving;
 mod reducing;
+mod relay;
 mod ring;
 mod select;
 mod team;

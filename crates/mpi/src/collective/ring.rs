@@ -7,13 +7,18 @@ use super::team::Team;
 use crate::reducer::Reducer;
 use crate::region::{Region, Side};
 
-/// Each rank starts with its own block, and ends with all.
-pub async fn allgather(team: &Team<'_>, blocks: &Blocks) {
+/// Each rank starts with its own block, and ends with all. A `source` starts with all, and is sent none.
+pub async fn allgather(team: &Team<'_>, blocks: &Blocks, source: Option<usize>) {
     let (next, previous) = (team.after(team.rank, 1), team.before(team.rank, 1));
     for step in 0..team.size - 1 {
-        let (outgoing, incoming) =
-            (blocks.get(team.before(team.rank, step)), blocks.get(team.before(previous, step)));
-        team.send_receive(next, &outgoing, previous, &incoming).await;
+        let sending = (source != Some(next))
+            .then(|| team.send(next, &blocks.get(team.before(team.rank, step))));
+        if source != Some(team.rank) {
+            team.receive(previous, &blocks.get(team.before(previous, step))).await;
+        }
+        if let Some(sending) = sending {
+            sending.await;
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::blocks::Blocks;
 use super::team::Team;
-use super::{direct, doubling, hub, ring, tree};
+use super::{direct, doubling, hub, relay, ring, tree};
 use crate::reducer::Reducer;
 use crate::region::Region;
 
@@ -50,7 +50,7 @@ pub async fn broadcast(team: &Team<'_>, data: &Region, root: usize) {
         root,
     )
     .await;
-    ring::allgather(team, &shares).await;
+    ring::allgather(team, &shares, Some(root)).await;
 }
 
 /// With no `data`, the rank's own block is in place.
@@ -62,7 +62,7 @@ pub async fn allgather(team: &Team<'_>, data: Option<&Region>, blocks: &Blocks) 
     if team.size <= hub::RADIX {
         direct::exchange(team, |_| own.clone(), blocks).await;
     } else if is_long(team, blocks.total_bytes()) {
-        ring::allgather(team, blocks).await;
+        ring::allgather(team, blocks, None).await;
     } else {
         doubling::allgather(team, blocks).await;
     }
@@ -90,8 +90,12 @@ async fn allreduce_long(team: &Team<'_>, reducer: &Reducer<'_>, input: &Region, 
         let [inputs, sums] = [input, output].map(|whole| {
             Blocks::shares(&whole.slice(round.clone()), team.size, reducer.unit_bytes())
         });
-        ring::reduce_scatter(team, reducer, &inputs, |block| sums.get(block)).await;
-        ring::allgather(team, &sums).await;
+        if let Reducer::Kernel(kernel) = *reducer {
+            relay::allreduce(team, kernel, &inputs, &sums).await;
+        } else {
+            ring::reduce_scatter(team, reducer, &inputs, |block| sums.get(block)).await;
+            ring::allgather(team, &sums, None).await;
+        }
     }
 }
 

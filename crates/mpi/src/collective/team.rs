@@ -5,7 +5,7 @@
 //! executor and no waker: a future is polled again whenever a message has moved.
 
 use crate::comm::Channel;
-use crate::engine::{Fold, Selector};
+use crate::engine::{Fold, Route, Selector};
 use crate::reducer::Reducer;
 use crate::region::{Region, Side};
 use crate::runtime::Runtime;
@@ -104,7 +104,7 @@ impl<'a> Team<'a> {
 
     #[inline(always)]
     pub fn send(&self, to: usize, data: &Region) -> Pending<'_> {
-        let route = self.comm.route(self.channel, self.comm_rank(to), self.tag);
+        let route = self.route(to);
         Pending {
             team: self,
             transfer: self.runtime().engine().send(route, data, false, self.runtime().site()),
@@ -175,6 +175,29 @@ impl<'a> Team<'a> {
         self.runtime().engine().receive_directly(selector, fold).is_some()
     }
 
+    /// Receives a short message of `length` bytes, lets `work` read or change it, and sends it on.
+    /// Returns that send, if it is still under way.
+    pub async fn relay(
+        &self,
+        from: usize,
+        to: usize,
+        length: usize,
+        work: impl Fn(&mut [u8]),
+    ) -> Option<Pending<'_>> {
+        if self.runtime().engine().relay_directly(
+            self.selector(from),
+            self.route(to),
+            length,
+            &work,
+        ) {
+            return None;
+        }
+        let mut passing = Region::scratch(length);
+        self.receive(from, &passing).await;
+        passing.edit(work);
+        Some(self.send(to, &passing))
+    }
+
     /// A rank's message to itself.
     pub fn copy(&self, data: &Region, room: &Region) {
         if data.len() <= room.len() {
@@ -182,6 +205,11 @@ impl<'a> Team<'a> {
         }
         room.copy_from(&data.slice(0..room.len()));
         self.fail_on_length(self.comm.rank(), data.len(), room.len());
+    }
+
+    #[inline(always)]
+    fn route(&self, to: usize) -> Route {
+        self.comm.route(self.channel, self.comm_rank(to), self.tag)
     }
 
     #[inline(always)]

@@ -157,7 +157,7 @@ impl Inbox {
         outbox: &mut Outbox,
         frame: Frame<'_>,
     ) {
-        let Frame { from, head, payload } = frame;
+        let Frame { from, head, payload, .. } = frame;
         match Packet::decode(head) {
             Packet::Announce(envelope) => {
                 self.on_announce(transfers, outbox, from, envelope, Announcement::decode(payload))

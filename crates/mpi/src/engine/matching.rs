@@ -89,14 +89,18 @@ impl Posted {
     }
 
     pub fn remove(&mut self, pattern: Envelope, id: u32) {
-        if let Some(position) = self.recent.iter().position(|&entry| entry == (pattern, id)) {
+        if let Some((position, _)) =
+            find_from_both_ends(self.recent.iter().enumerate(), |(_, entry)| {
+                **entry == (pattern, id)
+            })
+        {
             self.recent.remove(position);
-            self.settle(position);
         } else if let Some((&key, _)) =
-            self.settled.range(pattern.of_any_age()).find(|entry| *entry.1 == id)
+            find_from_both_ends(self.settled.range(pattern.of_any_age()), |entry| *entry.1 == id)
         {
             self.settled.remove(&key);
         }
+        self.settle(self.recent.len());
     }
 
     fn settle(&mut self, passed: usize) {
@@ -198,6 +202,19 @@ impl Unexpected {
             self.next_age += 1;
         }
         position.map(|_| Place::Recent(0))
+    }
+}
+
+/// Programs cancel their requests oldest first or newest first, and both must be quick.
+pub fn find_from_both_ends<T>(
+    mut items: impl DoubleEndedIterator<Item = T>,
+    is_it: impl Fn(&T) -> bool,
+) -> Option<T> {
+    loop {
+        let found = Some(items.next()?).filter(&is_it).or_else(|| items.next_back().filter(&is_it));
+        if found.is_some() {
+            return found;
+        }
     }
 }
 

@@ -8,18 +8,19 @@ mod protocol;
 mod transfer;
 
 pub(crate) use matching::{ANY, Envelope};
+pub(crate) use outbox::WHOLE_LIMIT;
 pub(crate) use transfer::{Fold, Stage, Transfer};
 
 use crate::region::Region;
 use crate::{Result, Status};
 use inbox::Inbox;
-use muster_transport::{Endpoint, Peer};
+use muster_transport::{Endpoint, Frame, Peer};
 use outbox::Outbox;
 use protocol::Packet;
 use transfer::{Transfers, status_of};
 
 /// A standard send of up to this many bytes does not wait for its receive.
-pub const EAGER_LIMIT: usize = 128 << 10;
+pub const EAGER_LIMIT: usize = 256 << 10;
 
 /// Once a rank holds this many bytes of messages that it has not asked for, its senders keep their
 /// bytes until it does.
@@ -134,10 +135,7 @@ impl Engine {
         selector: Selector,
         mut take: impl FnMut(&[u8]) -> bool,
     ) -> Option<Status> {
-        if !self.transfers.is_empty()
-            || self.inbox.has_early_messages()
-            || self.outbox.has_backlog()
-        {
+        if !self.is_at_rest() {
             return None;
         }
         self.endpoint.receive_soon(
@@ -153,6 +151,41 @@ impl Engine {
                 Some(status_of(envelope, frame.payload.len()))
             },
         )
+    }
+
+    /// A short cut like [`Self::receive_directly`], for a message of `length` bytes that `work` reads or
+    /// changes, and that is then sent on without being copied. Returns whether it could be taken.
+    pub fn relay_directly(
+        &mut self,
+        selector: Selector,
+        route: Route,
+        length: usize,
+        work: impl FnOnce(&mut [u8]),
+    ) -> bool {
+        let Some(from) = selector.from.filter(|_| self.is_at_rest()) else { return false };
+        let is_expected = |frame: Frame<'_>| {
+            frame.payload.len() == length
+                && Packet::whole(frame.head)
+                    .is_some_and(|envelope| selector.pattern.accepts(envelope))
+        };
+        let relayed = self.endpoint.relay_soon(
+            from,
+            is_expected,
+            work,
+            route.to,
+            Packet::Whole(route.envelope).encode(),
+        );
+        if relayed {
+            self.inbox.count_message(from);
+            self.outbox.count_message(route.to);
+        }
+        relayed
+    }
+
+    /// Whether nothing is under way that a short cut could overtake or keep waiting.
+    #[inline(always)]
+    fn is_at_rest(&self) -> bool {
+        self.transfers.is_empty() && !self.inbox.has_early_messages() && !self.outbox.has_backlog()
     }
 
     /// The oldest message that has arrived, unasked for, and fits the pattern.

@@ -1,5 +1,6 @@
 //! The sending side: what waits to go to each peer, and in which order.
 
+use super::matching::find_from_both_ends;
 use super::protocol::{Announcement, Packet};
 use super::transfer::{Stage, Transfer, Transfers};
 use super::{EAGER_LIMIT, Envelope};
@@ -8,7 +9,7 @@ use muster_transport::{Endpoint, FRAGMENT_UNIT, MAX_PAYLOAD, Peer};
 use std::collections::VecDeque;
 
 /// Up to this length a message goes as one frame.
-const WHOLE_LIMIT: usize = 16 << 10;
+pub const WHOLE_LIMIT: usize = 16 << 10;
 
 /// How much of a longer message goes in one frame. The receiver copies each piece out while the
 /// sender copies the next in, so the first piece is pure delay; but each piece has a cost too.
@@ -67,6 +68,10 @@ impl Outbox {
         self.lanes[peer.index()].messages_sent
     }
 
+    pub fn count_message(&mut self, to: Peer) {
+        self.lane(to).messages_sent += 1;
+    }
+
     /// Sends a short, contiguous message at once, if nothing is in its way.
     #[inline(always)]
     pub fn try_send_whole(
@@ -115,10 +120,10 @@ impl Outbox {
         let Some(to) = transfer.peer else { return };
         if transfer.stage == Stage::Queued {
             let envelopes = &mut self.lane(to).envelopes;
-            let position = envelopes
-                .iter()
-                .position(|waiting| matches!(waiting, Waiting::Message(id) if *id == send));
-            position.and_then(|position| envelopes.remove(position));
+            let is_it = |(_, waiting): &(usize, &Waiting)| matches!(waiting, Waiting::Message(id) if *id == send);
+            if let Some((position, _)) = find_from_both_ends(envelopes.iter().enumerate(), is_it) {
+                envelopes.remove(position);
+            }
             transfers.end(send, Stage::Cancelled);
         } else if transfer.awaits_match {
             let withdrawal =

@@ -29,7 +29,7 @@ impl Packet {
     /// The envelope, if the head is that of a [`Packet::Whole`].
     #[inline(always)]
     pub fn whole(head: Head) -> Option<Envelope> {
-        match (head[0] == 0).then(|| Self::decode(head)) {
+        match (head as u32 == 0).then(|| Self::decode(head)) {
             Some(Self::Whole(envelope)) => Some(envelope),
             _ => None,
         }
@@ -40,7 +40,7 @@ impl Packet {
         let addressed = |kind, envelope: Envelope| {
             [kind, envelope.context, envelope.source as u32, envelope.tag as u32]
         };
-        match self {
+        let words = match self {
             Self::Whole(envelope) => addressed(0, envelope),
             Self::Announce(envelope) => addressed(1, envelope),
             Self::Pushed => [2, 0, 0, 0],
@@ -48,11 +48,14 @@ impl Packet {
             Self::Pulled { receive } => [4, receive, 0, 0],
             Self::Withdraw(envelope) => addressed(5, envelope),
             Self::Withdrawn { send } => [6, send, 0, 0],
-        }
+        };
+        words.into_iter().rfold(0, |head, word| head << 32 | Head::from(word))
     }
 
     #[inline(always)]
-    pub fn decode([kind, first, second, third]: Head) -> Self {
+    pub fn decode(head: Head) -> Self {
+        let [kind, first, second, third] =
+            [head as u32, (head >> 32) as u32, (head >> 64) as u32, (head >> 96) as u32];
         let envelope = Envelope { context: first, source: second as i32, tag: third as i32 };
         match kind {
             0 => Self::Whole(envelope),
