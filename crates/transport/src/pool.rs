@@ -9,8 +9,6 @@ use std::ops::Range;
 
 pub const BLOCK_BYTES: usize = crate::MAX_PAYLOAD;
 
-const RESERVED_BLOCKS: usize = 2;
-
 const LINE_BYTES: usize = 64;
 
 struct Lease {
@@ -25,6 +23,10 @@ pub struct Leases(VecDeque<Lease>);
 impl Leases {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
     }
 }
 
@@ -61,9 +63,9 @@ impl Pool {
     }
 
     /// A link may hold as many blocks as are left free, so that one absent reader cannot take them all.
-    /// Many could, so the last few are kept for readers that have just been seen at work.
+    /// Many could, so the last quarter is kept for readers that have just been seen at work.
     pub fn may_open_block(&self, leases: &Leases, reader_is_at_work: bool) -> bool {
-        self.free.len() > leases.0.len() + if reader_is_at_work { 0 } else { RESERVED_BLOCKS }
+        self.free.len() > leases.0.len() + if reader_is_at_work { 0 } else { self.holds.len() / 4 }
     }
 
     /// Moves on to a free block. Returns its offset if it has never been used.

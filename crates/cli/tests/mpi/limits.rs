@@ -1,7 +1,7 @@
 //! Very large messages and jobs, and machines that withhold something.
 
 use crate::support::{Run, binary, command, plain_program};
-use crate::{cases_pass, program};
+use crate::{cases_pass, passes, program};
 
 #[test]
 #[cfg(target_pointer_width = "64")]
@@ -38,4 +38,9 @@ fn everything_arrives_when_ranks_may_not_touch_each_others_memory() {
         confined.arg(binary()).args(["run", "-n", "2"]).arg(program(name));
         assert_eq!(confined.succeed(), "passed\n");
     }
+}
+
+#[test]
+fn legal_programs_that_lean_on_rare_rules_work() {
+    passes("corners", &[2, 5]);
 }

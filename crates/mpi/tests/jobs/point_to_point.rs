@@ -2,10 +2,11 @@
 
 use crate::{job, pattern};
 use muster_mpi::{
-    Buffer, BufferMut, Datatype, EAGER_LIMIT, Element, ErrorClass, SendMode, UNEXPECTED_LIMIT,
-    Universe,
+    Buffer, BufferMut, Datatype, Destination, EAGER_LIMIT, Element, ErrorClass, SendMode,
+    UNEXPECTED_LIMIT, Universe,
 };
 use std::sync::Barrier;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 #[test]
 fn senders_keep_their_bytes_once_the_receiver_holds_its_limit() {
@@ -148,4 +149,51 @@ fn a_typed_buffer_must_lie_inside_its_slice() -> muster_mpi::Result<()> {
         Some(ErrorClass::Buffer)
     );
     universe.finalize()
+}
+
+#[test]
+fn buffered_sends_move_the_earlier_ones() {
+    let arrived = AtomicBool::new(false);
+    job(2, move |universe| {
+        let (world, mut data) = (universe.world(), pattern(4, 4 * EAGER_LIMIT));
+        if world.rank() == 1 {
+            world.receive(&mut data, 0, 0)?;
+            arrived.store(true, Ordering::Release);
+            return Ok(());
+        }
+        universe.attach_buffer(usize::MAX)?;
+        world.send_with(SendMode::Buffered, &data, 1, 0)?;
+        while !arrived.load(Ordering::Acquire) {
+            world.send_with(SendMode::Buffered, &data[..0], 0, 1)?;
+            std::thread::yield_now();
+        }
+        Ok(())
+    });
+}
+
+/// Rank 9 owes more replies than a ring holds, to a rank that is not its neighbour in the last barrier.
+#[test]
+fn a_job_ends_while_replies_to_freed_sends_are_owed() {
+    const SENDS: usize = 5000;
+    let (sent, received) = (Barrier::new(2), Barrier::new(2));
+    job(10, move |universe| {
+        let world = universe.world();
+        if world.rank() == 1 {
+            for _ in 0..SENDS {
+                // SAFETY: the data is static.
+                drop(unsafe {
+                    world.start_send(SendMode::Synchronous, (&[7]).into(), Destination::Rank(9), 0)
+                }?);
+            }
+            world.send(&[0], 9, 1)?;
+            sent.wait();
+            received.wait();
+        } else if world.rank() == 9 {
+            world.receive(&mut [0], 1, 1)?;
+            sent.wait();
+            (0..SENDS).try_for_each(|_| world.receive(&mut [0], 1, 0).map(drop))?;
+            received.wait();
+        }
+        Ok(())
+    });
 }

@@ -19,6 +19,8 @@ pub(super) struct Outbound {
     leases: Leases,
     /// Pieces sent through the ring alone, for want of a block, since the link last had one.
     crawled_frames: u32,
+    /// How many more blocks it may take as one whose reader is at work.
+    trusted_blocks: u32,
 }
 
 impl Endpoint {
@@ -145,26 +147,29 @@ impl Endpoint {
 
     /// Gives the pool a fresh block for a payload to `to`, if that link may have one.
     fn open_block(&mut self, to: Peer) -> bool {
-        self.link(to);
+        let held = self.link(to).leases.len();
         if !self.may_open_block(to) {
             self.reclaim();
+            let link = self.link(to);
+            if link.leases.len() < held || link.ring.unread() < link.crawled_frames {
+                link.trusted_blocks = held as u32 + 1;
+            }
             if !self.may_open_block(to) {
                 return false;
             }
         }
-        self.link(to).crawled_frames = 0;
+        let link = self.link(to);
+        (link.crawled_frames, link.trusted_blocks) = (0, link.trusted_blocks.saturating_sub(1));
         if let Some(untouched) = self.pool.open_block() {
             self.arena.populate(untouched);
         }
         true
     }
 
-    fn may_open_block(&mut self, to: Peer) -> bool {
-        self.outbound[to.index()].as_deref_mut().is_some_and(|link| {
-            let reader_is_at_work =
-                link.crawled_frames > 0 && link.ring.unread() < link.crawled_frames;
-            self.pool.may_open_block(&link.leases, reader_is_at_work)
-        })
+    fn may_open_block(&self, to: Peer) -> bool {
+        self.outbound[to.index()]
+            .as_ref()
+            .is_some_and(|link| self.pool.may_open_block(&link.leases, link.trusted_blocks > 0))
     }
 
     fn reclaim(&mut self) {
@@ -195,5 +200,11 @@ fn connect(arena: &Arena, own: Peer, to: Peer) -> Box<Outbound> {
     station.knock(own);
     // SAFETY: a link is made once, and the endpoint that keeps it owns the mapping.
     let ring = unsafe { Writer::new(arena.ring(own, to)) };
-    Box::new(Outbound { ring, station, leases: Leases::default(), crawled_frames: 0 })
+    Box::new(Outbound {
+        ring,
+        station,
+        leases: Leases::default(),
+        crawled_frames: 0,
+        trusted_blocks: 0,
+    })
 }
