@@ -33,21 +33,33 @@ pub unsafe fn copy(from: *const u8, to: *mut u8, length: usize) {
 unsafe fn copy_with_vectors(from: *const u8, to: *mut u8, length: usize) {
     use std::arch::x86_64::{_mm256_loadu_si256, _mm256_store_si256};
     const LINE_BYTES: usize = 64;
-    const STEP_BYTES: usize = 2 * LINE_BYTES;
+    const PAGE_BYTES: usize = 4096;
 
-    // SAFETY: the caller vouches for `length` bytes, which is more than the first line and the last step.
+    // SAFETY: the caller vouches for `length` bytes, which is more than two lines; `at` is on a line of `to`.
     unsafe {
+        let copy_line = |at: usize| {
+            let [low, high] = [at, at + 32].map(|at| _mm256_loadu_si256(from.add(at).cast()));
+            _mm256_store_si256(to.add(at).cast(), low);
+            _mm256_store_si256(to.add(at + 32).cast(), high);
+        };
         copy_nonoverlapping(from, to, LINE_BYTES);
         let mut done = to.align_offset(LINE_BYTES);
-        while done + STEP_BYTES <= length {
-            let vectors =
-                [0, 32, 64, 96].map(|at| (at, _mm256_loadu_si256(from.add(done + at).cast())));
-            vectors
-                .into_iter()
-                .for_each(|(at, vector)| _mm256_store_si256(to.add(done + at).cast(), vector));
-            done += STEP_BYTES;
+        // The processor prefetches within a page. Two streams keep twice as many lines on their way.
+        if length >= 2 * PAGE_BYTES {
+            let half = (length - done) / (2 * LINE_BYTES) * LINE_BYTES;
+            for at in (done..done + half).step_by(LINE_BYTES) {
+                copy_line(at);
+                copy_line(at + half);
+            }
+            done += 2 * half;
         }
-        copy_nonoverlapping(from.add(length - STEP_BYTES), to.add(length - STEP_BYTES), STEP_BYTES);
+        while done + 2 * LINE_BYTES <= length {
+            copy_line(done);
+            copy_line(done + LINE_BYTES);
+            done += 2 * LINE_BYTES;
+        }
+        let tail = length - 2 * LINE_BYTES;
+        copy_nonoverlapping(from.add(tail), to.add(tail), 2 * LINE_BYTES);
     }
 }
 
@@ -58,7 +70,7 @@ mod tests {
         let source: Vec<u8> = (0..16_384u32).map(|index| (index % 251 + 1) as u8).collect();
         let mut target = vec![0u8; source.len()];
 
-        for length in (0..70).chain(1020..1180).chain([8191]) {
+        for length in (0..70).chain(1020..1180).chain(8190..8330) {
             for start in 0..=64 {
                 target.fill(0);
                 // SAFETY: both ranges lie in their vectors.

@@ -107,6 +107,9 @@ fn chosen_or_all<T: ValueEnum>(chosen: &[T]) -> &[T] {
     if chosen.is_empty() { T::value_variants() } else { chosen }
 }
 
+/// A peer drops out of a job at this many failed rounds.
+const PEER_FAILURES: usize = 5;
+
 /// Gives the contenders their turns at `job`, and returns how many of them dropped out.
 fn alternate(
     job: &Job,
@@ -117,10 +120,15 @@ fn alternate(
 ) -> usize {
     eprintln!("Measuring {job}");
     let mut remaining: Vec<_> = contenders.iter().collect();
+    let mut failed = Vec::new();
     for _ in 0..rounds {
         remaining.retain(|contender| {
-            let outcome = job.measure(contender, cores, table);
-            outcome.inspect_err(|error| eprintln!("{} failed: {error:#}", contender.name)).is_ok()
+            let Err(error) = job.measure(contender, cores, table) else { return true };
+            eprintln!("{} failed: {error:#}", contender.name);
+            failed.push(contender.name);
+            // Some peers' launchers hang now and then, which should cost them one round and no more.
+            contender.name != Name::Muster
+                && failed.iter().filter(|&&name| name == contender.name).count() < PEER_FAILURES
         });
         // So that nobody always runs in the wake of the same rival.
         remaining.reverse();

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
-const LIMIT_SECONDS: i64 = 60;
+const LIMIT_SECONDS: i64 = 30;
 /// How long a launcher gets to take its ranks down with it.
 const GRACE_SECONDS: i64 = 5;
 
