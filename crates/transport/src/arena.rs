@@ -156,10 +156,10 @@ impl Arena {
         }
     }
 
-    /// Whether the endpoints outnumber the CPUs of those that have joined so far.
-    pub(crate) fn is_crowded(&self) -> bool {
+    /// How many endpoints share a CPU, counting the CPUs of those that have joined so far.
+    pub(crate) fn endpoints_per_cpu(&self) -> u32 {
         let cpus: u32 = self.header().cpus.iter().map(|bits| bits.load(Relaxed).count_ones()).sum();
-        self.endpoints() > cpus
+        self.endpoints().div_ceil(cpus.max(1))
     }
 
     fn header(&self) -> &Header {

@@ -17,6 +17,8 @@ const SPINS: u32 = 1000;
 const LINGERING_YIELDS: u32 = 16;
 /// Waking costs tens of microseconds, which is little beside a wait this long.
 const YIELDING: Duration = Duration::from_micros(500);
+/// Allowed on top of that, and of a long yield, for each other endpoint on the same CPU.
+const TURN: Duration = Duration::from_micros(200);
 /// A yield this long means that another process wants this CPU.
 const CONTENDED_YIELD: Duration = Duration::from_micros(15);
 /// How many yields then go by before spinning is tried again.
@@ -88,7 +90,7 @@ pub enum Woken {
 pub struct Pacing {
     own: Peer,
     spreader: Spreader,
-    crowded: bool,
+    endpoints_per_cpu: u32,
     crowding_checks: u32,
     contended_yields: u32,
     hogged_until: Option<Instant>,
@@ -102,7 +104,7 @@ impl Pacing {
         Self {
             own,
             spreader: Spreader::default(),
-            crowded: true,
+            endpoints_per_cpu: 2,
             crowding_checks: 0,
             contended_yields: 0,
             hogged_until: None,
@@ -136,8 +138,13 @@ impl Pacing {
     }
 
     #[inline(always)]
+    fn is_crowded(&self) -> bool {
+        self.endpoints_per_cpu > 1
+    }
+
+    #[inline(always)]
     fn may_spin(&self) -> bool {
-        !self.crowded && self.contended_yields == 0
+        !self.is_crowded() && self.contended_yields == 0
     }
 
     /// One step of a wait that is past spinning.
@@ -173,7 +180,7 @@ impl Pacing {
     #[inline]
     pub fn note_fruitless_poll(&mut self, arena: &Arena) {
         self.fruitless_polls = self.fruitless_polls.wrapping_add(1);
-        if self.crowded && self.fruitless_polls.is_multiple_of(POLLS_PER_YIELD) {
+        if self.is_crowded() && self.fruitless_polls.is_multiple_of(POLLS_PER_YIELD) {
             self.check_crowding(arena);
             rustix::thread::sched_yield();
         }
@@ -193,22 +200,27 @@ impl Pacing {
         } else {
             self.contended_yields.saturating_sub(1)
         };
-        if away > HOGGED_YIELD {
+        let others_turns = TURN * (self.endpoints_per_cpu - 1);
+        if away > HOGGED_YIELD + others_turns {
             self.hogged_until =
                 self.wary_until.filter(|&until| before < until).map(|_| after + HOGGED_SPAN);
             self.wary_until = Some(self.hogged_until.unwrap_or(after) + 2 * HOGGED_YIELD);
         }
-        if self.crowded {
+        if self.is_crowded() {
             self.spreader.note_yield(arena, self.own);
         }
         let since = since.unwrap_or(before);
-        if after - since > YIELDING { Stage::Drowsy } else { Stage::Yielding { since } }
+        if after - since > YIELDING + others_turns {
+            Stage::Drowsy
+        } else {
+            Stage::Yielding { since }
+        }
     }
 
     /// Endpoints add their CPUs as they join, so a crowd can turn out not to be one.
     fn check_crowding(&mut self, arena: &Arena) {
-        if self.crowded && self.crowding_checks.is_multiple_of(64) {
-            self.crowded = arena.is_crowded();
+        if self.is_crowded() && self.crowding_checks.is_multiple_of(64) {
+            self.endpoints_per_cpu = arena.endpoints_per_cpu();
         }
         self.crowding_checks = self.crowding_checks.wrapping_add(1);
     }
