@@ -46,7 +46,8 @@ unsafe fn copy_with_vectors(from: *const u8, to: *mut u8, length: usize) {
         let mut done = to.align_offset(LINE_BYTES);
         // The processor prefetches within a page. Two streams keep twice as many lines on their way.
         if length >= 2 * PAGE_BYTES {
-            let half = (length - done) / (2 * LINE_BYTES) * LINE_BYTES;
+            // Streams that are whole pages apart would compete for the same cache sets.
+            let half = ((length - done) / (2 * LINE_BYTES) - 4) * LINE_BYTES;
             for at in (done..done + half).step_by(LINE_BYTES) {
                 copy_line(at);
                 copy_line(at + half);

@@ -132,8 +132,7 @@ impl Inbox {
         frame: Frame<'_>,
     ) -> Flow {
         let Some(envelope) = Packet::whole(frame.head) else {
-            self.on_protocol_frame(transfers, outbox, frame);
-            return Flow::Enough;
+            return self.on_protocol_frame(transfers, outbox, frame);
         };
         let Frame { from, payload, .. } = frame;
         self.count_message(from);
@@ -156,19 +155,20 @@ impl Inbox {
         transfers: &mut Transfers,
         outbox: &mut Outbox,
         frame: Frame<'_>,
-    ) {
+    ) -> Flow {
         let Frame { from, head, payload, .. } = frame;
+        let mut is_filling = false;
         match Packet::decode(head) {
             Packet::Announce(envelope) => {
                 self.on_announce(transfers, outbox, from, envelope, Announcement::decode(payload))
             }
             Packet::Pushed => {
                 match self.sender(from).sink.expect("pushed bytes follow their announcement") {
-                    Sink::Receive(receive) => fill(transfers, receive, payload),
+                    Sink::Receive(receive) => is_filling = !fill(transfers, receive, payload),
                     Sink::Early(id) => self.early[id as usize].bytes.extend_from_slice(payload),
                 }
             }
-            Packet::Pulled { receive } => fill(transfers, receive, payload),
+            Packet::Pulled { receive } => is_filling = !fill(transfers, receive, payload),
             Packet::Accept { send, receive } => outbox.on_accept(transfers, from, send, receive),
             Packet::Withdraw(envelope) => {
                 self.on_withdraw(outbox, from, envelope, Announcement::decode(payload).send)
@@ -176,6 +176,8 @@ impl Inbox {
             Packet::Withdrawn { send } => transfers.end(send, Stage::Cancelled),
             Packet::Whole(_) => unreachable!("handled in line"),
         }
+        // Where there is something to send too, the two directions take turns.
+        if is_filling && !outbox.has_backlog() { Flow::More } else { Flow::Enough }
     }
 
     fn on_announce(
@@ -256,10 +258,13 @@ fn pair(
     }
 }
 
-fn fill(transfers: &mut Transfers, receive: u32, bytes: &[u8]) {
+/// Returns whether that was the whole message.
+fn fill(transfers: &mut Transfers, receive: u32, bytes: &[u8]) -> bool {
     let transfer = &mut transfers[receive];
     transfer.store(bytes);
-    if transfer.moved == transfer.length {
+    let is_whole = transfer.moved == transfer.length;
+    if is_whole {
         transfers.end(receive, Stage::Received);
     }
+    is_whole
 }
