@@ -218,6 +218,7 @@ impl Agent {
             Order::Input(chunk) => self.input.push(chunk),
             Order::Credit(stream, bytes) => self.outputs[stream as usize].credit(bytes),
             Order::Share(entries) => self.pmi.share(entries),
+            Order::Hear(_) => {}
             Order::Release => self.pmi.release(uplink),
             Order::Signal(number) => self.pending_signals.extend(Signal::from_named_raw(number)),
             Order::Suspend => {

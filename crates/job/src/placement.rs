@@ -29,6 +29,11 @@ impl Placement {
         self.hosts.iter().map(|(_, ranks)| ranks.end - ranks.start).collect()
     }
 
+    /// The name of each host.
+    pub fn names(&self) -> Vec<String> {
+        self.hosts.iter().map(|(name, _)| name.clone()).collect()
+    }
+
     /// The ranks of the host at this position.
     pub fn ranks(&self, host: usize) -> Range<u32> {
         self.hosts[host].1.clone()

@@ -56,6 +56,7 @@ impl Agents {
                 job_id,
                 programs: spec.programs.clone(),
                 ranks_per_host: placement.ranks_per_host(),
+                host_names: placement.names(),
                 ranks: placement.ranks(host),
                 stdin,
                 binding: spec.binding,
@@ -172,6 +173,7 @@ impl Agents {
                         self.links.iter_mut().enumerate().filter(|(other, _)| *other != host);
                     others.for_each(|(_, link)| link.send(&order));
                 }
+                Report::Announce(notice) => self.broadcast(&Order::Hear(notice)),
                 Report::InputTaken => {
                     link.input_chunks = link.input_chunks.map(|count| count.saturating_sub(1));
                 }

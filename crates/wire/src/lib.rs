@@ -11,6 +11,6 @@ mod message;
 
 pub use channel::{Channel, Error};
 pub use message::{
-    Assignment, Ending, INPUT_WINDOW_CHUNKS, OUTPUT_WINDOW_BYTES, Order, RankEvent, Report,
+    Assignment, Ending, INPUT_WINDOW_CHUNKS, Notice, OUTPUT_WINDOW_BYTES, Order, RankEvent, Report,
     StartFailure, Stream,
 };

@@ -36,6 +36,8 @@ pub enum Order {
     Terminate,
     /// Start no more ranks, and end the running ones.
     Kill,
+    /// What an agent has sent as [`Report::Announce`].
+    Hear(Notice),
 }
 
 /// One host's part of a job.
@@ -47,6 +49,8 @@ pub struct Assignment {
     pub programs: Vec<Program>,
     /// How many ranks each host of the job runs.
     pub ranks_per_host: Vec<u32>,
+    /// What the user calls each of those hosts.
+    pub host_names: Vec<String>,
     /// The ranks of this host.
     pub ranks: Range<u32>,
     /// Which ranks get [`Order::Input`].
@@ -74,6 +78,15 @@ pub enum Report {
     CannotStart(StartFailure, String),
     /// Nothing of the job is left on this host. It is the last report.
     Finished,
+    /// For the other agents, at once and ahead of any later [`Order::Release`].
+    Announce(Notice),
+}
+
+/// What one agent tells the others. The controller passes it on unread, and may echo it too.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Notice {
+    /// What the host at this position brings to the PMIx fence that the next release ends.
+    Fence(u32, #[serde(with = "serde_bytes")] Vec<u8>),
 }
 
 /// One of a rank's two outputs. As a number it indexes a pair.
