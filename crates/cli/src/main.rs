@@ -1,6 +1,8 @@
 //! The `muster` binary: arguments in, text out.
 
 mod compile;
+#[expect(dead_code, reason = "no command takes these flags yet")]
+mod hosts;
 mod manual;
 mod mpiexec;
 mod prefix;

@@ -2,8 +2,13 @@
 
 #![forbid(unsafe_code)]
 
+mod hosts;
 mod placement;
 mod spec;
 
+pub use hosts::{
+    Host, HostError, HostFileError, MAX_HOST_FILE_BYTES, MAX_HOST_NAMES, expand_host_names,
+    parse_host_file, parse_host_list,
+};
 pub use placement::Placement;
 pub use spec::{Binding, Error, JobSpec, MAX_RANKS, OutputMode, Program, StdinMode, parse_timeout};
