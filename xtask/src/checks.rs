@@ -8,10 +8,20 @@ use crate::{dist, system, workspace};
 
 pub fn everything(shell: &Shell) -> Result<()> {
     // All downloads come first, so that the rest can run unattended.
-    system::install(shell, &[system::FOR_LINT, system::FOR_JUDGES, system::FOR_DIST])?;
+    system::install(
+        shell,
+        &[
+            system::FOR_LINT,
+            system::FOR_JUDGES,
+            system::FOR_DIST,
+            system::FOR_HOSTS,
+            system::FOR_HOST_TESTS,
+        ],
+    )?;
     install_judging_peers(shell)?;
     lint(shell)?;
     cmd!(shell, "cargo test --locked --no-fail-fast").run()?;
+    across_hosts(shell, None)?;
     judges(shell, None)
 }
 
@@ -19,7 +29,11 @@ pub fn lint(shell: &Shell) -> Result<()> {
     system::install(shell, &[system::FOR_LINT])?;
     cmd!(shell, "cargo fmt --all --check").run()?;
     // --all-targets leaves out a suite that plain `cargo test` does not run.
-    cmd!(shell, "cargo clippy --locked --all-targets --test judges -- --deny warnings").run()?;
+    cmd!(
+        shell,
+        "cargo clippy --locked --all-targets --test judges --test hosts -- --deny warnings"
+    )
+    .run()?;
     lint_c(shell)?;
     let scripts = files(shell, &["*.sh", ".ci/run"])?;
     Ok(cmd!(shell, "shellcheck {scripts...}").run()?)
@@ -52,10 +66,22 @@ pub fn judges(shell: &Shell, filter: Option<&str>) -> Result<()> {
     system::install(shell, &[system::FOR_JUDGES])?;
     install_judging_peers(shell)?;
     dist::run(shell)?;
-    let suite = cmd!(shell, "cargo test --locked --test judges -- {filter...}");
+    run_suite(shell, "judges", filter)
+}
+
+pub fn across_hosts(shell: &Shell, filter: Option<&str>) -> Result<()> {
+    system::install(shell, &[system::FOR_HOSTS, system::FOR_HOST_TESTS])?;
+    install_judging_peers(shell)?;
+    run_suite(shell, "hosts", filter)
+}
+
+fn run_suite(shell: &Shell, name: &str, filter: Option<&str>) -> Result<()> {
+    let suite = cmd!(shell, "cargo test --locked --test {name} -- {filter...}");
     Ok(suite.env(peers::FOLDER_VARIABLE, peers::folder()).run()?)
 }
 
 fn install_judging_peers(shell: &Shell) -> Result<()> {
-    [Peer::Mpich, Peer::Intel].into_iter().try_for_each(|peer| peer.install(shell).map(drop))
+    [Peer::Mpich, Peer::OpenMpi, Peer::Intel]
+        .into_iter()
+        .try_for_each(|peer| peer.install(shell).map(drop))
 }

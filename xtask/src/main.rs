@@ -3,6 +3,7 @@
 mod bench;
 mod checks;
 mod dist;
+mod hosts;
 mod peers;
 mod system;
 mod workspace;
@@ -25,6 +26,13 @@ enum Task {
         /// Run those whose names contain this
         filter: Option<String>,
     },
+    /// Only run the tests that take several hosts
+    TestHosts {
+        /// Run those whose names contain this
+        filter: Option<String>,
+    },
+    /// Run a command on the first of some throwaway hosts, with muster on its PATH
+    Hosts(hosts::Options),
     /// Measure muster beside MPICH, Open MPI and Intel MPI, and print the table
     Bench(bench::Options),
     /// Make the tarball and the .deb in target/dist
@@ -43,6 +51,8 @@ fn perform(task: Task) -> Result<()> {
         Task::Test => checks::everything(&shell),
         Task::Lint => checks::lint(&shell),
         Task::Judges { filter } => checks::judges(&shell, filter.as_deref()),
+        Task::TestHosts { filter } => checks::across_hosts(&shell, filter.as_deref()),
+        Task::Hosts(options) => hosts::run(&shell, &options),
         Task::Bench(options) => bench::run(&shell, &options),
         Task::Dist => dist::run(&shell),
     }

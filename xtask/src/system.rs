@@ -35,12 +35,30 @@ pub const FOR_JUDGES: &[Package] = &[
     Package("valgrind", Sign::Program("valgrind")),
 ];
 
+pub const FOR_HOSTS: &[Package] = &[
+    Package("hostname", Sign::Program("hostname")),
+    Package("iproute2", Sign::Program("ip")),
+    Package("mount", Sign::Program("mount")),
+    Package("openssh-client", Sign::Program("ssh")),
+    Package("openssh-server", Sign::Program("sshd")),
+    Package("util-linux", Sign::Program("nsenter")),
+];
+
+pub const FOR_HOST_TESTS: &[Package] = &[
+    Package("libmpich-dev", Sign::PkgConfig("mpich")),
+    Package("mpich", Sign::Program("mpicc.mpich")),
+    Package("nftables", Sign::Program("nft")),
+    Package("pkg-config", Sign::Program("pkg-config")),
+    Package("python3-venv", Sign::PythonModule("ensurepip")),
+];
+
 pub const FOR_DIST: &[Package] = &[Package("dpkg-dev", Sign::Program("dpkg-shlibdeps"))];
 
-/// Whether `program` is on the `PATH`.
+/// Whether `program` is on the `PATH`, or among root's programs.
 pub fn has_program(program: &str) -> bool {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
+    let mut folders = std::env::split_paths(&path).chain(["/usr/sbin".into()]);
+    folders.any(|folder| folder.join(program).is_file())
 }
 
 /// Says which of the packages are lacking, then installs those.

@@ -11,13 +11,7 @@ mod other_libraries;
 mod packages;
 mod prebuilt;
 
-use std::path::{Path, PathBuf};
-
-/// The prefix of an MPI that xtask installed.
-fn peer(name: &str) -> PathBuf {
-    let peers = std::env::var_os("MUSTER_PEERS").expect("run these with `cargo xtask judges`");
-    Path::new(&peers).join(name)
-}
+use support::peer;
 
 /// Checks the output of `exchange.c` or `gather.cpp`.
 #[track_caller]

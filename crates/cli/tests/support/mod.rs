@@ -6,6 +6,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod account;
+mod hosts;
 mod process;
 mod programs;
 
@@ -15,6 +16,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 pub use account::{Account, assert_ran_on_muster};
+pub use hosts::{Hosts, On};
 pub use process::{Finished, Run, Running};
 pub use programs::{mpi_program, plain_program, source};
 
@@ -34,6 +36,16 @@ pub fn workspace() -> &'static Path {
 /// The `MUSTER_HOME` that the tests share, which keeps them out of the user's own.
 pub fn home() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("muster-home")
+}
+
+/// The folder that holds the MPIs that xtask installed.
+pub fn peers() -> PathBuf {
+    std::env::var_os("MUSTER_PEERS").expect("run this suite with `cargo xtask`").into()
+}
+
+/// The prefix of one of those: `mpich`, `openmpi` or `intel`.
+pub fn peer(name: &str) -> PathBuf {
+    peers().join(name)
 }
 
 /// An empty folder that is removed when the value is dropped.

@@ -1,0 +1,8 @@
+//! muster across hosts. `cargo xtask test-hosts` installs what they need and runs this.
+//!
+//! Whatever is absent is a failure, never a skip.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod harness;
