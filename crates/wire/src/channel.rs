@@ -9,13 +9,13 @@ use std::os::fd::OwnedFd;
 
 use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags};
-use rustix::io::Errno;
-use rustix::net::{RecvFlags, SendFlags, recv, send};
-use serde::Serialize;
+use rustix::io::{Errno, ioctl_fionbio, read, write};
+use rustix::net::{RecvFlags, SendFlags, Shutdown, recv, send, shutdown};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 /// Names the protocol and its version.
-const GREETING: &[u8] = b"muster wire 1\n";
+const GREETING: &[u8] = b"muster wire 2\n";
 const LENGTH_BYTES: usize = 4;
 const MAX_MESSAGE_BYTES: usize = 64 << 20;
 const READ_BYTES: usize = 128 << 10;
@@ -37,9 +37,23 @@ pub enum Error {
     Socket(io::Error),
 }
 
-/// One end of a connection that sends `Out` and receives `In`.
+/// A message's encoding, for a connection that carries it inside another message.
+pub fn encode(message: &impl Serialize) -> Vec<u8> {
+    postcard::to_stdvec(message).expect("a vector takes any message")
+}
+
+/// The message that `body` encodes.
+pub fn decode<'a, Message: Deserialize<'a>>(body: &'a [u8]) -> Result<Message, Error> {
+    postcard::from_bytes(body).or(Err(Error::Damaged))
+}
+
+/// One end of a connection that sends `Out` and receives `In`, or `()` where the types vary.
 pub struct Channel<Out, In> {
     socket: OwnedFd,
+    /// Where to write, if `socket` is a pipe that only reads.
+    writer: Option<OwnedFd>,
+    is_broken: bool,
+    received_bytes: u64,
     outgoing: Vec<u8>,
     incoming: Vec<u8>,
     /// How much of `incoming` has been decoded.
@@ -53,6 +67,9 @@ impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
     pub fn new(socket: OwnedFd) -> Self {
         Channel {
             socket,
+            writer: None,
+            is_broken: false,
+            received_bytes: 0,
             outgoing: GREETING.to_vec(),
             incoming: Vec::new(),
             consumed_bytes: 0,
@@ -61,8 +78,26 @@ impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
         }
     }
 
+    /// Takes over two pipes, from the first of which `received` has been read already.
+    pub fn over_pipes(reader: OwnedFd, writer: OwnedFd, received: Vec<u8>) -> io::Result<Self> {
+        ioctl_fionbio(&reader, true)?;
+        ioctl_fionbio(&writer, true)?;
+        Ok(Channel { writer: Some(writer), incoming: received, ..Channel::new(reader) })
+    }
+
     /// Queues a message for [`flush`](Self::flush).
     pub fn send(&mut self, message: &Out) {
+        self.send_any(message);
+    }
+
+    /// Queues a message that is encoded already.
+    pub fn send_encoded(&mut self, body: &[u8]) {
+        self.outgoing.extend((body.len() as u32).to_le_bytes());
+        self.outgoing.extend(body);
+    }
+
+    /// Queues a message of any type.
+    pub fn send_any(&mut self, message: &impl Serialize) {
         let start = self.outgoing.len();
         self.outgoing.extend([0; LENGTH_BYTES]);
         postcard::to_io(message, &mut self.outgoing).expect("a vector takes any message");
@@ -82,14 +117,46 @@ impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
         if self.outgoing.is_empty() {
             return;
         }
-        match send(&self.socket, &self.outgoing, SendFlags::DONTWAIT | SendFlags::NOSIGNAL) {
+        let outcome = match &self.writer {
+            Some(writer) => write(writer, &self.outgoing),
+            None => send(&self.socket, &self.outgoing, SendFlags::DONTWAIT | SendFlags::NOSIGNAL),
+        };
+        match outcome {
             Ok(count) => drop(self.outgoing.drain(..count)),
             Err(Errno::AGAIN | Errno::INTR | Errno::NOBUFS | Errno::NOMEM) => {}
-            Err(_) => self.outgoing.clear(),
+            Err(_) => (self.outgoing, self.is_broken) = (Vec::new(), true),
         }
     }
 
-    /// What to wait for before calling [`flush`](Self::flush) and [`fill`](Self::fill) again.
+    /// Whether a write has found the other end gone.
+    pub fn is_broken(&self) -> bool {
+        self.is_broken
+    }
+
+    /// Drops what is queued, and lets the other end of a socket read its end.
+    pub fn hang_up(&mut self) {
+        self.outgoing.clear();
+        let _ = shutdown(&self.socket, Shutdown::Write);
+    }
+
+    /// How many bytes have been read so far.
+    pub fn received_bytes(&self) -> u64 {
+        self.received_bytes
+    }
+
+    /// What to wait for before calling [`flush`](Self::flush) again, if anything is queued.
+    pub fn write_interest(&self) -> Option<PollFd<'_>> {
+        let writer = self.writer.as_ref().unwrap_or(&self.socket);
+        (!self.outgoing.is_empty()).then(|| PollFd::new(writer, PollFlags::OUT))
+    }
+
+    /// What to wait for on a socket or pipes. One who `reads` nothing now still hears of the end.
+    pub fn interests(&self, reads: bool) -> impl Iterator<Item = PollFd<'_>> {
+        let reading = if reads { PollFlags::IN } else { PollFlags::empty() };
+        self.write_interest().into_iter().chain([PollFd::new(&self.socket, reading)])
+    }
+
+    /// What to wait for on a socket before calling [`flush`](Self::flush) and [`fill`](Self::fill) again.
     pub fn interest(&self) -> PollFd<'_> {
         let writing = if self.outgoing.is_empty() { PollFlags::empty() } else { PollFlags::OUT };
         PollFd::new(&self.socket, PollFlags::IN | writing)
@@ -99,8 +166,14 @@ impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
     pub fn fill(&mut self) -> Result<(), Error> {
         self.incoming.drain(..std::mem::take(&mut self.consumed_bytes));
         self.incoming.reserve(READ_BYTES);
-        match recv(&self.socket, spare_capacity(&mut self.incoming), RecvFlags::DONTWAIT) {
-            Ok((0, _)) | Err(Errno::CONNRESET) => Err(Error::Closed),
+        let room = spare_capacity(&mut self.incoming);
+        let outcome = match self.writer {
+            Some(_) => read(&self.socket, room),
+            None => recv(&self.socket, room, RecvFlags::DONTWAIT).map(|(count, _)| count),
+        };
+        self.received_bytes += outcome.unwrap_or_default() as u64;
+        match outcome {
+            Ok(0) | Err(Errno::CONNRESET) => Err(Error::Closed),
             Ok(_) | Err(Errno::AGAIN | Errno::INTR) => Ok(()),
             Err(error) => Err(Error::Socket(error.into())),
         }
@@ -108,6 +181,11 @@ impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
 
     /// The next message that has arrived whole.
     pub fn receive(&mut self) -> Result<Option<In>, Error> {
+        self.receive_encoded()?.map(decode).transpose()
+    }
+
+    /// The same, still encoded.
+    pub fn receive_encoded(&mut self) -> Result<Option<&[u8]>, Error> {
         if !self.greeted {
             let Some(greeting) = self.incoming.get(..GREETING.len()) else { return Ok(None) };
             if greeting != GREETING {
@@ -124,7 +202,7 @@ impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
         }
         let Some(body) = rest.get(..length) else { return Ok(None) };
         self.consumed_bytes += LENGTH_BYTES + length;
-        postcard::from_bytes(body).map(Some).or(Err(Error::Damaged))
+        Ok(Some(body))
     }
 }
 
@@ -164,14 +242,14 @@ mod tests {
 
     #[test]
     fn the_encoding_is_the_same_on_every_host() {
-        let order = receive_from(b"muster wire 1\n\x04\0\0\0\x02\x01\xac\x02").unwrap();
+        let order = receive_from(b"muster wire 2\n\x04\0\0\0\x02\x01\xac\x02").unwrap();
         assert_eq!(order, Some(Order::Credit(Stream::Stderr, 300)));
     }
 
     #[test]
     fn another_version_and_garbage_are_refused() {
-        assert!(matches!(receive_from(b"muster wire 2\n"), Err(Error::Greeting)));
-        assert!(matches!(receive_from(b"muster wire 1\n\xff\xff\xff\xff"), Err(Error::Damaged)));
-        assert!(matches!(receive_from(b"muster wire 1\n\x01\0\0\0\x7f"), Err(Error::Damaged)));
+        assert!(matches!(receive_from(b"muster wire 3\n"), Err(Error::Greeting)));
+        assert!(matches!(receive_from(b"muster wire 2\n\xff\xff\xff\xff"), Err(Error::Damaged)));
+        assert!(matches!(receive_from(b"muster wire 2\n\x01\0\0\0\x7f"), Err(Error::Damaged)));
     }
 }

@@ -9,7 +9,7 @@
 mod channel;
 mod message;
 
-pub use channel::{Channel, Error};
+pub use channel::{Channel, Error, decode, encode};
 pub use message::{
     Assignment, Ending, INPUT_WINDOW_CHUNKS, Notice, OUTPUT_WINDOW_BYTES, Order, RankEvent, Report,
     StartFailure, Stream,

@@ -1,0 +1,105 @@
+//! What passes between the controller and the relays. Hosts are known by their position.
+
+use serde::{Deserialize, Serialize};
+
+use crate::deadlines::Deadlines;
+
+/// What a host says of itself.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Facts {
+    /// Its own name for itself.
+    pub host_name: String,
+    /// As `uname -m` prints it.
+    pub architecture: String,
+    /// Tells its build of muster from all others.
+    pub build: String,
+    /// The text of each [`muster_network::Address`] that it offers.
+    pub addresses: Vec<String>,
+}
+
+/// Away from the controller.
+#[derive(Serialize, Deserialize)]
+pub enum Down<'a> {
+    /// The first frame, which says what host a relay is. The top relay is none.
+    Welcome(Option<u32>, Deadlines),
+    Beat,
+    /// `parent`, or else the top relay, is to take `host` as a child.
+    Reach {
+        parent: Option<u32>,
+        host: u32,
+        route: Route,
+    },
+    /// A message for the services of these hosts, or of all.
+    Ask(Option<Vec<u32>>, #[serde(with = "serde_bytes")] &'a [u8]),
+    /// End everything, and answer [`Up::Farewell`].
+    End,
+}
+
+/// Towards the controller.
+#[derive(Serialize, Deserialize)]
+pub enum Up<'a> {
+    /// A relay's first frame, which its parent passes on as `Reached`.
+    Hello(Facts),
+    Beat,
+    Reached(u32, Facts),
+    /// The host was not reached, or is lost with all that are beneath it.
+    Failed(u32, Failure),
+    Answer(u32, #[serde(with = "serde_bytes")] &'a [u8]),
+    /// The host's service has ended. Its relay goes on.
+    ServiceEnded(u32),
+    /// Nothing is left beneath the sender.
+    Farewell,
+}
+
+/// A way to start a relay.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Route {
+    /// On this machine.
+    Here,
+    /// It is behind this descriptor of the top relay's already.
+    Socket(i32),
+    /// ssh to a destination, which may not ask anything.
+    Ssh(String),
+    /// The same, where ssh may ask, on the terminal that this process group has.
+    Prompting(String, i32),
+    /// ssh from an inner host.
+    Pinned(Pinned),
+}
+
+/// What a destination means to the user, put so that it means the same on another host.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pinned {
+    /// The user's name for it, which may pick a key in the inner host's configuration.
+    pub name: String,
+    pub address: String,
+    pub port: u16,
+    pub user: String,
+    /// The name under which its key is known.
+    pub key_name: String,
+    /// The user's known_hosts lines for it, or `None` if the user checks no key.
+    pub known_keys: Option<String>,
+}
+
+/// What went wrong with a child.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Failure {
+    pub kind: FailureKind,
+    /// The end of what ssh and the host wrote to standard error.
+    pub said: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FailureKind {
+    Closed,
+    Silent,
+    /// The host answers, but the login does not finish.
+    Stuck,
+    /// What this sentence says.
+    Other(String),
+}
+
+impl From<FailureKind> for Failure {
+    fn from(kind: FailureKind) -> Failure {
+        Failure { kind, said: String::new() }
+    }
+}

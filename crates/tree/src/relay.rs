@@ -1,0 +1,298 @@
+//! A host's place in the tree: one loop that forwards, and never blocks.
+
+mod child;
+mod login;
+mod process;
+mod service;
+
+use std::collections::{BTreeMap, HashMap};
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::time::{Duration, Instant};
+
+use muster_network::{Selection, local_addresses};
+use muster_wire::{Channel, Error};
+
+use crate::deadlines::Deadlines;
+use crate::frames::{Down, Facts, FailureKind, Route, Up};
+use crate::{MAX_BACKLOG_BYTES, Settings, build_id, wait};
+use child::Child;
+use service::Service;
+
+/// How long a service or a child gets to end, before it is killed.
+pub const ENDING_PATIENCE: Duration = Duration::from_secs(2);
+
+/// Is a host of the tree that has the other end of `socket`, until that tree ends or is lost.
+pub fn relay(socket: OwnedFd) -> io::Result<()> {
+    Relay::new(Channel::new(socket))?.run();
+    Ok(())
+}
+
+pub fn relay_standard_streams() -> io::Result<()> {
+    let reader = io::stdin().as_fd().try_clone_to_owned()?;
+    let writer = io::stdout().as_fd().try_clone_to_owned()?;
+    Relay::new(Channel::over_pipes(reader, writer, Vec::new())?)?.run();
+    Ok(())
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    Parent,
+    Service,
+    Child(u32),
+}
+
+struct Relay {
+    facts: Facts,
+    parent: Channel<(), ()>,
+    /// `None` for the top relay, whose parent is the controller: it may be silent for days.
+    host: Option<u32>,
+    deadlines: Deadlines,
+    service: Option<Service>,
+    children: BTreeMap<u32, Child>,
+    /// The child through which each host beneath this one is reached.
+    routes: HashMap<u32, u32>,
+    /// It skips the time for which this process did not run, as that is no neighbour's fault.
+    clock: Duration,
+    heard_at: Duration,
+    beat_at: Duration,
+    ending_at: Option<Duration>,
+}
+
+impl Relay {
+    fn new(mut parent: Channel<(), ()>) -> io::Result<Relay> {
+        let _ = rustix::thread::set_name(c"muster-relay");
+        let system = rustix::system::uname();
+        let addresses = local_addresses(&Selection::default()).unwrap_or_default();
+        let facts = Facts {
+            host_name: system.nodename().to_string_lossy().into_owned(),
+            architecture: system.machine().to_string_lossy().into_owned(),
+            build: build_id::read()?,
+            addresses: addresses.iter().map(ToString::to_string).collect(),
+        };
+        parent.send_any(&Up::Hello(facts.clone()));
+        Ok(Relay {
+            facts,
+            parent,
+            host: None,
+            deadlines: Deadlines(Settings::default().host_timeout),
+            service: None,
+            children: BTreeMap::new(),
+            routes: HashMap::new(),
+            clock: Duration::ZERO,
+            heard_at: Duration::ZERO,
+            beat_at: Duration::ZERO,
+            ending_at: None,
+        })
+    }
+
+    fn run(mut self) {
+        let mut woken_at = Instant::now();
+        while !self.has_ended() {
+            self.flush();
+            let ready = self.wait();
+            let elapsed = std::mem::replace(&mut woken_at, Instant::now()).elapsed();
+            self.clock += elapsed.min(self.deadlines.beat() * 2);
+            for source in ready {
+                match source {
+                    Source::Parent => self.hear_parent().unwrap_or_else(|_| self.end()),
+                    Source::Service => self.hear_service(),
+                    Source::Child(host) => self.hear_child(host),
+                }
+            }
+            self.handle_time();
+        }
+        self.service = None;
+        self.children.clear();
+        self.parent.send_any(&Up::Farewell);
+        self.parent.flush();
+    }
+
+    fn has_ended(&self) -> bool {
+        let is_alone = self.service.is_none() && self.children.is_empty();
+        self.ending_at.is_some_and(|time| is_alone || time <= self.clock)
+    }
+
+    fn flush(&mut self) {
+        self.parent.flush();
+        self.service.iter_mut().for_each(|service| service.channel.flush());
+        self.children.values_mut().for_each(Child::flush);
+    }
+
+    fn takes_from_below(&self) -> bool {
+        self.ending_at.is_some() || self.parent.backlog_bytes() < MAX_BACKLOG_BYTES
+    }
+
+    fn takes_from_above(&self) -> bool {
+        let of_service = self.service.iter().map(|service| service.channel.backlog_bytes());
+        let mut backlogs = self.children.values().map(Child::backlog_bytes).chain(of_service);
+        backlogs.all(|bytes| bytes < MAX_BACKLOG_BYTES)
+    }
+
+    fn wait(&self) -> Vec<Source> {
+        let (mut sources, mut interests) = (Vec::new(), Vec::new());
+        let reads_below = self.takes_from_below();
+        if self.ending_at.is_none() {
+            interests.extend(self.parent.interests(self.takes_from_above()));
+            sources.resize(interests.len(), Source::Parent);
+        }
+        if let Some(service) = &self.service {
+            interests.extend(service.channel.interests(reads_below));
+            sources.resize(interests.len(), Source::Service);
+        }
+        for (&host, child) in &self.children {
+            child.add_interests(reads_below, &mut interests);
+            sources.resize(interests.len(), Source::Child(host));
+        }
+        let of_children = self.children.values().map(|child| child.deadline(self.deadlines));
+        let deadline = of_children.chain(self.ending_at).fold(self.beat_at, Duration::min);
+        wait(&mut interests, Some(deadline.saturating_sub(self.clock)));
+        let ready = sources
+            .into_iter()
+            .zip(interests)
+            .filter(|(_, it)| it.revents().intersects(!rustix::event::PollFlags::OUT));
+        let mut ready: Vec<_> = ready.map(|(source, _)| source).collect();
+        ready.dedup();
+        ready
+    }
+
+    fn hear_parent(&mut self) -> Result<(), Error> {
+        self.parent.fill()?;
+        self.heard_at = self.clock;
+        while let Some(body) = self.parent.receive_encoded()?.map(<[u8]>::to_vec) {
+            match muster_wire::decode(&body)? {
+                Down::Welcome(host, deadlines) => self.welcome(host, deadlines),
+                Down::Beat => {}
+                Down::Reach { parent, host, route } if parent == self.host => {
+                    self.reach(host, &route)
+                }
+                Down::Reach { parent, .. } => {
+                    let child = parent.and_then(|parent| self.routes.get(&parent));
+                    if let Some(channel) = child.and_then(|it| self.children.get_mut(it)?.channel())
+                    {
+                        channel.send_encoded(&body);
+                    }
+                }
+                Down::Ask(None, ask) => {
+                    self.service.iter_mut().for_each(|service| service.channel.send_encoded(ask));
+                    let channels = self.children.values_mut().filter_map(Child::channel);
+                    channels.for_each(|channel| channel.send_encoded(&body));
+                }
+                Down::Ask(Some(hosts), ask) => self.deliver(hosts, ask),
+                Down::End => return Err(Error::Closed),
+            }
+        }
+        Ok(())
+    }
+
+    fn welcome(&mut self, host: Option<u32>, deadlines: Deadlines) {
+        (self.host, self.deadlines, self.beat_at) = (host, deadlines, self.clock);
+        let Some(host) = host else { return };
+        match Service::start(host) {
+            Ok(service) => self.service = Some(service),
+            Err(error) => self.report(host, format!("cannot start a process there: {error}")),
+        }
+    }
+
+    fn reach(&mut self, host: u32, route: &Route) {
+        match Child::start(host, route, &self.facts, self.deadlines, self.clock) {
+            Ok(child) => drop(self.children.insert(host, child)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                self.report(
+                    host,
+                    "there is no `ssh` on the PATH; install OpenSSH's client".to_owned(),
+                );
+            }
+            Err(error) => self.report(host, format!("cannot start ssh: {error}")),
+        }
+    }
+
+    fn report(&mut self, host: u32, sentence: String) {
+        self.parent.send_any(&Up::Failed(host, FailureKind::Other(sentence).into()));
+    }
+
+    fn deliver(&mut self, hosts: Vec<u32>, ask: &[u8]) {
+        let mut shares: BTreeMap<u32, Vec<u32>> = BTreeMap::new();
+        for host in hosts {
+            if let Some(&child) = self.routes.get(&host) {
+                shares.entry(child).or_default().push(host);
+            } else if let Some(service) = self.service.as_mut().filter(|_| self.host == Some(host))
+            {
+                service.channel.send_encoded(ask);
+            }
+        }
+        for (child, hosts) in shares {
+            if let Some(channel) = self.children.get_mut(&child).and_then(Child::channel) {
+                channel.send_any(&Down::Ask(Some(hosts), ask));
+            }
+        }
+    }
+
+    fn hear_service(&mut self) {
+        let (Some(service), Some(host)) = (&mut self.service, self.host) else { return };
+        let mut forward = || -> Result<(), Error> {
+            service.channel.fill()?;
+            while let Some(answer) = service.channel.receive_encoded()? {
+                if self.ending_at.is_none() {
+                    self.parent.send_any(&Up::Answer(host, answer));
+                }
+            }
+            Ok(())
+        };
+        if forward().is_err() {
+            self.service = None;
+            self.parent.send_any(&Up::ServiceEnded(host));
+        }
+    }
+
+    fn hear_child(&mut self, host: u32) {
+        let Some(child) = self.children.get_mut(&host) else { return };
+        child.hear(self.clock, self.deadlines, |frame, body| match frame {
+            _ if self.ending_at.is_some() => {}
+            Up::Hello(facts) => {
+                self.routes.insert(host, host);
+                self.parent.send_any(&Up::Reached(host, facts));
+            }
+            Up::Reached(beneath, _) => {
+                self.routes.insert(beneath, host);
+                self.parent.send_encoded(body);
+            }
+            Up::Failed(..) | Up::Answer(..) | Up::ServiceEnded(_) => self.parent.send_encoded(body),
+            Up::Beat | Up::Farewell => {}
+        });
+    }
+
+    fn handle_time(&mut self) {
+        // Whoever is not listened to cannot be blamed for silence.
+        if !self.takes_from_below() {
+            self.children.values_mut().for_each(|child| child.excuse(self.clock));
+        }
+        if !self.takes_from_above() || self.host.is_none() {
+            self.heard_at = self.clock;
+        }
+        self.children.retain(|&host, child| {
+            let failure = child.failure(self.clock, self.deadlines);
+            failure.map(|failure| self.parent.send_any(&Up::Failed(host, failure))).is_none()
+        });
+        if self.clock - self.heard_at >= self.deadlines.parent_silence() {
+            self.end();
+        }
+        if self.beat_at <= self.clock {
+            self.beat_at = self.clock + self.deadlines.beat();
+            if self.host.is_some() && self.parent.backlog_bytes() == 0 {
+                self.parent.send_any(&Up::Beat);
+            }
+            let channels = self.children.values_mut().filter_map(Child::channel);
+            channels.filter(|it| it.backlog_bytes() == 0).for_each(|it| it.send_any(&Down::Beat));
+        }
+    }
+
+    fn end(&mut self) {
+        if self.ending_at.is_none() {
+            self.ending_at = Some(self.clock + ENDING_PATIENCE);
+            self.service.iter_mut().for_each(|service| service.channel.hang_up());
+            self.children
+                .retain(|_, child| child.channel().map(|it| it.send_any(&Down::End)).is_some());
+        }
+    }
+}

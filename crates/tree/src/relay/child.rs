@@ -1,0 +1,210 @@
+//! A relay's connection to one host beneath it, from the login to its end.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use muster_wire::{Channel, Error};
+use rustix::event::PollFd;
+
+use super::login::{Login, Step};
+use super::process::Process;
+use crate::deadlines::Deadlines;
+use crate::frames::{Down, Facts, Failure, FailureKind, Route, Up};
+use crate::{RELAY_WORD, spawn, ssh};
+
+/// How long ssh gets to finish its complaint after its connection has closed.
+const LAST_WORDS: Duration = Duration::from_millis(200);
+
+enum Stage {
+    /// Whether the host is known to be alive, or a person may be typing.
+    Login {
+        login: Login,
+        is_patient: bool,
+    },
+    Open(Channel<(), ()>),
+    Over(FailureKind),
+}
+
+pub struct Child {
+    host: u32,
+    stage: Stage,
+    process: Option<Process>,
+    /// When it last showed progress.
+    heard_at: Duration,
+    /// The time that [`flush`](Self::flush) counts progress at.
+    now: Duration,
+}
+
+impl Child {
+    pub fn start(
+        host: u32,
+        route: &Route,
+        own: &Facts,
+        deadlines: Deadlines,
+        now: Duration,
+    ) -> io::Result<Child> {
+        let log_in = |command, known_keys, is_patient| {
+            let script = ssh::script(own)?;
+            let (process, reader, writer) = spawn_piped(command)?;
+            let login = Login::new(reader, writer, script, known_keys)?;
+            io::Result::Ok((Stage::Login { login, is_patient }, Some(process)))
+        };
+        let (stage, process) = match route {
+            Route::Here => {
+                let (process, reader, writer) = spawn_piped(spawn::own_binary(RELAY_WORD))?;
+                (
+                    open(Channel::over_pipes(reader, writer, Vec::new())?, host, deadlines),
+                    Some(process),
+                )
+            }
+            Route::Socket(number) => {
+                (open(Channel::new(spawn::adopt(*number)), host, deadlines), None)
+            }
+            Route::Ssh(destination) => {
+                log_in(ssh::unattended(destination, deadlines), None, false)?
+            }
+            Route::Prompting(destination, group) => {
+                log_in(ssh::prompting(destination, *group, deadlines), None, true)?
+            }
+            Route::Pinned(target) => {
+                let (command, known_keys) = ssh::pinned(target, deadlines)?;
+                log_in(command, Some(known_keys), false)?
+            }
+        };
+        Ok(Child { host, stage, process, heard_at: now, now })
+    }
+
+    /// The connection to its relay, once there is one.
+    pub fn channel(&mut self) -> Option<&mut Channel<(), ()>> {
+        if let Stage::Open(channel) = &mut self.stage { Some(channel) } else { None }
+    }
+
+    pub fn backlog_bytes(&self) -> usize {
+        if let Stage::Open(channel) = &self.stage { channel.backlog_bytes() } else { 0 }
+    }
+
+    pub fn add_interests<'a>(&'a self, reads: bool, interests: &mut Vec<PollFd<'a>>) {
+        match &self.stage {
+            Stage::Login { login, .. } => interests.extend(login.interests()),
+            Stage::Open(channel) => interests.extend(channel.interests(reads)),
+            Stage::Over(_) => {}
+        }
+        interests.extend(self.process.as_ref().and_then(Process::interest));
+    }
+
+    pub fn flush(&mut self) {
+        match &mut self.stage {
+            Stage::Login { login, .. } => {
+                if login.flush() {
+                    self.heard_at = self.now;
+                }
+            }
+            Stage::Open(channel) => channel.flush(),
+            Stage::Over(_) => {}
+        }
+    }
+
+    /// Reads what has arrived, and hands each frame to `handle` with its encoding.
+    pub fn hear(&mut self, now: Duration, deadlines: Deadlines, handle: impl FnMut(Up, &[u8])) {
+        self.process.iter_mut().for_each(Process::hear);
+        if let Stage::Login { login, is_patient } = &mut self.stage {
+            let step = login.hear();
+            if step != Step::Nothing {
+                self.heard_at = now;
+            }
+            *is_patient |= step != Step::Nothing || self.process.iter().any(Process::has_logged_in);
+            let closed = Stage::Over(FailureKind::Closed);
+            self.stage = match (step, std::mem::replace(&mut self.stage, closed)) {
+                (Step::Failed(kind), _) => Stage::Over(kind),
+                (Step::Ready, Stage::Login { login, .. }) => match login.into_channel() {
+                    Ok(channel) => open(channel, self.host, deadlines),
+                    Err(error) => Stage::Over(FailureKind::Other(error.to_string())),
+                },
+                (_, stage) => stage,
+            };
+        }
+        let Stage::Open(channel) = &mut self.stage else { return };
+        let kind = match hear_frames(channel, handle) {
+            Ok(Heard::Nothing) => return,
+            Ok(Heard::Bytes) => return self.heard_at = now,
+            Ok(Heard::Farewell) => {
+                self.process.iter_mut().for_each(Process::spare_group);
+                self.process = None;
+                FailureKind::Closed
+            }
+            Err(Error::Closed) => FailureKind::Closed,
+            Err(error @ Error::Socket(_)) => FailureKind::Other(error.to_string()),
+            Err(error) => FailureKind::Other(format!(
+                "{error}; does a shell start-up file there leave something running that prints?"
+            )),
+        };
+        (self.stage, self.heard_at) = (Stage::Over(kind), now);
+    }
+
+    /// Overlooks its silence so far.
+    pub fn excuse(&mut self, now: Duration) {
+        if matches!(self.stage, Stage::Open(_)) {
+            self.heard_at = now;
+        }
+    }
+
+    /// When it will have failed, unless it is heard from.
+    pub fn deadline(&self, deadlines: Deadlines) -> Duration {
+        self.heard_at.saturating_add(match self.stage {
+            Stage::Login { is_patient: true, .. } => deadlines.slow_login(),
+            Stage::Login { .. } | Stage::Open(_) => deadlines.child_silence(),
+            Stage::Over(_) if self.process.iter().any(|it| it.interest().is_some()) => LAST_WORDS,
+            Stage::Over(_) => Duration::ZERO,
+        })
+    }
+
+    /// Why it is to be dropped, if it is.
+    pub fn failure(&mut self, now: Duration, deadlines: Deadlines) -> Option<Failure> {
+        self.now = now;
+        let kind = match &self.stage {
+            _ if now < self.deadline(deadlines) => return None,
+            Stage::Login { is_patient: true, .. } => FailureKind::Stuck,
+            Stage::Login { .. } | Stage::Open(_) => FailureKind::Silent,
+            Stage::Over(kind) => kind.clone(),
+        };
+        Some(Failure {
+            kind,
+            said: self.process.as_ref().map(Process::complaint).unwrap_or_default(),
+        })
+    }
+}
+
+enum Heard {
+    Nothing,
+    Bytes,
+    Farewell,
+}
+
+fn hear_frames(
+    channel: &mut Channel<(), ()>,
+    mut handle: impl FnMut(Up, &[u8]),
+) -> Result<Heard, Error> {
+    let before = channel.received_bytes();
+    let outcome = channel.fill();
+    while let Some(body) = channel.receive_encoded()? {
+        match muster_wire::decode(body)? {
+            Up::Farewell => return Ok(Heard::Farewell),
+            frame => handle(frame, body),
+        }
+    }
+    outcome.map(|()| if channel.received_bytes() == before { Heard::Nothing } else { Heard::Bytes })
+}
+
+fn open(mut channel: Channel<(), ()>, host: u32, deadlines: Deadlines) -> Stage {
+    channel.send_any(&Down::Welcome(Some(host), deadlines));
+    Stage::Open(channel)
+}
+
+/// The process, and the pipes from its standard output and to its standard input.
+fn spawn_piped(mut command: Command) -> io::Result<(Process, OwnedFd, OwnedFd)> {
+    let ((reader, output), (input, writer)) = (io::pipe()?, io::pipe()?);
+    let child = command.stdin(input).stdout(output).stderr(Stdio::piped()).spawn()?;
+    Ok((Process::new(child)?, reader.into(), writer.into()))
+}

@@ -1,0 +1,87 @@
+//! A child process of a relay, and the last of what it has complained of.
+
+use std::io::{self, Read};
+use std::process::{Child, ChildStderr};
+
+use rustix::event::{PollFd, PollFlags};
+use rustix::io::ioctl_fionbio;
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use crate::ssh::MARK;
+
+const KEPT_BYTES: usize = 4096;
+const SHOWN_LINES: usize = 16;
+
+const LOGGED_IN: &str = "Authenticated to ";
+
+/// How the lines start that ssh adds at the log level that muster sets.
+const VERBOSE: [&str; 5] =
+    [LOGGED_IN, "Transferred: ", "Bytes per second: ", "Authenticated using ", "OpenSSH_"];
+
+/// Dropping it kills the process, and the group that it leads unless that has been spared.
+pub struct Process {
+    child: Child,
+    errors: Option<ChildStderr>,
+    said: Vec<u8>,
+    has_logged_in: bool,
+    spares_group: bool,
+}
+
+impl Process {
+    pub fn new(mut child: Child) -> io::Result<Process> {
+        let errors = child.stderr.take();
+        let process =
+            Process { child, errors, said: Vec::new(), has_logged_in: false, spares_group: false };
+        process.errors.iter().try_for_each(|errors| ioctl_fionbio(errors, true))?;
+        Ok(process)
+    }
+
+    /// `None` once its standard error has closed.
+    pub fn interest(&self) -> Option<PollFd<'_>> {
+        self.errors.as_ref().map(|errors| PollFd::new(errors, PollFlags::IN))
+    }
+
+    /// Reads some of its standard error.
+    pub fn hear(&mut self) {
+        let mut bytes = [0; KEPT_BYTES];
+        match self.errors.as_mut().map(|errors| errors.read(&mut bytes)) {
+            Some(Ok(count @ 1..)) => self.said.extend(&bytes[..count]),
+            Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {}
+            _ => self.errors = None,
+        }
+        self.has_logged_in |= memchr::memmem::find(&self.said, LOGGED_IN.as_bytes()).is_some();
+        self.said.drain(..self.said.len().saturating_sub(KEPT_BYTES));
+    }
+
+    /// Whether ssh has said that the host let it in.
+    pub fn has_logged_in(&self) -> bool {
+        self.has_logged_in
+    }
+
+    /// Its last lines, less the banner and chatter of a login that worked.
+    pub fn complaint(&self) -> String {
+        let said = String::from_utf8_lossy(&self.said);
+        let said = said.rsplit_once(&format!("{MARK} started")).map_or(&*said, |(_, after)| after);
+        let is_news =
+            |line: &&str| !line.is_empty() && !VERBOSE.iter().any(|it| line.starts_with(it));
+        let lines: Vec<_> = said.lines().map(str::trim).filter(is_news).collect();
+        let lines = lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n");
+        lines.replace(|character: char| character.is_control() && character != '\n', " ")
+    }
+
+    /// A jump host's ssh may now serve a connection that the user's `ControlPersist` keeps.
+    pub fn spare_group(&mut self) {
+        self.spares_group = true;
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // It has not been collected, so a group with its id can only be its own.
+        if !self.spares_group {
+            let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+        }
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

@@ -1,0 +1,114 @@
+//! ssh's command line, and the script that its login runs.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::process::Command;
+use std::time::Duration;
+
+use rustix::fs::{MemfdFlags, memfd_create};
+
+use crate::build_id::OWN_BINARY;
+use crate::deadlines::Deadlines;
+use crate::frames::{Facts, Pinned};
+use crate::{PROBE_WORD, RELAY_WORD, spawn};
+
+/// Starts each line that the script prints, which tells those from a start-up file's chatter.
+pub const MARK: &str = "muster-login-1:";
+
+/// Every login shell reads this alike. The script comes on standard input.
+const REMOTE_COMMAND: &str = "exec /bin/sh";
+
+/// A login from the top, as the user's configuration has it.
+pub fn unattended(destination: &str, deadlines: Deadlines) -> Command {
+    let mut command = command(&["BatchMode=yes".to_owned()], destination, deadlines);
+    spawn::detach(&mut command);
+    command
+}
+
+/// The same, where ssh may ask on the terminal that `group` has.
+pub fn prompting(destination: &str, group: i32, deadlines: Deadlines) -> Command {
+    let mut command = command(&[], destination, deadlines);
+    spawn::share_terminal(&mut command, group);
+    command
+}
+
+/// A login from an inner host, whose own configuration may supply a key but not the machine.
+///
+/// The file holds the only host keys that ssh will accept, and must stay open while it logs in.
+pub fn pinned(target: &Pinned, deadlines: Deadlines) -> io::Result<(Command, File)> {
+    let mut keys = File::from(memfd_create("known_hosts", MemfdFlags::CLOEXEC)?);
+    keys.write_all(target.known_keys.as_deref().unwrap_or_default().as_bytes())?;
+    let checking = if target.known_keys.is_some() { "yes" } else { "no" };
+    let mut options = vec![
+        format!("HostName={}", target.address),
+        format!("Port={}", target.port),
+        format!("User={}", target.user),
+        format!("HostKeyAlias={}", target.key_name),
+        format!("StrictHostKeyChecking={checking}"),
+        // ssh closes the descriptors that it inherits.
+        format!("UserKnownHostsFile=/proc/{}/fd/{}", std::process::id(), keys.as_raw_fd()),
+        format!("ConnectTimeout={}", whole_seconds(deadlines.inner_connect())),
+    ];
+    let fixed = [
+        "BatchMode=yes",
+        "CanonicalizeHostname=no",
+        "CheckHostIP=no",
+        "ConnectionAttempts=1",
+        "ControlPath=none",
+        "GlobalKnownHostsFile=/dev/null",
+        "ProxyCommand=none",
+        "UpdateHostKeys=no",
+        "VerifyHostKeyDNS=no",
+    ];
+    options.extend(fixed.map(str::to_owned));
+    let mut command = command(&options, &target.name, deadlines);
+    spawn::detach(&mut command);
+    Ok((command, keys))
+}
+
+fn command(options: &[String], destination: &str, deadlines: Deadlines) -> Command {
+    // Until the relay runs, only ssh can tell a slow host from a dead one.
+    let interval = whole_seconds(deadlines.beat());
+    let count = whole_seconds(deadlines.child_silence()).div_ceil(interval);
+    let mut command = Command::new("ssh");
+    command.args(["-T", "-oRemoteCommand=none", "-oClearAllForwardings=yes"]);
+    // At this level ssh says when it has logged in.
+    command.arg("-oLogLevel=VERBOSE");
+    command.arg(format!("-oServerAliveInterval={interval}"));
+    command.arg(format!("-oServerAliveCountMax={}", count.max(2)));
+    command.args(options.iter().map(|option| format!("-o{option}")));
+    command.args(["--", destination, REMOTE_COMMAND]);
+    command
+}
+
+fn whole_seconds(duration: Duration) -> u64 {
+    duration.as_secs_f64().ceil().clamp(1.0, 86_400.0) as u64
+}
+
+/// The script that finds this build on a host, or asks for it, and becomes its relay.
+pub fn script(own: &Facts) -> io::Result<Vec<u8>> {
+    let muster_home = std::env::var_os("MUSTER_HOME").filter(|home| !home.is_empty());
+    let values: [(&str, OsString); 8] = [
+        ("mark", MARK.into()),
+        ("relay_word", RELAY_WORD.into()),
+        ("probe_word", PROBE_WORD.into()),
+        ("build", own.build.clone().into()),
+        ("architecture", own.architecture.clone().into()),
+        ("size", std::fs::metadata(OWN_BINARY)?.len().to_string().into()),
+        ("parents_path", std::env::current_exe()?.into()),
+        (
+            "parents_home",
+            muster_home.map(std::path::absolute).transpose()?.unwrap_or_default().into(),
+        ),
+    ];
+    let mut script = Vec::new();
+    for (name, value) in values {
+        let pieces: Vec<_> = value.as_bytes().split(|&byte| byte == b'\'').collect();
+        script.extend([name.as_bytes(), b"='", &pieces.join(&br"'\''"[..]), b"'\n"].concat());
+    }
+    script.extend(include_bytes!("login.sh"));
+    Ok(script)
+}
