@@ -24,6 +24,7 @@ pub const FOR_JUDGES: &[Package] = &[
     Package("g++", Sign::Program("c++")),
     Package("git", Sign::Program("git")),
     Package("libmpich-dev", Sign::PkgConfig("mpich")),
+    Package("libopenmpi-dev", Sign::PkgConfig("ompi-c")),
     Package("meson", Sign::Program("meson")),
     Package("mount", Sign::Program("mount")),
     Package("mpich", Sign::Program("mpicc.mpich")),
@@ -46,6 +47,7 @@ pub const FOR_HOSTS: &[Package] = &[
 
 pub const FOR_HOST_TESTS: &[Package] = &[
     Package("libmpich-dev", Sign::PkgConfig("mpich")),
+    Package("libopenmpi-dev", Sign::PkgConfig("ompi-c")),
     Package("mpich", Sign::Program("mpicc.mpich")),
     Package("nftables", Sign::Program("nft")),
     Package("pkg-config", Sign::Program("pkg-config")),

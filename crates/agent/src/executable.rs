@@ -4,15 +4,15 @@ use std::ffi::{CString, OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use muster_job::Program;
+use muster_prefix::find_program;
 use muster_wire::StartFailure;
 use rustix::fs::{Access, access};
 
 use crate::CannotStart;
 
-const DEFAULT_SEARCH_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const SHELL: &std::ffi::CStr = c"/bin/sh";
 
 /// The kernel reads this much of a file to find its interpreter.
@@ -29,13 +29,9 @@ impl Executable {
     /// Looks a name without a slash up on `search_path`, and then in the current folder.
     pub fn find(program: &Program, search_path: Option<&OsStr>) -> Result<Executable, CannotStart> {
         let name = &program.executable;
-        let path = if name.as_bytes().contains(&b'/') {
-            PathBuf::from(name)
-        } else {
-            search(name, search_path.unwrap_or(DEFAULT_SEARCH_PATH.as_ref())).ok_or_else(|| {
-                refusal(StartFailure::NotFound, name, "not found on PATH or in the current folder")
-            })?
-        };
+        let path = find_program(name, search_path).ok_or_else(|| {
+            refusal(StartFailure::NotFound, name, "not found on PATH or in the current folder")
+        })?;
         check(&path).map_err(|(kind, reason)| refusal(kind, name, &reason))?;
         let encode = |text: &OsStr| CString::new(text.as_bytes()).map_err(io::Error::from);
         let arguments = [name].into_iter().chain(&program.arguments).map(|text| encode(text));
@@ -78,20 +74,6 @@ impl Executable {
             .and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head));
         head
     }
-}
-
-/// The first match that can be executed, or else the first match, so that the error is about it.
-fn search(name: &OsStr, search_path: &OsStr) -> Option<PathBuf> {
-    let folders = std::env::split_paths(search_path).chain([".".into()]);
-    let files = folders.map(|folder| folder.join(name)).filter(|path| path.is_file());
-    let mut first = None;
-    for path in files {
-        if access(&path, Access::EXEC_OK).is_ok() {
-            return Some(path);
-        }
-        first.get_or_insert(path);
-    }
-    first
 }
 
 fn check(path: &Path) -> Result<(), (StartFailure, String)> {

@@ -14,6 +14,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitOptions, getpid, set_child_subreaper, setpgid, waitpid};
 
+use crate::leftovers::JobFolder;
 use crate::{descendants, serve, signals};
 
 /// It names neither muster nor the program, so that the keeper outlives a kill of all that do.
@@ -44,7 +45,8 @@ pub unsafe fn fork_agent() -> io::Result<(Keeper, OwnedFd)> {
         return Ok((Keeper(keeper), near.into()));
     }
     drop(near);
-    exit_after(|| {
+    let folder = JobFolder::choose();
+    exit_after(&folder, || {
         signals::block_and_reset_all();
         leave_terminal();
         become_reaper(KEEPER_NAME);
@@ -57,7 +59,7 @@ pub unsafe fn fork_agent() -> io::Result<(Keeper, OwnedFd)> {
             }
             None => {
                 become_reaper(c"muster-agent");
-                serve::serve(far.try_clone()?.into())?;
+                serve::serve(far.try_clone()?.into(), &folder)?;
             }
         }
         Ok(())
@@ -75,10 +77,11 @@ unsafe fn fork() -> io::Result<Option<Pid>> {
     }
 }
 
-/// Runs `work`, kills all descendants and exits, so that a copy never returns to the controller.
-fn exit_after(work: impl FnOnce() -> io::Result<()>) -> ! {
+/// Runs `work`, cleans up and exits, so that a copy never returns to the controller.
+fn exit_after(folder: &JobFolder, work: impl FnOnce() -> io::Result<()>) -> ! {
     let outcome = catch_unwind(AssertUnwindSafe(work));
     descendants::kill_all();
+    folder.remove();
     if let Ok(Err(error)) = &outcome {
         let _ = writeln!(io::stderr(), "error: muster's agent failed: {error}");
     }

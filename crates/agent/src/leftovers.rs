@@ -1,11 +1,32 @@
 //! Removes the files that another MPI leaves in `/dev/shm` when its ranks do not end well.
 //!
 //! MPICH 5 unlinks its shared memory only in `MPI_Finalize`. It names the file after a hash of the
-//! job's PMI name, so the job's file is known even once no process maps it.
+//! job's PMI name, so the job's file is known even once no process maps it. Open MPI can be told
+//! where to put its files, and gets a folder of the job's own.
 
-use std::path::Path;
+use std::hash::{BuildHasher, RandomState};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Access, access};
 
 pub const FOLDER: &str = "/dev/shm";
+
+/// A folder that is made only if a rank speaks PMIx. Whoever holds a copy of this removes it.
+pub struct JobFolder(pub PathBuf);
+
+impl JobFolder {
+    /// Picks a name that nobody can guess, and that tells nothing of the job's.
+    pub fn choose() -> JobFolder {
+        let has_room = access(FOLDER, Access::WRITE_OK).is_ok();
+        let parent = if has_room { FOLDER.into() } else { std::env::temp_dir() };
+        JobFolder(parent.join(format!("muster-{:016x}", RandomState::new().hash_one(FOLDER))))
+    }
+
+    /// The job's processes must be gone.
+    pub fn remove(&self) {
+        let _ = std::fs::remove_dir_all(&self.0);
+    }
+}
 
 /// Removes the files of that job from `folder`. Its processes must be gone.
 pub fn remove(folder: &Path, job_name: &str) {

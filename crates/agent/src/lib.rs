@@ -1,5 +1,5 @@
 //! The supervisor of one host's ranks: it starts them, relays their input and output, serves
-//! PMI, and leaves nothing of them behind. What a rank's fate means is the controller's to say.
+//! PMI and PMIx, and leaves nothing of them behind. What a rank's fate means is the controller's to say.
 //!
 //! ```text
 //! controller ── keeper ── agent ── ranks, each leading a process group
@@ -18,18 +18,33 @@ mod leftovers;
 mod lifeline;
 mod output;
 mod pmi;
+mod pmix;
+mod protocol;
 mod ranks;
+mod rendezvous;
 mod serve;
 pub mod signals;
 mod spawn;
 mod watched;
 
 pub use keeper::{Keeper, fork_agent};
+pub use muster_pmix::{HELPER_NAME as PMIX_HELPER_NAME, run_helper as run_pmix_helper};
+pub use protocol::{PROTOCOL_VARIABLE, Protocol};
 
-use muster_wire::{Channel, Order, Report, StartFailure};
+use muster_wire::{Assignment, Channel, Order, Report, StartFailure};
 
 /// The connection to the controller.
 type Uplink = Channel<Report, Order>;
+
+/// The position of this host among those of its job.
+fn host_position(assignment: &Assignment) -> usize {
+    let mut first_rank = 0;
+    let is_earlier = |count: &&u32| {
+        first_rank += **count;
+        first_rank <= assignment.ranks.start
+    };
+    assignment.ranks_per_host.iter().take_while(is_earlier).count()
+}
 
 /// Why ranks could not be started.
 #[derive(Debug)]

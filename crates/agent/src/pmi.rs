@@ -5,7 +5,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use muster_pmi::{Action, JobFacts, Server};
-use muster_wire::{RankEvent, Report};
+use muster_wire::{RankEvent, Report, StartFailure};
 use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
@@ -28,12 +28,14 @@ pub struct PmiService {
     first_rank: u32,
     sockets: Watched,
     runaways: Vec<usize>,
+    /// Whether the ranks may speak it. If not, one that does is reported.
+    offered: bool,
 }
 
 impl PmiService {
-    pub fn new(facts: &JobFacts, first_rank: u32) -> io::Result<PmiService> {
+    pub fn new(facts: &JobFacts, first_rank: u32, offered: bool) -> io::Result<PmiService> {
         let (server, sockets) = (Server::new(facts), Watched::new()?);
-        Ok(PmiService { server, first_rank, sockets, runaways: Vec::new() })
+        Ok(PmiService { server, first_rank, sockets, runaways: Vec::new(), offered })
     }
 
     pub fn job_name(&self) -> &str {
@@ -104,6 +106,14 @@ impl PmiService {
                         uplink.send(&Report::Puts(entries.to_vec()));
                     }
                     RankEvent::EnteredBarrier
+                }
+                Action::Joined if !self.offered => {
+                    let sentence = "the program's MPI library speaks PMI-1, but only PMIx was \
+                        offered\n  leave out `--pmi pmix`, or unset MUSTER_PMI";
+                    uplink.send(&Report::CannotStart(StartFailure::Resources, sentence.to_owned()));
+                    // Without an answer it cannot go on as a job of one rank.
+                    self.server.poll_action();
+                    continue;
                 }
                 Action::Joined => RankEvent::Joined,
                 Action::Finalized => RankEvent::Finalized,

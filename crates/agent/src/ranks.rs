@@ -14,12 +14,12 @@ use rustix::process::{
     kill_process_group, setrlimit, wait,
 };
 
-use crate::CannotStart;
 use crate::binding::{self, Bindings};
-use crate::environment::{Environment, Identity};
+use crate::environment::{Environment, Identity, Variables};
 use crate::executable::Executable;
 use crate::lifeline::Lifeline;
 use crate::spawn::{self, Failure, Recipe};
+use crate::{CannotStart, PROTOCOL_VARIABLE, host_position};
 
 /// Scripts redirect the descriptors up to 9 as they please, so PMI's is above those.
 const LOWEST_PMI_DESCRIPTOR: i32 = 10;
@@ -37,13 +37,16 @@ pub struct Connections {
 
 struct Prepared {
     executable: Executable,
-    environment: Vec<CString>,
+    environment: Environment,
+    /// The environment, once it is complete.
+    encoded: Vec<CString>,
 }
 
 /// The ranks of this host, each known by its index here.
 pub struct Ranks {
     first_rank: u32,
-    job_size: u32,
+    /// That of the rank that was started last.
+    identity: Identity,
     /// The program of each rank.
     app_numbers: Vec<u32>,
     /// The programs that this host runs.
@@ -71,10 +74,10 @@ impl Ranks {
         let (mut programs, mut thread_count) = (HashMap::new(), 1);
         for run in app_numbers.chunk_by(u32::eq) {
             let program = &assignment.programs[run[0] as usize];
-            let environment = Environment::inherit(&program.environment);
+            let environment = Environment::new(std::env::vars_os(), &program.environment);
             let executable = Executable::find(program, environment.get("PATH"))?;
             thread_count = environment.thread_count().max(thread_count);
-            programs.insert(run[0], Prepared { executable, environment: environment.encode()? });
+            programs.insert(run[0], Prepared { executable, environment, encoded: Vec::new() });
         }
 
         let enclosing_pmi = std::env::var("PMI_FD").ok().and_then(|text| text.parse().ok());
@@ -84,14 +87,23 @@ impl Ranks {
         let bindings = binding::bind(assignment.binding, app_numbers.len(), thread_count, spare);
         let lifelines_need = Lifeline::DESCRIPTORS * app_numbers.len() as u64;
         let null = fcntl_dupfd_cloexec(File::open("/dev/null")?, LOWEST_PMI_DESCRIPTOR);
+        let null = null.map_err(io::Error::from)?;
+        let identity = Identity {
+            size: assignment.ranks_per_host.iter().sum(),
+            local_size: app_numbers.len() as u32,
+            host: host_position(assignment) as u32,
+            host_count: assignment.ranks_per_host.len() as u32,
+            pmi_descriptor: null.as_raw_fd(),
+            ..Default::default()
+        };
         Ok(Ranks {
             first_rank: assignment.ranks.start,
-            job_size: assignment.ranks_per_host.iter().sum(),
+            identity,
             app_numbers,
             programs,
             lifelines: (bindings.descriptor_count() + lifelines_need <= spare).then(Vec::new),
             bindings,
-            null: null.map_err(io::Error::from)?,
+            null,
             original_open_files,
             started_count: 0,
             cancelled: false,
@@ -101,6 +113,30 @@ impl Ranks {
 
     pub fn app_numbers(&self) -> &[u32] {
         &self.app_numbers
+    }
+
+    /// The environment of this host's first program, which has the settings of the whole job.
+    pub fn settings(&self) -> &Environment {
+        &self.programs[&self.app_numbers[0]].environment
+    }
+
+    /// Tells the ranks which protocols they are offered; `pmix` leads to that one's server.
+    pub fn offer(&mut self, pmi1: bool, pmix: &Variables) {
+        (self.identity.pmi1, self.identity.pmix) = (pmi1, !pmix.is_empty());
+        for program in self.programs.values_mut() {
+            // The choice is this job's, and would be wrong for one that a rank starts.
+            program.environment.remove([PROTOCOL_VARIABLE]);
+            program.environment.set(pmix);
+        }
+    }
+
+    /// Completes the ranks' environment, which must be done before any starts.
+    pub fn set_defaults(&mut self, defaults: &Variables) -> io::Result<()> {
+        for program in self.programs.values_mut() {
+            program.environment.set_defaults(defaults);
+            program.encoded = program.environment.encode()?;
+        }
+        Ok(())
     }
 
     /// The index of the next rank to start, if any is left.
@@ -118,20 +154,15 @@ impl Ranks {
 
     pub fn start_next(&mut self, connections: &Connections) -> Result<(), CannotStart> {
         let index = self.started_count;
-        let identity = Identity {
-            rank: self.first_rank + index as u32,
-            size: self.job_size,
-            local_rank: index as u32,
-            local_size: self.app_numbers.len() as u32,
-            pmi_descriptor: self.null.as_raw_fd(),
-        };
-        let own_variables = identity.encode()?;
+        let identity = &mut self.identity;
+        (identity.rank, identity.local_rank) = (self.first_rank + index as u32, index as u32);
         let program = self.programs.get_mut(&self.app_numbers[index]).expect("it was prepared");
+        let own_variables = identity.encode(&program.environment)?;
         let process = loop {
             let recipe = Recipe {
                 path: &program.executable.path,
                 arguments: &program.executable.arguments,
-                environment: [&program.environment, &own_variables],
+                environment: [&program.encoded, &own_variables],
                 descriptors: [
                     (connections.stdin.as_ref().unwrap_or(&self.null).as_fd(), 0),
                     (connections.stdout.as_fd(), 1),

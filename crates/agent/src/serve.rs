@@ -6,17 +6,21 @@ use std::time::{Duration, Instant};
 
 use muster_job::StdinMode;
 use muster_pmi::JobFacts;
-use muster_wire::{Assignment, Error, Order, RankEvent, Report, Stream};
+use muster_wire::{Assignment, Error, Notice, Order, RankEvent, Report, StartFailure, Stream};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use rustix::process::Signal;
 
+use crate::environment::Variables;
 use crate::input::InputRelay;
+use crate::leftovers::JobFolder;
 use crate::output::OutputRelay;
 use crate::pmi::PmiService;
+use crate::pmix::PmixService;
 use crate::ranks::{Connections, Ranks};
+use crate::rendezvous::Rendezvous;
 use crate::signals::SignalQueue;
-use crate::{CannotStart, Uplink, descendants, leftovers};
+use crate::{CannotStart, PROTOCOL_VARIABLE, Protocol, Uplink, descendants, leftovers};
 
 /// How many ranks are started before the agent looks at its orders again.
 const START_BATCH: usize = 16;
@@ -26,14 +30,14 @@ const START_BATCH: usize = 16;
 const LINGER: Duration = Duration::from_millis(250);
 
 /// Runs the job that arrives on `socket`, until it has ended or the controller has gone.
-pub fn serve(socket: OwnedFd) -> io::Result<()> {
-    match converse(&mut Uplink::new(socket)) {
+pub fn serve(socket: OwnedFd, folder: &JobFolder) -> io::Result<()> {
+    match converse(&mut Uplink::new(socket), folder) {
         Ok(()) | Err(Error::Closed) => Ok(()),
         Err(error) => Err(io::Error::other(error)),
     }
 }
 
-fn converse(uplink: &mut Uplink) -> Result<(), Error> {
+fn converse(uplink: &mut Uplink, folder: &JobFolder) -> Result<(), Error> {
     let assignment = loop {
         match uplink.receive()? {
             Some(Order::Start(assignment)) => break assignment,
@@ -41,10 +45,11 @@ fn converse(uplink: &mut Uplink) -> Result<(), Error> {
             None => exchange(uplink)?,
         }
     };
-    match Agent::new(&assignment) {
+    match Agent::new(&assignment, folder, uplink) {
         Ok(agent) => agent.run(uplink)?,
         Err(CannotStart(kind, sentence)) => uplink.send(&Report::CannotStart(kind, sentence)),
     }
+    folder.remove();
     uplink.send(&Report::Finished);
     uplink.flush();
     while uplink.backlog_bytes() > 0 {
@@ -75,6 +80,10 @@ struct Agent {
     input: InputRelay,
     outputs: [OutputRelay; 2],
     pmi: PmiService,
+    pmix: PmixService,
+    rendezvous: Rendezvous,
+    /// The defaults for the ranks' environment, until the rendezvous has added its own.
+    defaults: Option<Variables>,
     /// Signals to pass on once every rank has started, so that none misses them.
     pending_signals: Vec<Signal>,
     suspended: bool,
@@ -83,9 +92,19 @@ struct Agent {
 }
 
 impl Agent {
-    fn new(assignment: &Assignment) -> Result<Agent, CannotStart> {
+    fn new(
+        assignment: &Assignment,
+        folder: &JobFolder,
+        uplink: &mut Uplink,
+    ) -> Result<Agent, CannotStart> {
         let first_rank = assignment.ranks.start;
-        let ranks = Ranks::prepare(assignment)?;
+        let mut ranks = Ranks::prepare(assignment)?;
+        let protocol = Protocol::from_setting(ranks.settings().get(PROTOCOL_VARIABLE))
+            .map_err(|sentence| CannotStart(StartFailure::Resources, sentence))?;
+        let mut pmix = PmixService::new(assignment, &folder.0);
+        let (pmix_variables, defaults) = pmix.offer(protocol);
+        ranks.offer(protocol != Protocol::Pmix, &pmix_variables);
+        let rendezvous = Rendezvous::open(assignment, ranks.settings(), uplink)?;
         let facts = JobFacts {
             id: assignment.job_id,
             ranks_per_host: assignment.ranks_per_host.clone(),
@@ -99,7 +118,10 @@ impl Agent {
             child_signals: SignalQueue::new(&[libc::SIGCHLD])?,
             input: InputRelay::default(),
             outputs: [stdout?, stderr?],
-            pmi: PmiService::new(&facts, first_rank)?,
+            pmi: PmiService::new(&facts, first_rank, protocol != Protocol::Pmix)?,
+            pmix,
+            rendezvous,
+            defaults: Some(defaults),
             pending_signals: Vec::new(),
             suspended: false,
             killed: false,
@@ -136,7 +158,7 @@ impl Agent {
                 let Some(remaining) = self.lingering() else { return Ok(()) };
                 Some(remaining)
             } else {
-                self.ranks.next_to_start().filter(|_| !self.suspended).map(|_| Duration::ZERO)
+                self.next_to_start().map(|_| Duration::ZERO)
             };
             uplink.flush();
             self.handle_events(timeout, uplink)?;
@@ -164,10 +186,15 @@ impl Agent {
             self.outputs[1].interest(),
             self.pmi.interest(uplink),
         ];
+        let pmix_position = self.pmix.interest().map(|interest| {
+            interests.push(interest);
+            interests.len() - 1
+        });
         interests.extend(self.input.interests());
         wait(&mut interests, timeout)?;
-        let [orders, endings, stdout, stderr, requests] =
-            std::array::from_fn(|position| !interests[position].revents().is_empty());
+        let is_ready = |position: usize| !interests[position].revents().is_empty();
+        let pmix = pmix_position.is_some_and(is_ready);
+        let [orders, endings, stdout, stderr, requests] = std::array::from_fn(is_ready);
 
         // Endings come first: a rank that aborts because another died is not the one to blame.
         if endings {
@@ -181,15 +208,29 @@ impl Agent {
         if requests {
             self.pmi.serve_ready(uplink);
         }
+        if pmix {
+            self.pmix.serve_ready(uplink);
+        }
         while let Some(index) = self.pmi.take_runaway() {
             self.ranks.kill(index);
         }
         if orders { uplink.fill() } else { Ok(()) }
     }
 
+    /// The index of the rank that can be started now, if any.
+    fn next_to_start(&self) -> Option<usize> {
+        self.ranks.next_to_start().filter(|_| !self.suspended && self.defaults.is_none())
+    }
+
     fn start_some(&mut self) -> Result<(), CannotStart> {
+        if let Some(defaults) = &self.defaults
+            && let Some(meeting_place) = self.rendezvous.variables()
+        {
+            self.ranks.set_defaults(&[&defaults[..], &meeting_place].concat())?;
+            self.defaults = None;
+        }
         for _ in 0..START_BATCH {
-            let Some(index) = self.ranks.next_to_start().filter(|_| !self.suspended) else { break };
+            let Some(index) = self.next_to_start() else { break };
             let reads_input = self.stdin.includes(self.first_rank + index as u32);
             let connections = Connections {
                 stdin: reads_input.then(|| self.input.connect(index)).transpose()?,
@@ -207,6 +248,7 @@ impl Agent {
         while let Some((index, ending)) = self.ranks.collect() {
             self.outputs.iter_mut().for_each(|output| output.drain(index, uplink));
             self.pmi.disconnect(index, uplink);
+            self.pmix.catch_up(uplink);
             self.input.disconnect(index);
             uplink.send(&Report::Rank(self.first_rank + index as u32, RankEvent::Ended(ending)));
         }
@@ -218,8 +260,13 @@ impl Agent {
             Order::Input(chunk) => self.input.push(chunk),
             Order::Credit(stream, bytes) => self.outputs[stream as usize].credit(bytes),
             Order::Share(entries) => self.pmi.share(entries),
-            Order::Hear(_) => {}
-            Order::Release => self.pmi.release(uplink),
+            Order::Hear(Notice::Fence(host, data)) => self.pmix.hear_fence(host, &data),
+            Order::Hear(Notice::Invitation(sent)) => self.rendezvous.hear_invitation(&sent, uplink),
+            Order::Hear(Notice::Reached(address)) => self.rendezvous.hear_reached(address),
+            Order::Release => {
+                self.pmi.release(uplink);
+                self.pmix.release(uplink);
+            }
             Order::Signal(number) => self.pending_signals.extend(Signal::from_named_raw(number)),
             Order::Suspend => {
                 self.set_suspended(true);

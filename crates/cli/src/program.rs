@@ -1,9 +1,11 @@
 //! Turns what the user named into something that a rank can execute.
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Result, bail};
 use clap::ValueEnum;
+use muster_agent::{PROTOCOL_VARIABLE, Protocol};
 use muster_job::Program;
 use muster_prefix::{
     Compiler, Folders, Language, Linkage, Prefix, Runtime, SearchEntries, compile_cached,
@@ -42,16 +44,18 @@ pub fn prepare(program: &mut Program, mpi: MpiChoice, job_size: u32) -> Result<(
     // current is a courtesy which must not stop a job that needs no MPI.
     let _ = Folders::from_environment().and_then(|folders| Prefix::refresh(&folders, &PAYLOAD));
 
+    if mpi == MpiChoice::Own {
+        return Ok(());
+    }
+    let linkage = Linkage::of(&program.executable, &program.environment);
+    choose_protocol(program, &linkage, job_size)?;
     let entries = match mpi {
-        MpiChoice::Auto => supply_if_needed(program, job_size)?,
-        MpiChoice::Muster => swap_in(program)?,
-        MpiChoice::Own => Vec::new(),
+        MpiChoice::Muster => swap_in(program, linkage)?,
+        _ => supply_if_needed(program, linkage)?,
     };
     for (name, mut value) in entries {
-        let given = program.environment.iter().rfind(|(given, _)| given == name);
-        let rest = given.map(|(_, rest)| rest.clone()).or_else(|| std::env::var_os(name));
         // An empty entry would mean the working folder.
-        if let Some(rest) = rest.filter(|rest| !rest.is_empty()) {
+        if let Some(rest) = variable(program, name).filter(|rest| !rest.is_empty()) {
             value.extend([":".as_ref(), rest.as_os_str()]);
         }
         program.environment.push((name.into(), value));
@@ -59,25 +63,51 @@ pub fn prepare(program: &mut Program, mpi: MpiChoice, job_size: u32) -> Result<(
     Ok(())
 }
 
-fn supply_if_needed(program: &Program, job_size: u32) -> Result<SearchEntries> {
-    let linkage = match Linkage::of(&program.executable, &program.environment) {
+/// The value that a variable will have in the program's ranks.
+fn variable(program: &Program, name: &str) -> Option<OsString> {
+    let given = program.environment.iter().rfind(|(given, _)| given == name);
+    given.map(|(_, value)| value.clone()).or_else(|| std::env::var_os(name))
+}
+
+/// Spares muster's own programs the offer of PMIx, and refuses a choice that would split the job.
+fn choose_protocol(program: &mut Program, linkage: &Linkage, job_size: u32) -> Result<()> {
+    let protocol = Protocol::from_setting(variable(program, PROTOCOL_VARIABLE).as_deref());
+    match (protocol.map_err(anyhow::Error::msg)?, linkage) {
+        (Protocol::Auto, Linkage::Muster | Linkage::Missing) => {
+            program.environment.push((PROTOCOL_VARIABLE.into(), "pmi1".into()));
+        }
+        (Protocol::Pmix, Linkage::Muster | Linkage::Missing) => bail!(
+            "muster's MPI library speaks PMI-1, and not PMIx\n  \
+             leave out `--pmi pmix`, or unset {PROTOCOL_VARIABLE}"
+        ),
+        (Protocol::Pmi1, Linkage::Incompatible(library))
+            if job_size > 1 && OPEN_MPI.contains(&library.as_str()) =>
+        {
+            bail!(
+                "the program needs Open MPI's {library}, whose ranks need PMIx to find each other\n  \
+                 leave out `--pmi pmi1`, or unset {PROTOCOL_VARIABLE}\n  \
+                 to run {job_size} separate jobs of one rank, add `--mpi own`"
+            )
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn supply_if_needed(program: &Program, linkage: Linkage) -> Result<SearchEntries> {
+    let linkage = match linkage {
         Linkage::Unseen => Linkage::among(&program.arguments, &program.environment),
         seen => seen,
     };
     Ok(match linkage {
         Linkage::Muster => runtime()?.supply(),
         Linkage::Missing => runtime()?.supply_both_names()?,
-        Linkage::Incompatible(library) if job_size > 1 && OPEN_MPI.contains(&&*library) => bail!(
-            "the program needs Open MPI's {library}, whose ranks cannot find each other under muster\n  \
-             build it with `muster cc`, or use Open MPI's mpirun\n  \
-             to run {job_size} separate jobs of one rank, add `--mpi own`"
-        ),
         Linkage::Compatible | Linkage::Incompatible(_) | Linkage::Unseen => Vec::new(),
     })
 }
 
-fn swap_in(program: &Program) -> Result<SearchEntries> {
-    let linkage = match Linkage::of(&program.executable, &program.environment) {
+fn swap_in(program: &Program, linkage: Linkage) -> Result<SearchEntries> {
+    let linkage = match linkage {
         // Preloading only where it takes that, since AddressSanitizer refuses to start under it.
         Linkage::Muster => return Ok(runtime()?.supply()),
         Linkage::Missing => return Ok(runtime()?.supply_both_names()?),

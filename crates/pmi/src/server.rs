@@ -8,6 +8,10 @@ use crate::line::{Line, MAX_LINE_BYTES};
 const MAX_KEY_BYTES: usize = 64;
 const MAX_VALUE_BYTES: usize = 1024;
 
+/// MPICH 4 reads lines of 1,024 bytes, which must hold the rest of the answer too. Without the
+/// mapping, libraries swap host names through the store.
+const MAX_MAPPING_BYTES: usize = 980;
+
 /// MPICH stores about ten keys a rank; this many is a runaway loop.
 const MAX_PUTS_PER_RANK: u32 = 4096;
 
@@ -79,7 +83,7 @@ impl Server {
     pub fn new(facts: &JobFacts) -> Server {
         let conversation = |&app_number| Conversation { app_number, ..Default::default() };
         let mapping = Some(process_mapping(&facts.ranks_per_host))
-            .filter(|mapping| mapping.len() < MAX_VALUE_BYTES)
+            .filter(|mapping| mapping.len() <= MAX_MAPPING_BYTES)
             .map(|mapping| ("PMI_process_mapping".to_owned(), mapping));
         Server {
             job_name: format!("{JOB_NAME_PREFIX}{:016x}", facts.id),

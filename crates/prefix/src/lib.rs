@@ -25,6 +25,7 @@ pub use folders::Folders;
 pub use linkage::Linkage;
 pub use prefix::Prefix;
 pub use runtime::{Runtime, SearchEntries};
+pub use search::find_program;
 
 /// One file that the binary carries.
 #[derive(Clone, Copy)]

@@ -46,7 +46,7 @@ pub enum Linkage {
 impl Linkage {
     /// The linkage of `program` itself, when it gets `variables` on top of this process's.
     pub fn of(program: &OsStr, variables: &Variables) -> Self {
-        let found = DynamicProgram::find(program);
+        let found = DynamicProgram::find(program, variables);
         found.and_then(|found| inspect(found, variables)).unwrap_or(Self::Unseen)
     }
 
@@ -59,7 +59,7 @@ impl Linkage {
         };
         let words = arguments.iter().take(ARGUMENTS_TRIED);
         let mut programs =
-            words.filter_map(|word| DynamicProgram::find(word)).filter(has_our_loader);
+            words.filter_map(|word| DynamicProgram::find(word, variables)).filter(has_our_loader);
         programs.find_map(|program| inspect(program, variables)).unwrap_or(Self::Unseen)
     }
 }
@@ -109,10 +109,11 @@ struct DynamicProgram {
 }
 
 impl DynamicProgram {
-    fn find(command: &OsStr) -> Option<Self> {
-        // The launcher tries the working folder after the PATH.
-        let here = || search::executable(Path::new(".").join(command).as_os_str());
-        Self::read(search::executable(command).or_else(here)?)
+    fn find(command: &OsStr, variables: &Variables) -> Option<Self> {
+        let given = variables.iter().rfind(|(name, _)| name == "PATH");
+        let search_path = given.map(|(_, path)| path.clone()).or_else(|| std::env::var_os("PATH"));
+        let file = search::find_program(command, search_path.as_deref());
+        Self::read(file.filter(|file| search::is_executable(file))?)
     }
 
     fn read(file: PathBuf) -> Option<Self> {

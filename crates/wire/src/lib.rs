@@ -11,6 +11,6 @@ mod message;
 
 pub use channel::{Channel, Error, decode, encode};
 pub use message::{
-    Assignment, Ending, INPUT_WINDOW_CHUNKS, Notice, OUTPUT_WINDOW_BYTES, Order, RankEvent, Report,
-    StartFailure, Stream,
+    Assignment, Ending, INPUT_WINDOW_CHUNKS, Invitation, Notice, OUTPUT_WINDOW_BYTES, Order,
+    RankEvent, Report, StartFailure, Stream,
 };

@@ -1,5 +1,6 @@
 //! The messages. Any change to these types needs a new version in `channel.rs`.
 
+use std::net::IpAddr;
 use std::ops::Range;
 
 use muster_job::{Binding, Program, StdinMode};
@@ -87,6 +88,21 @@ pub enum Report {
 pub enum Notice {
     /// What the host at this position brings to the PMIx fence that the next release ends.
     Fence(u32, #[serde(with = "serde_bytes")] Vec<u8>),
+    /// Where rank 0 may listen for the other ranks. Their hosts wait for it before they start them.
+    Invitation(Invitation),
+    /// The address at which the second host reaches the first, if that has several.
+    Reached(IpAddr),
+}
+
+/// The addresses of rank 0's host, and the ports that it has reserved.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Invitation {
+    /// Each with its subnet, best first.
+    pub addresses: Vec<String>,
+    /// The port for rank 0.
+    pub port: u16,
+    /// If there are several addresses, a port on which nothing listens, to try them with.
+    pub probe_port: Option<u16>,
 }
 
 /// One of a rank's two outputs. As a number it indexes a pair.

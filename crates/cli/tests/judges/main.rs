@@ -7,6 +7,7 @@ mod support;
 
 mod build_systems;
 mod containers;
+mod open_mpi;
 mod other_libraries;
 mod packages;
 mod prebuilt;

@@ -8,6 +8,7 @@ mod cleanup;
 mod failures;
 mod input;
 mod mpiexec;
+mod offers;
 mod output;
 mod processes;
 mod signals;

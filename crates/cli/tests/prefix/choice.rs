@@ -187,13 +187,18 @@ fn a_program_with_another_binary_interface_is_never_captured() {
 }
 
 #[test]
-fn several_ranks_of_an_open_mpi_program_are_refused_unless_its_own_library_is_asked_for() {
+fn several_ranks_of_an_open_mpi_program_are_refused_without_pmix() {
     let account = Account::new();
     build_for_other(&account, "libmpi.so.40", &[RUNPATH]);
-    let refused = run(&account, "auto", &["-n", "2", "./program"]).finish();
+    let run = |mpi| {
+        let mut job = run(&account, mpi, &["-n", "2", "./program"]);
+        job.env("MUSTER_PMI", "pmi1");
+        job
+    };
+    let refused = run("auto").finish();
     assert_eq!((refused.code(), refused.text().as_str()), (Some(125), ""));
     assert!(refused.stderr.contains("needs Open MPI's libmpi.so.40"), "{refused:?}");
-    assert_eq!(run(&account, "own", &["-n", "2", "./program"]).succeed(), OTHER.repeat(2));
+    assert_eq!(run("own").succeed(), OTHER.repeat(2));
 }
 
 #[test]

@@ -7,6 +7,7 @@
 
 mod account;
 mod hosts;
+mod other_mpis;
 mod process;
 mod programs;
 
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 
 pub use account::{Account, assert_ran_on_muster};
 pub use hosts::{Hosts, On};
+pub use other_mpis::OtherMpi;
 pub use process::{Finished, Run, Running};
 pub use programs::{mpi_program, plain_program, source};
 

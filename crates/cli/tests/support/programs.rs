@@ -15,30 +15,31 @@ pub fn source(name: &str) -> PathBuf {
 /// That source, built with `muster cc`.
 #[track_caller]
 pub fn mpi_program(name: &str) -> PathBuf {
-    build_once(name, muster().arg("cc"))
+    build_once(name, "", muster().arg("cc"))
 }
 
 /// That source, built with the system's compiler and no MPI.
 #[track_caller]
 pub fn plain_program(name: &str) -> PathBuf {
-    build_once(name, &mut command("cc"))
+    build_once(name, "", &mut command("cc"))
 }
 
+/// `variant` tells apart the builds of one source.
 #[track_caller]
-fn build_once(name: &str, compiler: &mut Command) -> PathBuf {
+pub(super) fn build_once(name: &str, variant: &str, compiler: &mut Command) -> PathBuf {
     static BUILT: Mutex<BTreeMap<String, Arc<OnceLock<PathBuf>>>> = Mutex::new(BTreeMap::new());
-    let built = Arc::clone(BUILT.lock().unwrap().entry(name.to_owned()).or_default());
-    built.get_or_init(|| build(name, compiler)).clone()
+    let built = Arc::clone(BUILT.lock().unwrap().entry(format!("{name}{variant}")).or_default());
+    built.get_or_init(|| build(name, variant, compiler)).clone()
 }
 
-fn build(name: &str, compiler: &mut Command) -> PathBuf {
+fn build(name: &str, variant: &str, compiler: &mut Command) -> PathBuf {
     let folder = scratch();
     let unfinished = folder.path().join("program");
     compiler.args(["-O1", "-g", "-pthread", "-o"]).arg(&unfinished).arg(source(name)).arg("-lm");
     compiler.succeed();
 
     // A rename, because another test process may be running the last build.
-    let programs = Path::new(env!("CARGO_TARGET_TMPDIR")).join("programs");
+    let programs = Path::new(env!("CARGO_TARGET_TMPDIR")).join("programs").join(variant);
     let program = programs.join(name).with_extension("");
     std::fs::create_dir_all(program.parent().unwrap()).unwrap();
     std::fs::rename(unfinished, &program).unwrap();

@@ -46,6 +46,40 @@ fn hosts_with_equal_counts_share_an_entry_of_the_mapping() {
 }
 
 #[test]
+fn the_mapping_is_whole_or_absent_and_its_answer_fits_mpichs_line() {
+    let answer = |ranks_per_host: &[u32]| {
+        let request = "cmd=get kvsname=k key=PMI_process_mapping\n";
+        match say(&mut server(ranks_per_host, &[0]), 0, request).remove(0) {
+            Action::Reply(line) => line,
+            other => panic!("{other:?}"),
+        }
+    };
+    assert!(answer(&[8; 10_000]).ends_with("value=(vector,(0,10000,8))\n"));
+    for host_count in 1..200 {
+        let uneven: Vec<_> = (0..host_count).map(|host| 1 + host % 2).collect();
+        let line = answer(&uneven);
+        let last_entry = format!(",({},1,{}))\n", host_count - 1, uneven.last().unwrap());
+        assert!(line.len() < 1024);
+        assert!(
+            line.ends_with(&last_entry) || host_count > 100 && line.contains("rc=-1"),
+            "{line}"
+        );
+    }
+}
+
+#[test]
+fn a_value_can_be_read_many_barriers_later() {
+    let mut server = server(&[1, 1], &[0]);
+    server.handle_shared(vec![("a".to_owned(), "b".to_owned())]);
+    for _ in 0..3 {
+        say(&mut server, 0, "cmd=barrier_in\n");
+        server.handle_release();
+    }
+    let answers = say(&mut server, 0, "cmd=get kvsname=k key=a\n");
+    assert_eq!(answers.last(), Some(&reply("cmd=get_result rc=0 msg=success value=b")));
+}
+
+#[test]
 fn garbage_is_reported_once() {
     for garbage in ["hello\nagain\n", "cmd=put key=a\n", &"x".repeat(MAX_LINE_BYTES + 1)] {
         let mut server = server(&[1], &[0]);
