@@ -19,6 +19,7 @@ pub fn everything(shell: &Shell) -> Result<()> {
         ],
     )?;
     install_judging_peers(shell)?;
+    Peer::OldGlibc.install(shell)?;
     lint(shell)?;
     cmd!(shell, "cargo test --locked --no-fail-fast").run()?;
     across_hosts(shell, None)?;

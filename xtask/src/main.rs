@@ -4,6 +4,7 @@ mod bench;
 mod checks;
 mod dist;
 mod hosts;
+mod notices;
 mod peers;
 mod system;
 mod workspace;

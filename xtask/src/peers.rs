@@ -1,5 +1,6 @@
-//! Installs the other MPIs that muster is measured and judged against.
+//! Installs the other MPIs that muster is measured and judged against, and an old glibc.
 
+use std::env::consts::ARCH;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -10,12 +11,17 @@ use crate::{system, workspace};
 /// Names a folder to keep the peers in, in place of `target/peers`.
 pub const FOLDER_VARIABLE: &str = "MUSTER_PEERS";
 
-/// Another MPI, at a fixed version.
+/// The oldest glibc that the packages run on.
+pub const OLDEST_GLIBC: &str = "2.28";
+
+/// Other people's software, at a fixed version.
 #[derive(Clone, Copy)]
 pub enum Peer {
     Mpich,
     OpenMpi,
     Intel,
+    /// The [`OLDEST_GLIBC`], to link against and to run on.
+    OldGlibc,
 }
 
 /// The folder that holds one prefix for each peer.
@@ -27,17 +33,20 @@ pub fn folder() -> PathBuf {
 impl Peer {
     /// Installs it unless it is there, and returns its prefix.
     pub fn install(self, shell: &Shell) -> Result<PathBuf> {
-        let (name, package) = match self {
-            Self::Mpich => ("mpich", "mpich=5.0.2"),
-            Self::OpenMpi => ("openmpi", "openmpi=5.0.11"),
-            Self::Intel => ("intel", "impi-rt==2021.19.3"),
+        let glibc = format!("sysroot_linux-{}={OLDEST_GLIBC}", ARCH.trim_start_matches("x86_"));
+        let (name, packages) = match self {
+            Self::Mpich => ("mpich", vec!["mpich=5.0.2"]),
+            Self::OpenMpi => ("openmpi", vec!["openmpi=5.0.11"]),
+            Self::Intel => ("intel", vec!["impi-rt==2021.19.3"]),
+            Self::OldGlibc => ("glibc", vec![&*glibc, "libgcc"]),
         };
+        let package = packages[0];
         let prefix = folder().join(name);
         // Neither installer's result can be renamed into place, so a marker tells of a broken-off run.
         let unfinished = folder().join(format!("{name}.unfinished"));
         if unfinished.exists() {
             shell.remove_path(&prefix)?;
-        } else if prefix.join("bin/mpiexec").exists() {
+        } else if prefix.exists() {
             return Ok(prefix);
         }
 
@@ -56,7 +65,7 @@ impl Peer {
             );
             cmd!(
                 shell,
-                "micromamba create --yes --quiet --prefix {prefix} -c conda-forge {package}"
+                "micromamba create --yes --quiet --prefix {prefix} -c conda-forge {packages...}"
             )
             .run()?;
         }

@@ -20,6 +20,7 @@ pub const FOR_LINT: &[Package] = &[
 ];
 
 pub const FOR_JUDGES: &[Package] = &[
+    Package("binutils", Sign::Program("readelf")),
     Package("cmake", Sign::Program("cmake")),
     Package("g++", Sign::Program("c++")),
     Package("git", Sign::Program("git")),
@@ -54,7 +55,7 @@ pub const FOR_HOST_TESTS: &[Package] = &[
     Package("python3-venv", Sign::PythonModule("ensurepip")),
 ];
 
-pub const FOR_DIST: &[Package] = &[Package("dpkg-dev", Sign::Program("dpkg-shlibdeps"))];
+pub const FOR_DIST: &[Package] = &[Package("dpkg", Sign::Program("dpkg-deb"))];
 
 /// Whether `program` is on the `PATH`, or among root's programs.
 pub fn has_program(program: &str) -> bool {
@@ -87,6 +88,21 @@ pub fn install(shell: &Shell, lists: &[&[Package]]) -> Result<()> {
     let as_root = if rustix::process::geteuid().is_root() { "env" } else { "sudo" };
     let apt = ["DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq", "-o", "DPkg::Lock::Timeout=120"];
     cmd!(shell, "{as_root} {apt...} update").run()?;
-    cmd!(shell, "{as_root} {apt...} install --yes --no-install-recommends {lacking...}").run()?;
+    let install = ["install", "--yes", "--no-install-recommends"];
+    cmd!(shell, "{as_root} sh -c {WITHOUT_SERVICES} sh env {apt...} {install...} {lacking...}")
+        .quiet()
+        .run()?;
     Ok(())
 }
+
+/// Runs its arguments under a policy by which packages start no daemon, unless the system has a
+/// policy of its own. The tests start their own sshd and Slurm.
+const WITHOUT_SERVICES: &str = r#"
+    policy=/usr/sbin/policy-rc.d
+    if [ ! -e $policy ]; then
+        trap 'rm $policy' EXIT
+        trap 'exit 1' HUP INT TERM
+        printf '#!/bin/sh\nexit 101\n' > $policy
+        chmod +x $policy
+    fi
+    "$@""#;
