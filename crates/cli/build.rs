@@ -11,6 +11,8 @@ use std::process::Command;
 use muster_abi_table::{Target, c_header};
 
 fn main() {
+    // Hosts tell builds apart by this, and not every linker adds it unasked.
+    println!("cargo::rustc-link-arg-bins=-Wl,--build-id");
     let out = PathBuf::from(variable("OUT_DIR"));
     fs::copy(build_library(&out), out.join("library")).unwrap();
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
-use muster_wire::{OUTPUT_WINDOW_BYTES, Report, Stream};
+use muster_wire::{Report, Stream};
 use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags};
 use rustix::fs::{OFlags, fcntl_setfl};
@@ -21,11 +21,18 @@ pub struct OutputRelay {
     first_rank: u32,
     pipes: Watched,
     uncredited_bytes: u64,
+    window_bytes: u64,
 }
 
 impl OutputRelay {
-    pub fn new(stream: Stream, first_rank: u32) -> io::Result<OutputRelay> {
-        Ok(OutputRelay { stream, first_rank, pipes: Watched::new()?, uncredited_bytes: 0 })
+    pub fn new(stream: Stream, first_rank: u32, window_bytes: u64) -> io::Result<OutputRelay> {
+        Ok(OutputRelay {
+            stream,
+            first_rank,
+            pipes: Watched::new()?,
+            uncredited_bytes: 0,
+            window_bytes,
+        })
     }
 
     /// Makes the next rank's pipe, and returns the end that it writes to.
@@ -42,7 +49,7 @@ impl OutputRelay {
     }
 
     pub fn has_credit(&self) -> bool {
-        self.uncredited_bytes < OUTPUT_WINDOW_BYTES
+        self.uncredited_bytes < self.window_bytes
     }
 
     pub fn credit(&mut self, bytes: u64) {

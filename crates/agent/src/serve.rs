@@ -110,7 +110,9 @@ impl Agent {
             ranks_per_host: assignment.ranks_per_host.clone(),
             app_numbers: ranks.app_numbers().to_vec(),
         };
-        let [stdout, stderr] = Stream::BOTH.map(|stream| OutputRelay::new(stream, first_rank));
+        let window = muster_wire::output_window_bytes(assignment.ranks_per_host.len());
+        let [stdout, stderr] =
+            Stream::BOTH.map(|stream| OutputRelay::new(stream, first_rank, window));
         Ok(Agent {
             first_rank,
             stdin: assignment.stdin,

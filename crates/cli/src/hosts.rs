@@ -3,28 +3,89 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueHint};
-use muster_job::{Host, MAX_HOST_FILE_BYTES, parse_host_file, parse_host_list};
+use muster_job::{Host, MAX_HOST_FILE_BYTES, parse_host_file, parse_host_list, parse_timeout};
+use muster_tree::{Settings, Tree};
 
-#[derive(Args)]
-#[group(multiple = false)]
+const TIMEOUT_VARIABLE: &str = "MUSTER_HOST_TIMEOUT";
+const FAN_OUT_VARIABLE: &str = "MUSTER_FAN_OUT";
+
+#[derive(Args, Default)]
 pub struct HostFlags {
     /// Use these hosts, such as a,me@b:4,node[01-16]; a number after a colon counts slots
-    #[arg(long, value_name = "LIST", value_hint = ValueHint::Hostname)]
-    hosts: Option<String>,
+    #[arg(long, value_name = "LIST", value_hint = ValueHint::Hostname, group = "machines")]
+    pub hosts: Option<String>,
 
     /// Use the hosts in this file, one on a line, as `a:4` or `a slots=4`
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    hostfile: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, group = "machines")]
+    pub hostfile: Option<PathBuf>,
 
     /// Use this machine alone
-    #[arg(long)]
+    #[arg(long, group = "machines")]
     pub local: bool,
+
+    /// Give up on a host that stops answering within this time [default: 15s]
+    #[arg(long, value_name = "TIME", value_parser = parse_host_timeout)]
+    pub host_timeout: Option<Duration>,
+}
+
+/// Where a command's machines come from.
+pub enum Machines {
+    Here,
+    Named(Vec<Host>),
+}
+
+impl Machines {
+    /// Each one's slots, where they are stated.
+    pub fn slots(&self) -> Vec<Option<u32>> {
+        match self {
+            Machines::Here => vec![None],
+            Machines::Named(hosts) => hosts.iter().map(|host| host.slots).collect(),
+        }
+    }
+
+    /// Leaves out all but the first `count`.
+    pub fn keep_first(&mut self, count: usize) {
+        match self {
+            Machines::Here => {}
+            Machines::Named(hosts) => hosts.truncate(count),
+        }
+    }
+
+    pub fn grow(&self, settings: &Settings) -> Result<Tree> {
+        Ok(match self {
+            Machines::Here => Tree::here(settings)?,
+            Machines::Named(hosts) => Tree::grow(hosts, settings)?,
+        })
+    }
 }
 
 impl HostFlags {
+    /// The hosts that the user named, or else this machine.
+    pub fn machines(&self) -> Result<Machines> {
+        Ok(self.named()?.map_or(Machines::Here, Machines::Named))
+    }
+
+    /// How to grow and watch a tree that needs all of its hosts.
+    pub fn settings(&self) -> Result<Settings> {
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let mut settings = Settings::default();
+        if let Some(timeout) = self.host_timeout {
+            settings.host_timeout = timeout;
+        } else if let Some(text) = variable(TIMEOUT_VARIABLE) {
+            settings.host_timeout = parse_host_timeout(&text).context(TIMEOUT_VARIABLE)?;
+        }
+        if let Some(text) = variable(FAN_OUT_VARIABLE) {
+            let count = text.parse().ok().filter(|&count| count > 0);
+            settings.fan_out =
+                count.with_context(|| format!("{FAN_OUT_VARIABLE}: expected a number above 0"))?;
+        }
+        Ok(settings)
+    }
+
     /// The hosts that the user named, if any.
     pub fn named(&self) -> Result<Option<Vec<Host>>> {
         match (&self.hosts, &self.hostfile) {
@@ -33,6 +94,12 @@ impl HostFlags {
             _ => Ok(None),
         }
     }
+}
+
+pub fn parse_host_timeout(text: &str) -> Result<Duration, muster_job::Error> {
+    let is_sensible = |time: &Duration| (1..=30 * 24 * 3600).contains(&time.as_secs());
+    let timeout = parse_timeout(text).ok().filter(is_sensible);
+    timeout.ok_or(muster_job::Error::Expected("a time from 1s to 30days, such as 60s or 5m"))
 }
 
 pub fn read_host_file(path: &Path) -> Result<Vec<Host>> {

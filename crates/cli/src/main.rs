@@ -1,13 +1,15 @@
 //! The `muster` binary: arguments in, text out.
 
 mod compile;
-#[expect(dead_code, reason = "no command takes these flags yet")]
 mod hosts;
+mod job_service;
+mod launch;
 mod manual;
 mod mpiexec;
 mod prefix;
 mod program;
 mod run;
+mod services;
 mod shell;
 
 use std::ffi::OsString;
@@ -22,6 +24,9 @@ use muster_prefix::{Language, Prefix};
 /// The exit status for a failure that muster found itself.
 const OWN_FAILURE: u8 = 125;
 
+/// The exit status for `--timeout`.
+const TIMED_OUT: u8 = 124;
+
 /// Runs parallel programs, with an MPI library of its own.
 #[derive(Parser)]
 #[command(name = "muster", bin_name = "muster", version)]
@@ -35,7 +40,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Run a program as a parallel job
-    Run(run::Run),
+    Run(Box<run::Run>),
     /// Compile and link C against muster's MPI library
     Cc(compile::Arguments),
     /// Compile and link C++ against muster's MPI library
@@ -54,12 +59,18 @@ enum Command {
 fn main() -> ExitCode {
     dispatch(std::env::args_os().collect()).unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
-        ExitCode::from(OWN_FAILURE)
+        let timed_out = matches!(error.downcast_ref(), Some(muster_tree::Error::Expired));
+        ExitCode::from(if timed_out { TIMED_OUT } else { OWN_FAILURE })
     })
 }
 
 /// The classic commands are links to this binary, so the name that it was called by picks one.
 fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
+    if let Some(outcome) =
+        muster_tree::enter(arguments.get(1..).unwrap_or_default(), services::serve)
+    {
+        return Ok(outcome?);
+    }
     let called_as = arguments.first().and_then(|path| Path::new(path).file_name()?.to_str());
     let called_as = called_as.unwrap_or_default();
     if prefix::PAYLOAD.commands.contains(&called_as)

@@ -8,10 +8,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::ValueEnum;
-use muster_job::{JobSpec, Program, parse_timeout};
+use muster_job::{Program, parse_timeout};
 
+use crate::launch::Launch;
 use crate::program::MpiChoice;
-use crate::{run, shell};
+use crate::shell;
 
 /// The status that clap, and so `muster run`, gives a wrong command line.
 const USAGE_FAILURE: u8 = 2;
@@ -22,10 +23,17 @@ const HELP: &str = "\
 Runs programs as one parallel job. A flag takes one dash or two.
 
 For the program that follows:
-  -n N, -np N           how many ranks run it (1 by default)
+  -n N, -np N           how many ranks run it (by default 1, or the hosts' slots)
   -env NAME VALUE       set a variable
 
 For the whole job:
+  -hosts LIST, -host LIST, -H LIST
+                        run on these hosts, such as a,b:4
+  -f FILE, -hostfile FILE, -machinefile FILE
+                        run on the hosts in this file
+  -ppn K, -npernode K, -N K
+                        start this many ranks on each host
+  -wdir FOLDER          start the ranks in this folder
   -genv NAME VALUE      set a variable
   -x NAME[=VALUE]       the same; every variable is passed on anyway
   -l, -prepend-rank, -tag-output
@@ -42,7 +50,7 @@ Accepted, and never needed:
 type Variables = Vec<(OsString, OsString)>;
 
 enum Request {
-    Job(JobSpec, MpiChoice),
+    Job(Box<Launch>),
     Help,
     Version,
 }
@@ -50,7 +58,7 @@ enum Request {
 /// Does what `arguments` ask of the command called `name`.
 pub fn run(name: &str, arguments: &[OsString]) -> Result<ExitCode> {
     match parse(arguments) {
-        Ok(Request::Job(spec, mpi)) => run::launch(spec, mpi),
+        Ok(Request::Job(launch)) => launch.run(),
         Ok(Request::Help) => shell::print(format!("Usage: {name} {HELP}").as_bytes()),
         Ok(Request::Version) => {
             shell::print(format!("{name} (muster) {}\n", env!("CARGO_PKG_VERSION")).as_bytes())
@@ -63,7 +71,8 @@ pub fn run(name: &str, arguments: &[OsString]) -> Result<ExitCode> {
 }
 
 fn parse(arguments: &[OsString]) -> Result<Request> {
-    let (mut spec, mut mpi, mut shared) = (JobSpec::default(), MpiChoice::Auto, Variables::new());
+    let (mut launch, mut shared) = (Launch::default(), Variables::new());
+    let Launch { spec, size_is_given, per_node, hosts, mpi, folder, .. } = &mut launch;
     for part in arguments.split(|argument| argument == ":") {
         let mut words = Words(part.iter());
         let mut program = Program { rank_count: 1, ..Program::default() };
@@ -72,12 +81,23 @@ fn parse(arguments: &[OsString]) -> Result<Request> {
             let invalid = || format!("wrong value for {flag}");
             match flag.trim_start_matches('-') {
                 "" => break,
-                "n" | "np" => program.rank_count = value()?.parse().with_context(invalid)?,
+                "n" | "np" => {
+                    program.rank_count = value()?.parse().with_context(invalid)?;
+                    *size_is_given = true;
+                }
+                "hosts" | "host" | "H" => set_once(&mut hosts.hosts, value()?, &flag)?,
+                "f" | "hostfile" | "machinefile" => {
+                    set_once(&mut hosts.hostfile, words.word(&flag)?.into(), &flag)?
+                }
+                "ppn" | "npernode" | "N" => {
+                    set_once(per_node, value()?.parse().with_context(invalid)?, &flag)?
+                }
+                "wdir" | "wd" => set_once(folder, words.word(&flag)?.into(), &flag)?,
                 "bind-to" => spec.binding = value()?.parse().with_context(invalid)?,
                 "timeout" => spec.timeout = Some(parse_timeout(&value()?).with_context(invalid)?),
                 "mpi" => {
                     let choice = MpiChoice::from_str(&value()?, false);
-                    mpi = choice.map_err(|_| anyhow!("{flag} takes auto, muster or own"))?;
+                    *mpi = choice.map_err(|_| anyhow!("{flag} takes auto, muster or own"))?;
                 }
                 "l" | "prepend-rank" | "tag-output" => spec.label = true,
                 "env" => program.environment.push(words.pair(&flag)?),
@@ -98,7 +118,19 @@ fn parse(arguments: &[OsString]) -> Result<Request> {
         program.environment.splice(..0, shared.iter().cloned());
     }
     spec.validate()?;
-    Ok(Request::Job(spec, mpi))
+    *size_is_given |= spec.programs.len() > 1;
+    if hosts.hosts.is_some() && hosts.hostfile.is_some() {
+        bail!("give either a list of hosts or a host file");
+    }
+    Ok(Request::Job(Box::new(launch)))
+}
+
+fn set_once<T: PartialEq>(setting: &mut Option<T>, value: T, flag: &str) -> Result<()> {
+    if setting.as_ref().is_some_and(|earlier| *earlier != value) {
+        bail!("{flag} is for the whole job, and cannot have two values");
+    }
+    *setting = Some(value);
+    Ok(())
 }
 
 /// What is left of one program's part of the command line.

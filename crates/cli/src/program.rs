@@ -18,7 +18,9 @@ use crate::prefix::PAYLOAD;
 const OPEN_MPI: [&str; 2] = ["libmpi.so.40", "libmpi.so.20"];
 
 /// Which MPI library a program runs on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, serde::Serialize, serde::Deserialize,
+)]
 pub enum MpiChoice {
     /// The one that the program was built for, or muster's when it finds none
     #[default]

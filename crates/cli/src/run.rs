@@ -1,25 +1,34 @@
-//! `muster run`, and the way from any front end's job to the launcher.
+//! `muster run`.
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Args, ValueHint};
 use muster_job::{Binding, JobSpec, MAX_RANKS, OutputMode, Program, StdinMode, parse_timeout};
+use muster_network::{NETWORK_VARIABLE, PORTS_VARIABLE, PortRange, Selection, TRANSPORT_VARIABLE};
 
-use crate::program::{self, MpiChoice};
+use crate::hosts::HostFlags;
+use crate::launch::Launch;
+use crate::program::MpiChoice;
 
 #[derive(Args)]
 pub struct Run {
-    /// How many ranks to start
-    #[arg(short = 'n', value_name = "N", default_value_t = 1)]
-    #[arg(value_parser = parse_rank_count)]
-    rank_count: u32,
+    /// How many ranks to start [default: one for each of the hosts' slots]
+    #[arg(short = 'n', value_name = "N", value_parser = parse_rank_count)]
+    rank_count: Option<u32>,
 
-    /// Run on this machine
-    #[arg(long)]
-    local: bool,
+    #[command(flatten)]
+    hosts: HostFlags,
+
+    /// Start this many ranks on each host, whatever its slots
+    #[arg(long, value_name = "K", value_parser = parse_rank_count)]
+    per_node: Option<u32>,
+
+    /// Run this in your shell on each host first, such as 'conda activate sim', and keep its variables
+    #[arg(long, value_name = "COMMAND")]
+    setup: Option<OsString>,
 
     /// Start each line of output with its rank
     #[arg(long)]
@@ -41,6 +50,22 @@ pub struct Run {
     #[arg(long, value_enum, default_value_t)]
     mpi: MpiChoice,
 
+    /// How the ranks learn of each other: by what the program needs, by PMI-1, or by PMIx
+    #[arg(long, value_parser = ["auto", "pmi1", "pmix"])]
+    pmi: Option<String>,
+
+    /// What carries messages: shared memory and TCP, TCP alone, or libfabric between hosts
+    #[arg(long, value_parser = ["auto", "tcp", "ofi"])]
+    transport: Option<String>,
+
+    /// Send messages between hosts only over these interfaces or subnets, such as eth1,10.1.0.0/16
+    #[arg(long, value_name = "LIST")]
+    network: Option<Selection>,
+
+    /// Let ranks listen only on these TCP ports, such as 50000-50999
+    #[arg(long, value_name = "FIRST-LAST")]
+    ports: Option<PortRange>,
+
     /// End the job after this long, such as 90s or 1h30m, with status 124
     #[arg(long, value_name = "TIME", value_parser = parse_timeout)]
     timeout: Option<Duration>,
@@ -53,11 +78,18 @@ pub struct Run {
 
 impl Run {
     pub fn run(mut self) -> Result<ExitCode> {
+        let settings = [
+            ("MUSTER_PMI", self.pmi),
+            (TRANSPORT_VARIABLE, self.transport),
+            (NETWORK_VARIABLE, self.network.map(|it| it.to_string())),
+            (PORTS_VARIABLE, self.ports.map(|it| it.to_string())),
+        ];
+        let given = |(name, value): (&str, Option<String>)| Some((name.into(), value?.into()));
         let program = Program {
             executable: self.command.remove(0),
             arguments: self.command,
-            environment: Vec::new(),
-            rank_count: self.rank_count,
+            environment: settings.into_iter().filter_map(given).collect(),
+            rank_count: self.rank_count.unwrap_or(1),
         };
         let spec = JobSpec {
             programs: vec![program],
@@ -67,7 +99,16 @@ impl Run {
             binding: self.bind,
             timeout: self.timeout,
         };
-        launch(spec, self.mpi)
+        Launch {
+            spec,
+            size_is_given: self.rank_count.is_some(),
+            per_node: self.per_node,
+            hosts: self.hosts,
+            mpi: self.mpi,
+            setup: self.setup,
+            folder: None,
+        }
+        .run()
     }
 }
 
@@ -78,16 +119,4 @@ fn parse_rank_count(text: &str) -> Result<u32, String> {
     }
     let count = text.parse().ok().filter(|count| (1..=MAX_RANKS).contains(count));
     count.ok_or_else(|| format!("expected a number from 1 to {MAX_RANKS}"))
-}
-
-/// Compiles what needs it, chooses each program's library, and runs the job.
-pub fn launch(mut spec: JobSpec, mpi: MpiChoice) -> Result<ExitCode> {
-    spec.validate()?;
-    let size = spec.size();
-    for program in &mut spec.programs {
-        program::prepare(program, mpi, size)?;
-    }
-    // SAFETY: nothing that this binary does before a launch leaves a thread running.
-    let status = unsafe { muster_launch::run(&spec) };
-    Ok(status.context("cannot run the job")?.into())
 }

@@ -2,13 +2,15 @@
 
 #![forbid(unsafe_code)]
 
+mod environment;
 mod hosts;
 mod placement;
 mod spec;
 
+pub use environment::{Variables, apply_changes, belongs_to_one_machine, overlay};
 pub use hosts::{
     Host, HostError, HostFileError, MAX_HOST_FILE_BYTES, MAX_HOST_NAMES, expand_host_names,
     parse_host_file, parse_host_list,
 };
-pub use placement::Placement;
+pub use placement::{Placement, count_ranks};
 pub use spec::{Binding, Error, JobSpec, MAX_RANKS, OutputMode, Program, StdinMode, parse_timeout};

@@ -18,6 +18,18 @@ pub enum Error {
     /// Too few or too many ranks.
     #[error("a program needs at least 1 rank, and a job can have at most {MAX_RANKS}")]
     RankCount,
+    /// More ranks than `--per-node` allows.
+    #[error(
+        "{size} ranks do not fit on {host_count} host(s) at {per_node} on each; name more hosts"
+    )]
+    TooFewHosts {
+        /// How many ranks there are.
+        size: u32,
+        /// How many hosts there are.
+        host_count: usize,
+        /// The most that one may run.
+        per_node: u32,
+    },
     /// A flag names a rank beyond the job's last.
     #[error("{flag} names rank {rank}, but the job's last rank is {}", size - 1)]
     NoSuchRank {

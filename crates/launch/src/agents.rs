@@ -1,187 +1,210 @@
-//! The controller's connections to its agents, and the credit that paces them.
+//! What the controller knows of each agent, and the credit that paces them.
 
 use std::hash::{BuildHasher, RandomState};
-use std::os::fd::OwnedFd;
+use std::ops::Range;
 
 use muster_job::{JobSpec, Placement, StdinMode};
 use muster_wire::{
-    Assignment, Channel, Error, INPUT_WINDOW_CHUNKS, OUTPUT_WINDOW_BYTES, Order, RankEvent, Report,
-    StartFailure, Stream,
+    Assignment, INPUT_WINDOW_CHUNKS, Order, RankEvent, Report, StartFailure, Stream,
+    output_window_bytes,
 };
 use rustix::event::PollFd;
+
+use crate::carrier::{Arrival, Carrier};
+
+/// Puts wait for the barrier's end, so that many hosts' go out as one message, up to this size.
+const MAX_UNSHARED_BYTES: usize = 256 << 10;
 
 /// What an agent says that is not mere bookkeeping.
 pub enum News {
     Output(u32, Stream, Vec<u8>),
     Rank(u32, RankEvent),
     CannotStart(StartFailure, String),
-    /// The agent at this position went away before its work was done.
-    Lost(usize, Error),
+    /// An agent went away before its work was done, as the message says.
+    Lost(String),
 }
 
-struct Link {
-    /// `None` once the agent has gone.
-    channel: Option<Channel<Order, Report>>,
-    ranks: std::ops::Range<u32>,
+struct Agent {
+    ranks: Range<u32>,
     uncredited_bytes: [u64; 2],
-    /// How many chunks of input it has yet to take, or `None` if it wants no more.
-    input_chunks: Option<usize>,
     suspended: bool,
-    finished: bool,
-}
-
-impl Link {
-    fn send(&mut self, order: &Order) {
-        self.channel.iter_mut().for_each(|channel| channel.send(order));
-    }
+    /// Whether it has finished or is lost.
+    is_done: bool,
 }
 
 /// One agent for each host of a placement, in its order.
-pub struct Agents {
-    links: Vec<Link>,
+pub struct Agents<'a> {
+    carrier: &'a mut dyn Carrier,
+    agents: Vec<Agent>,
+    working_count: usize,
+    /// For each stream, the hosts that are owed enough credit to be worth a message.
+    creditors: [Vec<usize>; 2],
+    /// The hosts that still read input, and how many chunks each has yet to take.
+    readers: Vec<(usize, usize)>,
+    unshared: Vec<(String, String)>,
+    unshared_bytes: usize,
 }
 
-impl Agents {
-    /// Gives the agent behind each socket its ranks.
+impl<'a> Agents<'a> {
+    /// Sends all agents the first host's assignment, from which the others work out their own.
     pub fn start(
         spec: &JobSpec,
         stdin: StdinMode,
         placement: &Placement,
-        sockets: Vec<OwnedFd>,
-    ) -> Agents {
-        let job_id = RandomState::new().hash_one(());
-        let link = |(host, socket)| {
-            let mut channel = Channel::new(socket);
-            channel.send(&Order::Start(Assignment {
-                job_id,
-                programs: spec.programs.clone(),
-                ranks_per_host: placement.ranks_per_host(),
-                host_names: placement.names(),
-                ranks: placement.ranks(host),
-                stdin,
-                binding: spec.binding,
-            }));
-            channel.flush();
-            Link {
-                channel: Some(channel),
-                ranks: placement.ranks(host),
-                uncredited_bytes: [0; 2],
-                input_chunks: placement.ranks(host).any(|rank| stdin.includes(rank)).then_some(0),
-                suspended: false,
-                finished: false,
-            }
+        carrier: &'a mut dyn Carrier,
+    ) -> Agents<'a> {
+        carrier.broadcast(&Order::Start(Assignment {
+            job_id: RandomState::new().hash_one(()),
+            programs: spec.programs.clone(),
+            ranks_per_host: placement.ranks_per_host(),
+            host_names: placement.names(),
+            ranks: placement.ranks(0),
+            stdin,
+            binding: spec.binding,
+        }));
+        carrier.flush();
+        let hosts = 0..placement.host_count();
+        let agent = |host| Agent {
+            ranks: placement.ranks(host),
+            uncredited_bytes: [0; 2],
+            suspended: false,
+            is_done: false,
         };
-        Agents { links: sockets.into_iter().enumerate().map(link).collect() }
+        let reads = |&host: &usize| placement.ranks(host).any(|rank| stdin.includes(rank));
+        Agents {
+            carrier,
+            agents: hosts.clone().map(agent).collect(),
+            working_count: hosts.len(),
+            creditors: Default::default(),
+            readers: hosts.filter(reads).map(|host| (host, 0)).collect(),
+            unshared: Vec::new(),
+            unshared_bytes: 0,
+        }
     }
 
     pub fn broadcast(&mut self, order: &Order) {
-        self.links.iter_mut().for_each(|link| link.send(order));
+        if *order == Order::Release {
+            self.share();
+        }
+        self.carrier.broadcast(order);
     }
 
     pub fn flush(&mut self) {
-        self.links.iter_mut().filter_map(|link| link.channel.as_mut()).for_each(Channel::flush);
+        self.carrier.flush();
     }
 
-    /// What to wait for, for each agent that is still there, with its position.
-    pub fn interests(&self) -> impl Iterator<Item = (usize, PollFd<'_>)> {
-        let links = self.links.iter().enumerate();
-        links.filter_map(|(host, link)| Some((host, link.channel.as_ref()?.interest())))
+    /// What to wait for before calling [`receive`](Self::receive), while any agent is at work.
+    pub fn interest(&self) -> Option<PollFd<'_>> {
+        (!self.all_done()).then(|| self.carrier.interest())
     }
 
-    pub fn all_gone(&self) -> bool {
-        self.links.iter().all(|link| link.channel.is_none())
+    pub fn all_done(&self) -> bool {
+        self.working_count == 0
     }
 
-    /// Hangs up on all, which ends any that is able to end.
+    /// Stops listening to any.
     pub fn abandon(&mut self) {
-        self.links.iter_mut().for_each(|link| link.channel = None);
+        (0..self.agents.len()).for_each(|host| self.retire(host));
     }
 
     pub fn all_suspended(&self) -> bool {
-        self.links.iter().all(|link| link.suspended || link.channel.is_none())
+        self.agents.iter().all(|agent| agent.suspended || agent.is_done)
     }
 
     pub fn resume(&mut self) {
-        self.links.iter_mut().for_each(|link| link.suspended = false);
+        self.agents.iter_mut().for_each(|agent| agent.suspended = false);
         self.broadcast(&Order::Resume);
     }
 
     /// Lets agents send more of `stream`. Small debts wait, to save messages.
     pub fn give_credit(&mut self, stream: Stream) {
-        for link in &mut self.links {
-            let owed = &mut link.uncredited_bytes[stream as usize];
-            if *owed >= OUTPUT_WINDOW_BYTES / 4 {
-                let order = Order::Credit(stream, std::mem::take(owed));
-                link.send(&order);
-            }
+        for host in self.creditors[stream as usize].drain(..) {
+            let owed = std::mem::take(&mut self.agents[host].uncredited_bytes[stream as usize]);
+            self.carrier.send_to(&[host], &Order::Credit(stream, owed));
         }
     }
 
     /// Whether any rank still reads input.
     pub fn want_input(&self) -> bool {
-        self.links.iter().any(|link| link.input_chunks.is_some())
+        !self.readers.is_empty()
     }
 
     pub fn have_room_for_input(&self) -> bool {
-        self.links
-            .iter()
-            .filter_map(|link| link.input_chunks)
-            .all(|count| count < INPUT_WINDOW_CHUNKS)
+        self.readers.iter().all(|&(_, chunk_count)| chunk_count < INPUT_WINDOW_CHUNKS)
     }
 
     pub fn send_input(&mut self, chunk: Vec<u8>) {
-        let order = Order::Input(chunk);
-        for link in &mut self.links {
-            if let Some(count) = &mut link.input_chunks {
-                *count += 1;
-                link.send(&order);
-            }
+        self.readers.iter_mut().for_each(|(_, chunk_count)| *chunk_count += 1);
+        let hosts: Vec<_> = self.readers.iter().map(|&(host, _)| host).collect();
+        if !hosts.is_empty() {
+            self.carrier.send_to(&hosts, &Order::Input(chunk));
         }
     }
 
-    /// Reads what the agent at `host` has sent.
-    pub fn receive(&mut self, host: usize) -> Vec<News> {
-        let mut news = Vec::new();
-        if let Err(error) = self.receive_into(host, &mut news) {
-            let link = &mut self.links[host];
-            (link.channel, link.input_chunks) = (None, None);
-            news.extend((!link.finished).then_some(News::Lost(host, error)));
-        }
-        news
+    /// Reads what the agents have sent.
+    pub fn receive(&mut self) -> Vec<News> {
+        let arrivals = self.carrier.receive();
+        arrivals.into_iter().filter_map(|arrival| self.handle(arrival)).collect()
     }
 
-    fn receive_into(&mut self, host: usize, news: &mut Vec<News>) -> Result<(), Error> {
-        self.links[host].channel.as_mut().map_or(Ok(()), Channel::fill)?;
-        loop {
-            let link = &mut self.links[host];
-            let Some(report) = link.channel.as_mut().map_or(Ok(None), Channel::receive)? else {
-                return Ok(());
-            };
-            match report {
-                Report::Output(rank, ..) | Report::Rank(rank, _) if !link.ranks.contains(&rank) => {
-                    return Err(Error::Damaged);
-                }
-                Report::Output(rank, stream, bytes) => {
-                    link.uncredited_bytes[stream as usize] += bytes.len() as u64;
-                    news.push(News::Output(rank, stream, bytes));
-                }
-                Report::Rank(rank, event) => news.push(News::Rank(rank, event)),
-                Report::CannotStart(kind, sentence) => news.push(News::CannotStart(kind, sentence)),
-                Report::Puts(entries) => {
-                    let order = Order::Share(entries);
-                    let others =
-                        self.links.iter_mut().enumerate().filter(|(other, _)| *other != host);
-                    others.for_each(|(_, link)| link.send(&order));
-                }
-                Report::Announce(notice) => self.broadcast(&Order::Hear(notice)),
-                Report::InputTaken => {
-                    link.input_chunks = link.input_chunks.map(|count| count.saturating_sub(1));
-                }
-                Report::InputRefused => link.input_chunks = None,
-                Report::Suspended => link.suspended = true,
-                Report::Finished => link.finished = true,
+    fn handle(&mut self, arrival: Arrival) -> Option<News> {
+        let (Arrival::Report(host, _) | Arrival::Gone(host, _)) = arrival;
+        let worthwhile_bytes = output_window_bytes(self.agents.len()) / 4;
+        let agent = Some(&mut self.agents[host]).filter(|agent| !agent.is_done)?;
+        let report = match arrival {
+            Arrival::Report(_, report) => report,
+            Arrival::Gone(_, message) => {
+                self.retire(host);
+                return Some(News::Lost(message));
             }
+        };
+        match report {
+            Report::Output(rank, ..) | Report::Rank(rank, _) if !agent.ranks.contains(&rank) => {
+                let message =
+                    format!("the agent of rank {} spoke for rank {rank}", agent.ranks.start);
+                return self.handle(Arrival::Gone(host, message));
+            }
+            Report::Output(rank, stream, bytes) => {
+                let owed = &mut agent.uncredited_bytes[stream as usize];
+                let before = std::mem::replace(owed, *owed + bytes.len() as u64);
+                if before < worthwhile_bytes && worthwhile_bytes <= *owed {
+                    self.creditors[stream as usize].push(host);
+                }
+                return Some(News::Output(rank, stream, bytes));
+            }
+            Report::Rank(rank, event) => return Some(News::Rank(rank, event)),
+            Report::CannotStart(kind, sentence) => return Some(News::CannotStart(kind, sentence)),
+            Report::Puts(entries) => {
+                self.unshared_bytes +=
+                    entries.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>();
+                self.unshared.extend(entries);
+                if self.unshared_bytes >= MAX_UNSHARED_BYTES {
+                    self.share();
+                }
+            }
+            Report::InputTaken => {
+                let position = self.readers.binary_search_by_key(&host, |&(host, _)| host).ok()?;
+                let (_, chunk_count) = &mut self.readers[position];
+                *chunk_count = chunk_count.saturating_sub(1);
+            }
+            Report::InputRefused => self.readers.retain(|&(reader, _)| reader != host),
+            Report::Suspended => agent.suspended = true,
+            Report::Finished => self.retire(host),
+            Report::Announce(notice) => self.broadcast(&Order::Hear(notice)),
         }
+        None
+    }
+
+    fn share(&mut self) {
+        self.unshared_bytes = 0;
+        if !self.unshared.is_empty() {
+            self.carrier.broadcast(&Order::Share(std::mem::take(&mut self.unshared)));
+        }
+    }
+
+    fn retire(&mut self, host: usize) {
+        self.working_count -= usize::from(!std::mem::replace(&mut self.agents[host].is_done, true));
+        self.readers.retain(|&(reader, _)| reader != host);
     }
 }
 

@@ -1,16 +1,17 @@
 //! The controller's event loop.
 
 use std::io;
-use std::os::fd::OwnedFd;
+
 use std::time::{Duration, Instant};
 
 use muster_agent::signals::{self, Received, SignalQueue};
 use muster_job::{JobSpec, Placement, StdinMode};
-use muster_wire::{Error, Order, Stream};
+use muster_wire::{Order, Stream};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 
 use crate::agents::{Agents, News};
+use crate::carrier::Carrier;
 use crate::input::Input;
 use crate::output::{Output, Trouble};
 use crate::supervisor::Supervisor;
@@ -23,11 +24,24 @@ const HINT_DELAY: Duration = Duration::from_secs(1);
 /// How long a job that was told to end waits for a reader that takes nothing.
 const STALL_PATIENCE: Duration = Duration::from_secs(2);
 
+/// How a job has ended.
 pub struct Outcome {
-    pub status: u8,
+    status: u8,
     /// False if an agent did not end when told to.
-    pub agents_ended: bool,
-    pub by_terminal_interrupt: bool,
+    pub(crate) agents_ended: bool,
+    by_terminal_interrupt: bool,
+}
+
+impl Outcome {
+    /// The status to exit with.
+    ///
+    /// If Ctrl-C ended the job, this process dies of it instead, so that a shell loop around it stops.
+    pub fn conclude(self) -> u8 {
+        if self.by_terminal_interrupt {
+            signals::suffer(libc::SIGINT);
+        }
+        self.status
+    }
 }
 
 /// What can end a wait.
@@ -37,12 +51,12 @@ enum Event {
     Wakeup,
     Input,
     ReaderGone,
-    Agent(usize),
+    Agents,
 }
 
-pub struct Controller {
+pub struct Controller<'a> {
     placement: Placement,
-    agents: Agents,
+    agents: Agents<'a>,
     supervisor: Supervisor,
     output: Output,
     input: Input,
@@ -56,25 +70,26 @@ pub struct Controller {
     last_ending_signal: Option<Received>,
 }
 
-impl Controller {
-    /// Starts the job on the agents behind `sockets`, one for each host of `placement`.
+impl<'a> Controller<'a> {
+    /// Starts the job on the agents behind `carrier`, one for each host of `placement`.
     pub fn new(
         spec: &JobSpec,
         placement: Placement,
-        sockets: Vec<OwnedFd>,
+        carrier: &'a mut dyn Carrier,
         signals: SignalQueue,
-    ) -> io::Result<Controller> {
+        started: Instant,
+    ) -> io::Result<Controller<'a>> {
         let stdin = if Input::is_null() { StdinMode::None } else { spec.stdin };
         let wakeup = Wakeup::new()?;
         Ok(Controller {
             output: Output::new(spec, &wakeup)?,
-            agents: Agents::start(spec, stdin, &placement, sockets),
+            agents: Agents::start(spec, stdin, &placement, carrier),
             supervisor: Supervisor::new(spec.size(), spec.timeout),
             input: Input::Unread,
             placement,
             signals,
             wakeup,
-            started: Instant::now(),
+            started,
             suspending: None,
             hint_at: None,
             last_ending_signal: None,
@@ -82,15 +97,18 @@ impl Controller {
     }
 
     pub fn run(mut self) -> io::Result<Outcome> {
-        while !self.agents.all_gone() && !self.supervisor.has_given_up() {
+        while !self.agents.all_done() && !self.supervisor.has_given_up() {
             self.turn(self.supervisor.deadline())?;
         }
-        let agents_ended = self.agents.all_gone();
+        let agents_ended = self.agents.all_done();
         self.agents.abandon();
         self.hint_at = None;
         self.output.close_all();
         let cause = self.supervisor.cause().cloned();
         self.explain(cause.as_ref());
+        if let Some(message) = self.supervisor.later_loss() {
+            self.output.say(format!("error: {message}\n"));
+        }
         if !agents_ended {
             self.output.say("error: some processes of the job did not die of SIGKILL\n".to_owned());
         }
@@ -171,7 +189,7 @@ impl Controller {
             signals::suffer(signal);
             self.agents.resume();
         }
-        if !self.agents.all_gone() {
+        if !self.agents.all_done() {
             self.supervisor.handle_time(now);
         }
         while let Some(order) = self.supervisor.poll_order() {
@@ -189,7 +207,7 @@ impl Controller {
         .into_iter()
         .chain(self.input.interest().map(|interest| (Event::Input, interest)))
         .chain(self.output.reader_interest().map(|interest| (Event::ReaderGone, interest)))
-        .chain(self.agents.interests().map(|(host, interest)| (Event::Agent(host), interest)))
+        .chain(self.agents.interest().map(|interest| (Event::Agents, interest)))
         .unzip();
         let timeout = deadline.map(|deadline| deadline.saturating_sub(self.started.elapsed()));
         let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
@@ -211,8 +229,8 @@ impl Controller {
                 Err(error) => self.fail_input(&error, now),
             },
             Event::ReaderGone => self.output.handle_reader_gone(),
-            Event::Agent(host) => {
-                self.agents.receive(host).into_iter().for_each(|news| self.handle_news(news, now));
+            Event::Agents => {
+                self.agents.receive().into_iter().for_each(|news| self.handle_news(news, now));
             }
         }
     }
@@ -224,13 +242,7 @@ impl Controller {
             News::CannotStart(kind, sentence) => {
                 self.supervisor.handle_failure(Cause::CannotStart(kind, sentence), now);
             }
-            News::Lost(host, error) => {
-                let how = match error {
-                    Error::Closed => "it died, and its ranks with it".to_owned(),
-                    error => error.to_string(),
-                };
-                self.supervisor.handle_failure(Cause::AgentLost(host, how), now);
-            }
+            News::Lost(message) => self.supervisor.handle_loss(message, now),
         }
     }
 

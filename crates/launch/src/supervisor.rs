@@ -53,6 +53,8 @@ pub struct Supervisor {
     cause: Option<Cause>,
     /// Counts only if nothing ends the job: a bad status after `MPI_Finalize`.
     lesser_cause: Option<Cause>,
+    /// A host that was lost when the job had failed already.
+    later_loss: Option<String>,
     stopped_count: u32,
     orders: VecDeque<Order>,
 }
@@ -70,6 +72,7 @@ impl Supervisor {
             stage: Stage::Running,
             cause: None,
             lesser_cause: None,
+            later_loss: None,
             stopped_count: 0,
             orders: VecDeque::new(),
         }
@@ -125,6 +128,19 @@ impl Supervisor {
         self.doom(now);
     }
 
+    /// Ends the job because a host is lost. That outranks a rank's failure of a moment ago, since
+    /// ranks on other hosts may notice it first.
+    pub fn handle_loss(&mut self, message: String, now: Duration) {
+        match (&self.cause, self.stage) {
+            (None, _) | (Some(Cause::Rank(..)), Stage::Doomed { .. }) => {
+                self.cause = Some(Cause::Lost(message));
+            }
+            (Some(Cause::Lost(_)), _) => {}
+            _ => self.later_loss = self.later_loss.take().or(Some(message)),
+        }
+        self.doom(now);
+    }
+
     /// Takes the next step if its time has come.
     pub fn handle_time(&mut self, now: Duration) {
         if let Some(limit) = self.pending_timeout().filter(|&limit| limit <= now) {
@@ -167,6 +183,11 @@ impl Supervisor {
     /// Why the job failed, if it did.
     pub fn cause(&self) -> Option<&Cause> {
         self.cause.as_ref().or(self.lesser_cause.as_ref())
+    }
+
+    /// The message about a host whose loss was not the cause.
+    pub fn later_loss(&self) -> Option<&str> {
+        self.later_loss.as_deref()
     }
 
     /// How many ranks muster had to stop, not counting one that is to blame.

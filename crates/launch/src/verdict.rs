@@ -16,8 +16,8 @@ pub enum Cause {
     Rank(u32, Fault),
     CannotStart(StartFailure, String),
     TimedOut(Duration),
-    /// The agent at this position went away, in the way that the sentence says.
-    AgentLost(usize, String),
+    /// An agent or its host went away, as the message says.
+    Lost(String),
     /// muster could not do its own part, as the sentence says.
     Own(String),
     /// Something that the user did and need not be told of, which stands for this signal.
@@ -48,7 +48,7 @@ impl Cause {
             Cause::CannotStart(StartFailure::NotFound, _) => NOT_FOUND,
             Cause::CannotStart(StartFailure::NotExecutable, _) => NOT_EXECUTABLE,
             Cause::TimedOut(_) => TIMED_OUT,
-            Cause::Rank(..) | Cause::CannotStart(..) | Cause::AgentLost(..) | Cause::Own(_) => {
+            Cause::Rank(..) | Cause::CannotStart(..) | Cause::Lost(_) | Cause::Own(_) => {
                 OWN_FAILURE
             }
         }
@@ -81,16 +81,15 @@ impl Cause {
                 };
                 format!("rank {rank} on {host} {}{others}", fault.describe())
             }
-            Cause::CannotStart(_, sentence) | Cause::Own(sentence) => sentence.clone(),
+            Cause::CannotStart(_, sentence) | Cause::Lost(sentence) | Cause::Own(sentence) => {
+                sentence.clone()
+            }
             Cause::TimedOut(limit) => {
                 let stopped = if stopped_count == 1 { "rank was" } else { "ranks were" };
                 let limit = humantime::format_duration(*limit);
                 format!(
                     "the job ran past its timeout of {limit}; {stopped_count} {stopped} stopped"
                 )
-            }
-            Cause::AgentLost(host, how) => {
-                format!("lost muster's agent on {}: {how}", placement.name(*host))
             }
         };
         let details: String = details.iter().map(|detail| format!("  {detail}\n")).collect();

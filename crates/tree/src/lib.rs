@@ -70,7 +70,7 @@ pub enum Error {
     #[error(transparent)]
     Lost(#[from] Loss),
     /// [`Settings::expires_at`] has passed.
-    #[error("the time is up")]
+    #[error("the timeout passed before all hosts were ready")]
     Expired,
     /// The relay next to this process has gone, or cannot be understood.
     #[error("lost muster's relay on this machine: {0}")]

@@ -94,6 +94,14 @@ impl Tree {
         tree.settle(|host, attempt| route(host, attempt, &is_here, &surveyed))
     }
 
+    /// A tree of this machine alone.
+    pub fn here(settings: &Settings) -> Result<Tree, Error> {
+        let mut growth = Growth::new(1, 1, false);
+        growth.place(0, None);
+        let name = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        Tree::plant([name].into_iter(), growth, settings, Vec::new())?.settle(|_, _| Route::Here)
+    }
+
     /// Takes named sockets whose far ends have proved who they are, and call [`relay`](crate::relay).
     pub fn over(sockets: Vec<(String, OwnedFd)>, settings: &Settings) -> Result<Tree, Error> {
         let numbers: Vec<_> = sockets.iter().map(|(_, socket)| socket.as_raw_fd()).collect();

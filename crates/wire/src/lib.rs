@@ -2,7 +2,7 @@
 //!
 //! Both ends always read, and neither ever waits to write, so an order to kill is never stuck
 //! behind output that nobody wants. Bulk data is bounded by credit instead: see
-//! [`OUTPUT_WINDOW_BYTES`] and [`INPUT_WINDOW_CHUNKS`].
+//! [`output_window_bytes`] and [`INPUT_WINDOW_CHUNKS`].
 
 #![forbid(unsafe_code)]
 
@@ -11,6 +11,6 @@ mod message;
 
 pub use channel::{Channel, Error, decode, encode};
 pub use message::{
-    Assignment, Ending, INPUT_WINDOW_CHUNKS, Invitation, Notice, OUTPUT_WINDOW_BYTES, Order,
-    RankEvent, Report, StartFailure, Stream,
+    Assignment, Ending, INPUT_WINDOW_CHUNKS, Invitation, Notice, Order, RankEvent, Report,
+    StartFailure, Stream, output_window_bytes,
 };

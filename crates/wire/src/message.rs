@@ -9,7 +9,10 @@ use serde::{Deserialize, Serialize};
 /// An agent stops reading a stream of its ranks while this much of it awaits [`Order::Credit`].
 ///
 /// What the pipes hold when a rank ends is sent regardless.
-pub const OUTPUT_WINDOW_BYTES: u64 = 512 * 1024;
+/// It shrinks as hosts are added, so that together they cannot swamp the controller.
+pub fn output_window_bytes(host_count: usize) -> u64 {
+    ((2 << 20) / host_count.max(1) as u64).clamp(16 << 10, 512 << 10)
+}
 
 /// A controller stops reading its input while this many chunks await [`Report::InputTaken`].
 pub const INPUT_WINDOW_CHUNKS: usize = 4;

@@ -128,3 +128,17 @@ fn a_reader_that_leaves_fails_only_a_job_that_had_to_be_stopped() {
         assert_eq!(status(&supervisor), expected);
     }
 }
+
+#[test]
+fn a_lost_host_is_blamed_for_a_rank_that_failed_just_before_but_not_long_before() {
+    let mut supervisor = after(4, [(0, Aborted(9, String::new()))]);
+    supervisor.handle_loss("lost b".to_owned(), START);
+    supervisor.handle_loss("lost c".to_owned(), START);
+    assert_eq!(supervisor.cause(), Some(&Cause::Lost("lost b".to_owned())));
+    assert_eq!(supervisor.later_loss(), None);
+
+    let mut supervisor = after(4, [(0, Aborted(9, String::new()))]);
+    supervisor.handle_time(NOTICE);
+    supervisor.handle_loss("lost b".to_owned(), GRACE);
+    assert_eq!((status(&supervisor), supervisor.later_loss()), (9, Some("lost b")));
+}

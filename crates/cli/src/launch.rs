@@ -1,0 +1,96 @@
+//! The way from any front end's job to the launcher, on this machine or on hosts.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use muster_job::{JobSpec, Placement, belongs_to_one_machine, count_ranks};
+use muster_launch::Outcome;
+
+use crate::hosts::{HostFlags, Machines};
+use crate::job_service::{self, OwnPaths, Preparation};
+use crate::program::{self, MpiChoice};
+
+/// A job, and how to get it started.
+#[derive(Default)]
+pub struct Launch {
+    pub spec: JobSpec,
+    /// If not, the job's one program gets a rank for each slot.
+    pub size_is_given: bool,
+    pub per_node: Option<u32>,
+    pub hosts: HostFlags,
+    pub mpi: MpiChoice,
+    pub setup: Option<OsString>,
+    /// The working folder, if it is not this process's.
+    pub folder: Option<PathBuf>,
+}
+
+impl Launch {
+    /// Places the ranks, compiles what needs it, chooses each program's library, and runs the job.
+    pub fn run(mut self) -> Result<ExitCode> {
+        let mut machines = self.hosts.machines()?;
+        let size = self.size_is_given.then(|| self.spec.size());
+        let counts = count_ranks(&machines.slots(), size, self.per_node)?;
+        if !self.size_is_given {
+            self.spec.programs[0].rank_count = counts.iter().sum();
+        }
+        self.spec.validate()?;
+        machines.keep_first(counts.len());
+        let outcome = match machines {
+            Machines::Here if self.setup.is_none() => self.run_here(),
+            _ => self.run_on(&machines, counts),
+        };
+        Ok(outcome?.conclude().into())
+    }
+
+    fn run_here(mut self) -> Result<Outcome> {
+        if let Some(folder) = &self.folder {
+            std::env::set_current_dir(folder)
+                .with_context(|| format!("cannot enter {}", folder.display()))?;
+        }
+        let size = self.spec.size();
+        for program in &mut self.spec.programs {
+            program::prepare(program, self.mpi, size)?;
+        }
+        // SAFETY: nothing that this binary does before a launch leaves a thread running.
+        unsafe { muster_launch::run(&self.spec) }.context("cannot run the job")
+    }
+
+    fn run_on(self, machines: &Machines, ranks_per_host: Vec<u32>) -> Result<Outcome> {
+        let started = Instant::now();
+        let mut settings = self.hosts.settings()?;
+        settings.expires_at = self.spec.timeout.and_then(|limit| started.checked_add(limit));
+        let preparation = Preparation {
+            needs_folder: self.folder.is_some(),
+            folder: self.folder.map(std::path::absolute).transpose()?.or_else(working_folder),
+            variables: std::env::vars_os()
+                .filter(|(name, _)| !belongs_to_one_machine(name))
+                .collect(),
+            setup: self.setup,
+            programs: self.spec.programs.clone(),
+            mpi: self.mpi,
+            ranks_per_host,
+        };
+        let mut tree = machines.grow(&settings)?;
+        let paths = vec![OwnPaths::default(); tree.host_count()];
+        job_service::prepare_all(&mut tree, &preparation, &paths)?;
+        tree.never_expire();
+
+        let names = (0..tree.host_count()).map(|host| tree.name(host).to_owned());
+        let placement = Placement::new(names.zip(preparation.ranks_per_host));
+        muster_launch::run_on(&mut tree, &self.spec, placement, started)
+            .context("cannot run the job")
+    }
+}
+
+/// The folder by the path that the user took to it: behind a link such as `/home`, other hosts may
+/// mount it elsewhere.
+fn working_folder() -> Option<PathBuf> {
+    let real = std::env::current_dir().ok()?;
+    let taken = std::env::var_os("PWD").map(PathBuf::from);
+    let is_same =
+        |path: &PathBuf| path.is_absolute() && path.canonicalize().is_ok_and(|it| it == real);
+    taken.filter(is_same).or(Some(real))
+}

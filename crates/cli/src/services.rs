@@ -1,0 +1,29 @@
+//! What a controller can ask of the hosts in its tree.
+
+use std::process::ExitCode;
+
+use muster_tree::Link;
+use serde::{Deserialize, Serialize};
+
+use crate::{OWN_FAILURE, job_service};
+
+/// The message that starts a conversation. When that is over, a host waits for the next of these.
+#[derive(Serialize, Deserialize)]
+pub enum Service {
+    Job,
+}
+
+/// Runs on each host, until the controller has gone.
+pub fn serve(mut link: Link) -> ExitCode {
+    while let Ok(service) = link.receive() {
+        let outcome = match service {
+            Service::Job => job_service::serve(&mut link),
+        };
+        if let Err(error) = outcome {
+            // If the controller is still there, it shows this once the connection closes.
+            eprintln!("{error:#}");
+            return ExitCode::from(OWN_FAILURE);
+        }
+    }
+    ExitCode::SUCCESS
+}

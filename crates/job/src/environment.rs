@@ -1,0 +1,120 @@
+//! Which variables follow a job to another host, and what they become there.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+/// An environment.
+pub type Variables = BTreeMap<OsString, OsString>;
+
+/// These describe a machine, an account or a session.
+const OWN_NAMES: [&str; 31] = [
+    "_",
+    "DISPLAY",
+    "GPU_DEVICE_ORDINAL",
+    "HOME",
+    "HOST",
+    "HOSTNAME",
+    "HOSTTYPE",
+    "KRB5CCNAME",
+    "LOGNAME",
+    "MACHTYPE",
+    "MAIL",
+    "MUSTER_HOME",
+    "OLDPWD",
+    "OSTYPE",
+    "PWD",
+    "SESSION_MANAGER",
+    "SHELL",
+    "SHLVL",
+    "STY",
+    "TEMP",
+    "TMP",
+    "TMPDIR",
+    "TMUX",
+    "TMUX_PANE",
+    "USER",
+    "USERNAME",
+    "WAYLAND_DISPLAY",
+    "WINDOWID",
+    "XAUTHORITY",
+    "ZE_AFFINITY_MASK",
+    "GPG_TTY",
+];
+const OWN_PREFIXES: [&str; 7] = ["DBUS_", "SLURM_", "SLURMD_", "SRUN_", "SSH_", "SUDO_", "XDG_"];
+const OWN_SUFFIX: &str = "_VISIBLE_DEVICES";
+
+/// Whether each host keeps its own value of a variable, or its lack of one.
+pub fn belongs_to_one_machine(name: &OsStr) -> bool {
+    let name = name.to_string_lossy();
+    OWN_NAMES.contains(&&*name)
+        || OWN_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        || name.ends_with(OWN_SUFFIX)
+}
+
+/// A host's variables with the job's on top. The host's `PATH` is searched after the job's.
+pub fn overlay(mut own: Variables, mut job: Variables) -> Variables {
+    if let (Some(path), Some(own_path)) =
+        (job.get_mut(OsStr::new("PATH")), own.get(OsStr::new("PATH")))
+    {
+        for folder in std::env::split_paths(own_path) {
+            if !std::env::split_paths(path).any(|listed| listed == folder) {
+                path.extend([OsStr::new(":"), folder.as_os_str()]);
+            }
+        }
+    }
+    own.extend(job);
+    own
+}
+
+/// Does to `job` what a command did to a shell's variables, which were `before` and are `after`.
+///
+/// The shell's start-up files may have replaced a list such as `PATH`. What the command put around
+/// their value goes around the job's.
+pub fn apply_changes(job: &mut Variables, before: &Variables, after: Variables) {
+    job.retain(|name, _| after.contains_key(name) || !before.contains_key(name));
+    for (name, value) in after {
+        let old = before.get(&name);
+        if old == Some(&value) || ["_", "OLDPWD", "PWD", "SHLVL"].iter().any(|own| name == *own) {
+            continue;
+        }
+        let grown =
+            old.zip(job.get(&name)).and_then(|(old, jobs)| replace_entries(&value, old, jobs));
+        job.insert(name, grown.unwrap_or(value));
+    }
+}
+
+/// The colon-separated `list` with `new` in the place of the entries `old`, if it has them in a row.
+fn replace_entries(list: &OsStr, old: &OsStr, new: &OsStr) -> Option<OsString> {
+    let [mut entries, old] =
+        [list, old].map(|it| it.as_bytes().split(|&byte| byte == b':').collect::<Vec<_>>());
+    let start = entries.windows(old.len()).position(|window| window == old)?;
+    entries.splice(start..start + old.len(), [new.as_bytes()]);
+    Some(OsString::from_vec(entries.join(&b':')))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn variables(text: &str) -> Variables {
+        let pairs = text.split(' ').filter_map(|pair| pair.split_once('='));
+        pairs.map(|(name, value)| (name.into(), value.into())).collect()
+    }
+
+    #[test]
+    fn the_jobs_path_comes_first_and_the_hosts_is_kept() {
+        let own = variables("PATH=/usr/bin:/host/bin A=own B=own");
+        let merged = overlay(own, variables("PATH=/job/bin:/usr/bin A=job"));
+        assert_eq!(merged, variables("PATH=/job/bin:/usr/bin:/host/bin A=job B=own"));
+    }
+
+    #[test]
+    fn only_what_the_command_changed_reaches_the_job() {
+        let mut job = variables("PATH=/job A=job B=job C=job");
+        let before = variables("PATH=/profile:/bin A=profile B=job C=job PS1=$");
+        let after = variables("PATH=/conda:/profile:/bin A=profile B=new D=new PS1=$");
+        apply_changes(&mut job, &before, after);
+        assert_eq!(job, variables("PATH=/conda:/job A=job B=new D=new"));
+    }
+}
