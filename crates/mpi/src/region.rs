@@ -119,6 +119,12 @@ impl Region {
         self.is_contiguous().then(|| unsafe { slice::from_raw_parts(self.start, self.length) })
     }
 
+    /// The bytes of a contiguous region that a receive is filling, and that nothing else is using.
+    pub fn bytes_mut(&mut self) -> Option<&mut [u8]> {
+        // SAFETY: the region is valid for its length, and left alone by others.
+        self.is_contiguous().then(|| unsafe { slice::from_raw_parts_mut(self.start, self.length) })
+    }
+
     /// The first byte of a contiguous region.
     #[inline]
     pub fn address(&self) -> *mut u8 {

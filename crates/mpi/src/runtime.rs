@@ -5,18 +5,17 @@ use crate::comm::ContextIds;
 use crate::engine::{Engine, Selector};
 use crate::notice::{self, Awaited};
 use crate::region::Region;
+use crate::startup::OWN_FAILURE;
 use crate::{Result, Status};
-use muster_transport::{Endpoint, Idle, Woken};
+use muster_transport::{Endpoint, Idle, Roster, Woken};
 use std::cell::{Cell, RefCell, RefMut};
+use std::rc::Rc;
 
 /// A poll returns after this many rounds even if frames keep coming.
 const ROUNDS_PER_POLL: usize = 256;
 
 /// More than a notice has room for.
 const MOST_AWAITED: usize = 16;
-
-/// The status of a rank whose launcher has gone.
-const ORPHANED_STATUS: i32 = 125;
 
 /// The call that the program is in.
 #[derive(Clone, Copy)]
@@ -28,6 +27,7 @@ pub(crate) struct Call {
 
 pub(crate) struct Runtime {
     engine: RefCell<Engine>,
+    pub roster: Rc<Roster>,
     pub call: Cell<Call>,
     pub attached: RefCell<AttachedBuffer>,
     pub contexts: RefCell<ContextIds>,
@@ -39,6 +39,7 @@ pub(crate) struct Runtime {
 impl Runtime {
     pub fn new(endpoint: Endpoint) -> Self {
         Self {
+            roster: endpoint.roster().clone(),
             engine: RefCell::new(Engine::new(endpoint)),
             call: Cell::new(Call { name: "unnamed", site: 0 }),
             attached: RefCell::default(),
@@ -129,10 +130,7 @@ impl Runtime {
                 engine = self.engine();
             }
             let wants_room = engine.has_backlog();
-            if engine.endpoint.idle(&mut idle, wants_room) == Woken::Orphaned {
-                // SAFETY: `_exit` has no preconditions. With its launcher gone, nobody else would end the rank.
-                unsafe { libc::_exit(ORPHANED_STATUS) }
-            }
+            end_if_orphaned(engine.endpoint.idle(&mut idle, wants_room));
         }
         engine.endpoint.resume(&mut idle);
         was_ready
@@ -158,6 +156,11 @@ impl Runtime {
         self.engine().progress()
     }
 
+    /// Takes leave of the peers on other hosts, once none of them will send any more.
+    pub fn close(&self) {
+        end_if_orphaned(self.engine().endpoint.close());
+    }
+
     #[cold]
     fn post_notice(&self, is_ready: &mut dyn FnMut() -> bool) -> bool {
         self.awaited.borrow_mut().clear();
@@ -178,5 +181,14 @@ impl Runtime {
         if awaited.len() < MOST_AWAITED {
             awaited.push(lacking);
         }
+    }
+}
+
+/// With its launcher gone, nobody else would end the rank.
+#[inline(always)]
+fn end_if_orphaned(woken: Woken) {
+    if woken == Woken::Orphaned {
+        // SAFETY: `_exit` has no preconditions.
+        unsafe { libc::_exit(OWN_FAILURE) }
     }
 }

@@ -1,10 +1,10 @@
 //! A process's membership of its job.
 
 use crate::runtime::{Call, Runtime};
-use crate::{Comm, Result, startup};
+use crate::startup::{self, Membership, Threads};
+use crate::{Comm, Result};
 use muster_pmi::Client;
-use muster_transport::{Arena, Endpoint, Peer};
-use std::cell::RefCell;
+use muster_transport::{Endpoint, Peer, Settings};
 use std::rc::Rc;
 
 /// This rank's part in the job, from [`Self::init`] to [`Self::finalize`].
@@ -12,7 +12,7 @@ pub struct Universe {
     runtime: Rc<Runtime>,
     world: Comm,
     alone: Comm,
-    launcher: RefCell<Option<Client>>,
+    launcher: Rc<Membership>,
 }
 
 impl Universe {
@@ -20,11 +20,11 @@ impl Universe {
     ///
     /// Call it before other threads use the environment, from which it removes the launcher's socket.
     pub fn init() -> Result<Self> {
-        let Some(mut launcher) = Client::from_environment()? else {
-            return Ok(Self::new(startup::stand_alone()?, Peer(0), None));
+        let Some(launcher) = Client::from_environment()? else {
+            return Ok(Self::new(startup::stand_alone()?, Rc::default()));
         };
-        let endpoint = startup::join_job(&mut launcher)?;
-        Ok(Self::new(endpoint, Peer(launcher.rank()), Some(launcher)))
+        let (endpoint, launcher) = startup::join_job(launcher)?;
+        Ok(Self::new(endpoint, launcher))
     }
 
     /// Runs `body` as a job of `ranks` threads in this process, and returns what each rank returned.
@@ -34,19 +34,29 @@ impl Universe {
         ranks: u32,
         body: impl Fn(&Self) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let arena = Arena::create(ranks.max(1))?;
-        let mappings = (0..ranks).map(|_| Ok(arena.try_clone()?)).collect::<Result<Vec<_>>>()?;
-        let run_rank = |arena: Arena, own: Peer| {
-            // SAFETY: the arena is new, and each thread takes another place.
-            let universe = Self::new(unsafe { Endpoint::join(arena, own) }?, own, None);
+        Self::run_on_hosts(&vec![0; ranks as usize], body)
+    }
+
+    /// [`Self::run_on_threads`] with a pretended host for each rank. Between those, messages go over
+    /// TCP on loopback.
+    pub fn run_on_hosts<T: Send>(
+        hosts: &[u32],
+        body: impl Fn(&Self) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let launcher = Threads::new(hosts.len());
+        let run_rank = |own: Peer| {
+            let settings = Settings::on_loopback();
+            // SAFETY: the job is new, and each thread is another rank.
+            let endpoint = unsafe {
+                Endpoint::join(Rc::new(launcher.clone()), own, hosts.to_vec(), settings)
+            }?;
+            let universe = Self::new(endpoint, Rc::default());
             let value = body(&universe)?;
             universe.finalize().map(|()| value)
         };
         std::thread::scope(|scope| {
-            let threads: Vec<_> = (0..)
-                .zip(mappings)
-                .map(|(rank, arena)| scope.spawn(move || run_rank(arena, Peer(rank))))
-                .collect();
+            let ranks = (0..hosts.len() as u32).map(Peer);
+            let threads: Vec<_> = ranks.map(|own| scope.spawn(move || run_rank(own))).collect();
             threads
                 .into_iter()
                 .map(|thread| {
@@ -56,14 +66,14 @@ impl Universe {
         })
     }
 
-    fn new(endpoint: Endpoint, own: Peer, launcher: Option<Client>) -> Self {
-        let size = endpoint.arena().endpoints();
+    fn new(endpoint: Endpoint, launcher: Rc<Membership>) -> Self {
+        let (own, size) = (endpoint.roster().own(), endpoint.roster().size());
         let runtime = Rc::new(Runtime::new(endpoint));
         let (world, alone) = (
             Comm::predefined(&runtime, Peer(0), size, own),
             Comm::predefined(&runtime, own, 1, own),
         );
-        Self { runtime, world, alone, launcher: RefCell::new(launcher) }
+        Self { runtime, world, alone, launcher }
     }
 
     /// All ranks of the job: `MPI_COMM_WORLD`.
@@ -80,12 +90,12 @@ impl Universe {
 
     /// Which program of `mpiexec a : b` this is, if the launcher says.
     pub fn app_number(&self) -> Result<Option<u32>> {
-        Ok(self.launcher.borrow_mut().as_mut().map_or(Ok(None), Client::app_number)?)
+        Ok(self.launcher.0.borrow_mut().as_mut().map_or(Ok(None), Client::app_number)?)
     }
 
     /// How many ranks the job could usefully have, if the launcher says.
     pub fn universe_size(&self) -> Result<Option<u32>> {
-        Ok(self.launcher.borrow_mut().as_mut().map_or(Ok(None), Client::universe_size)?)
+        Ok(self.launcher.0.borrow_mut().as_mut().map_or(Ok(None), Client::universe_size)?)
     }
 
     /// Records the call that the program is making and its return address, for reports of what a rank waits for.
@@ -111,11 +121,9 @@ impl Universe {
         self.runtime.advance();
     }
 
-    /// What this rank of the world last said that it waits for, if it is asleep in a wait.
+    /// What this rank of the world last said that it waits for, if it is on this host and asleep in a wait.
     pub fn notice_of(&self, rank: u32) -> Option<String> {
-        let engine = self.runtime.engine();
-        let arena = engine.endpoint.arena();
-        (rank < arena.endpoints()).then(|| String::from_utf8(arena.notice(Peer(rank))?).ok())?
+        String::from_utf8(self.runtime.engine().endpoint.notice_of(Peer(rank))?).ok()
     }
 
     /// Lets buffered sends hold this many bytes, [`crate::BUFFERED_OVERHEAD`] for each included.
@@ -132,22 +140,15 @@ impl Universe {
     pub fn finalize(&self) -> Result<()> {
         // After the barrier, a sender that freed its requests would no longer be there to listen.
         self.runtime.wait_until(|| !self.runtime.engine().owes_replies());
+        // Nor would a rank be there to take a call for a message that it never receives.
+        self.runtime.wait_until(|| !self.runtime.engine().endpoint.has_unsent());
         self.world.farewell()?;
-        Ok(self.launcher.take().map_or(Ok(()), Client::finalize)?)
+        self.runtime.close();
+        Ok(self.launcher.0.take().map_or(Ok(()), Client::finalize)?)
     }
 
     /// Ends the whole job with `code`. The launcher shows `message`, which may be empty.
     pub fn abort(&self, code: i32, message: &str) -> ! {
-        // SAFETY: a null stream flushes all. What the program has printed should precede the report.
-        unsafe { libc::fflush(std::ptr::null_mut()) };
-        match self.launcher.borrow_mut().as_mut() {
-            Some(launcher) => launcher.abort(code, message),
-            None if message.is_empty() => eprintln!("error: the program aborted with code {code}"),
-            None => eprintln!("error: {message}"),
-        }
-        // Only eight bits of a status survive, and a failure must not turn into success.
-        let status = if code != 0 && code % 256 == 0 { 1 } else { code };
-        // SAFETY: `_exit` has no preconditions. Exit handlers could call into MPI and wait for ever.
-        unsafe { libc::_exit(status) }
+        self.launcher.end_job(code, message)
     }
 }

@@ -95,15 +95,16 @@ fn has_adapter(folder: &str, depth: u32) -> bool {
 
 /// The order in which a host with the addresses `mine` should try another host's.
 ///
-/// First come those on a shared subnet, then routed ones, then tunnels. Last are those that lead
-/// back to the caller, like docker0's: they are right only if both hosts are one machine.
+/// First come those on a shared subnet, then routed ones, then tunnels. Those that lead back to the
+/// caller, like docker0's, are left out, unless all do: then the two hosts are one machine.
 pub fn candidates(theirs: &[Address], mine: &[Address]) -> Vec<IpAddr> {
+    let is_own = |address: &Address| mine.iter().any(|own| own.ip() == address.ip());
+    let is_near = |address: &Address| mine.iter().any(|own| own.subnet.contains(&address.ip()));
     let mut ordered = theirs.to_vec();
-    ordered.sort_by_key(|address| {
-        let is_own = mine.iter().any(|own| own.ip() == address.ip());
-        let is_near = mine.iter().any(|own| own.subnet.contains(&address.ip()));
-        (is_own, address.is_tunnel, !is_near)
-    });
+    if !theirs.iter().all(is_own) {
+        ordered.retain(|address| !is_own(address));
+    }
+    ordered.sort_by_key(|address| (address.is_tunnel, !is_near(address)));
     ordered.iter().map(Address::ip).collect()
 }
 
@@ -120,14 +121,15 @@ mod tests {
     }
 
     #[test]
-    fn a_shared_subnet_comes_first_and_a_look_alike_last() {
+    fn a_shared_subnet_comes_first_and_a_look_alike_is_left_out() {
         assert_eq!(
             order(
                 "172.17.0.1/16 ~100.64.0.2/10 192.168.9.2/24 10.0.0.2/24",
                 "172.17.0.1/16 ~100.64.0.1/10 10.0.0.1/24"
             ),
-            "10.0.0.2 192.168.9.2 100.64.0.2 172.17.0.1"
+            "10.0.0.2 192.168.9.2 100.64.0.2"
         );
+        assert_eq!(order("10.0.0.1/24", "10.0.0.1/24"), "10.0.0.1");
     }
 
     #[test]

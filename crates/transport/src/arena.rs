@@ -7,7 +7,7 @@
 use crate::pool::BLOCK_BYTES;
 use crate::ring::{self, Slot};
 use crate::station::{NATIVE_FORMAT, Station};
-use crate::{Error, Peer, while_trying};
+use crate::{Error, FORMAT_VERSION, while_trying};
 use rustix::fs::{MemfdFlags, fstat, ftruncate, memfd_create};
 use rustix::io::Errno;
 use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, munmap};
@@ -22,8 +22,9 @@ use std::sync::atomic::{AtomicU8, AtomicU32};
 /// The most endpoints that one arena holds.
 pub const MAX_ENDPOINTS: u32 = 4096;
 
-/// Changes whenever the layout or the meaning of any frame does.
-const FORMAT_VERSION: u32 = 1;
+/// An endpoint's number among those of its host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Seat(pub u32);
 
 const HEADER_BYTES: u64 = 1024;
 
@@ -89,7 +90,7 @@ impl Arena {
         let arena = Self::map(file, layout)?;
         arena.header().version.store(FORMAT_VERSION.to_le(), Relaxed);
         arena.header().endpoints.store(endpoints.to_le(), Relaxed);
-        arena.station(Peer(0)).set_format();
+        arena.station(Seat(0)).set_format();
         Ok(arena)
     }
 
@@ -104,16 +105,10 @@ impl Arena {
         if u32::from_le(arena.header().version.load(Relaxed)) != FORMAT_VERSION {
             return Err(Error::OtherRelease);
         }
-        if arena.station(Peer(0)).format() != NATIVE_FORMAT {
+        if arena.station(Seat(0)).format() != NATIVE_FORMAT {
             return Err(Error::OtherFormat);
         }
         Ok(arena)
-    }
-
-    /// Maps the same memory again, for an endpoint on another thread.
-    pub fn try_clone(&self) -> Result<Self, Error> {
-        let file = self.file.try_clone().map_err(while_trying("share the job's memory"))?;
-        Self::map(file, self.layout)
     }
 
     fn map(file: OwnedFd, layout: Layout) -> Result<Self, Error> {
@@ -138,13 +133,8 @@ impl Arena {
         self.layout.endpoints
     }
 
-    /// What `peer` has said that it waits for, if it is waiting.
-    pub fn notice(&self, peer: Peer) -> Option<Vec<u8>> {
-        self.station(peer).notice()
-    }
-
     /// Adds the CPUs that this thread may use to those of the job.
-    pub(crate) fn add_own_cpus(&self) {
+    pub fn add_own_cpus(&self) {
         // On a host with more CPUs than a `CpuSet` holds, assume that there are enough.
         let own = sched_getaffinity(None).ok();
         for (group, cell) in self.header().cpus.iter().enumerate() {
@@ -157,7 +147,7 @@ impl Arena {
     }
 
     /// How many endpoints share a CPU, counting the CPUs of those that have joined so far.
-    pub(crate) fn endpoints_per_cpu(&self) -> u32 {
+    pub fn endpoints_per_cpu(&self) -> u32 {
         let cpus: u32 = self.header().cpus.iter().map(|bits| bits.load(Relaxed).count_ones()).sum();
         self.endpoints().div_ceil(cpus.max(1))
     }
@@ -167,37 +157,37 @@ impl Arena {
         unsafe { self.base.cast().as_ref() }
     }
 
-    pub(crate) fn station(&self, peer: Peer) -> &Station {
-        let offset = HEADER_BYTES + self.seat(peer) * size_of::<Station>() as u64;
+    pub fn station(&self, seat: Seat) -> &Station {
+        let offset = HEADER_BYTES + self.index(seat) * size_of::<Station>() as u64;
         // SAFETY: the layout puts an aligned station there, and any bytes are valid atomics.
         unsafe { self.at(offset).as_ref() }
     }
 
     /// All the pools and shuttles. Frames and the next two functions give offsets into it.
-    pub(crate) fn payloads(&self) -> NonNull<[u8]> {
+    pub fn payloads(&self) -> NonNull<[u8]> {
         let Layout { pools_offset, rings_offset, .. } = self.layout;
         NonNull::slice_from_raw_parts(self.at(pools_offset), (rings_offset - pools_offset) as usize)
     }
 
-    pub(crate) fn pool(&self, owner: Peer) -> Range<u32> {
-        let start = self.seat(owner) * 2 * self.layout.pool_bytes;
+    pub fn pool(&self, owner: Seat) -> Range<u32> {
+        let start = self.index(owner) * 2 * self.layout.pool_bytes;
         start as u32..(start + self.layout.pool_bytes) as u32
     }
 
-    pub(crate) fn shuttles(&self, owner: Peer) -> Range<u32> {
+    pub fn shuttles(&self, owner: Seat) -> Range<u32> {
         let start = self.pool(owner).end;
         start..start + self.layout.pool_bytes as u32
     }
 
     /// Allocates a block of a pool in one step, which is cheaper than a fault for each page.
-    pub(crate) fn populate(&self, block_offset: u32) {
+    pub fn populate(&self, block_offset: u32) {
         let block = self.payloads().cast::<u8>().as_ptr().wrapping_add(block_offset as usize);
         // SAFETY: the advice changes no contents. Where it is refused, faults do the same work.
         let _ = unsafe { madvise(block.cast(), BLOCK_BYTES, Advice::LinuxPopulateWrite) };
     }
 
-    pub(crate) fn ring(&self, from: Peer, to: Peer) -> ring::Memory {
-        let pair = self.seat(to) * u64::from(self.endpoints()) + self.seat(from);
+    pub fn ring(&self, from: Seat, to: Seat) -> ring::Memory {
+        let pair = self.index(to) * u64::from(self.endpoints()) + self.index(from);
         let offset = self.layout.rings_offset + pair * self.layout.ring_bytes;
         // Processors fetch lines in pairs, so the reader's count gets a pair to itself.
         let count_bytes = 2 * size_of::<Slot>() as u64;
@@ -208,9 +198,9 @@ impl Arena {
         }
     }
 
-    fn seat(&self, peer: Peer) -> u64 {
-        assert!(peer.0 < self.endpoints(), "{peer:?} is not in this arena");
-        peer.0.into()
+    fn index(&self, seat: Seat) -> u64 {
+        assert!(seat.0 < self.endpoints(), "{seat:?} is not in this arena");
+        seat.0.into()
     }
 
     fn at<T>(&self, offset: u64) -> NonNull<T> {

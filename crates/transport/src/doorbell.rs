@@ -37,15 +37,15 @@ impl Doorbell {
         }
     }
 
-    pub fn sleep(&self, longest: Duration) -> Woken {
-        let bell = PollFd::new(&self.socket, PollFlags::IN);
-        let lifeline =
-            self.lifeline.as_ref().map(|lifeline| PollFd::new(lifeline, PollFlags::RDHUP));
-        let count = 1 + usize::from(lifeline.is_some());
-        let mut set = [bell.clone(), lifeline.unwrap_or(bell)];
+    /// Sleeps until the bell rings, the lifeline breaks, or something in `others` is ready.
+    pub fn sleep(&self, longest: Duration, others: &[PollFd]) -> Woken {
+        let mut set = vec![PollFd::new(&self.socket, PollFlags::IN)];
+        set.extend(self.lifeline.iter().map(|lifeline| PollFd::new(lifeline, PollFlags::RDHUP)));
+        set.extend_from_slice(others);
         // A signal that interrupts the sleep is one more reason to look around.
-        let _ = poll(&mut set[..count], Timespec::try_from(longest).ok().as_ref());
-        if set[1].revents().intersects(PollFlags::RDHUP | PollFlags::HUP) {
+        let _ = poll(&mut set, Timespec::try_from(longest).ok().as_ref());
+        if self.lifeline.is_some() && set[1].revents().intersects(PollFlags::RDHUP | PollFlags::HUP)
+        {
             return Woken::Orphaned;
         }
         if set[0].revents().contains(PollFlags::IN) {

@@ -3,8 +3,9 @@
 //! Both ends ask the kernel who the other is, and the creator never reads from a caller, so a
 //! stranger gets nothing and stalls nobody.
 
+use crate::arena::{Arena, MAX_ENDPOINTS};
 use crate::doorbell::bind_to_fresh_name;
-use crate::{Arena, Error, MAX_ENDPOINTS, while_trying};
+use crate::{Error, while_trying};
 use rustix::io::{self, Errno, retry_on_intr};
 use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
@@ -51,8 +52,9 @@ impl Handout {
 
     /// Gets the arena that is offered at `address`.
     pub fn fetch(address: &str, endpoints: u32) -> Result<Arena, Error> {
-        let failed =
-            while_trying("get the job's shared memory from rank 0 (all ranks must be on one host)");
+        let failed = while_trying(
+            "get the job's shared memory from this host's first rank, which must be in the same network namespace",
+        );
         let socket = stream_socket().map_err(&failed)?;
         let address = SocketAddrUnix::new_abstract_name(address.as_bytes()).map_err(&failed)?;
         retry_on_intr(|| net::connect(&socket, &address)).map_err(&failed)?;

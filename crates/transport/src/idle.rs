@@ -4,15 +4,16 @@
 //! at the very moment that the flag goes up may ring no bell. The sleeper therefore keeps looking
 //! for a moment after raising it, and then naps for growing spans instead of for ever.
 
-use crate::doorbell::Doorbell;
+use crate::arena::{Arena, Seat};
 use crate::spread::Spreader;
 use crate::station::{Interest, Station};
-use crate::{Arena, Peer};
 use std::hint::spin_loop;
 use std::time::{Duration, Instant};
 
 /// Looks before the first yield: some tens of microseconds.
 const SPINS: u32 = 1000;
+/// A look at the network is a system call, and counts as this many.
+const SPINS_PER_NETWORK_LOOK: u32 = 8;
 /// What stands in for those looks where spinning would keep another rank from running.
 const LINGERING_YIELDS: u32 = 16;
 /// Waking costs tens of microseconds, which is little beside a wait this long.
@@ -88,7 +89,8 @@ pub enum Woken {
 
 /// What an endpoint has learnt about the competition for its CPU.
 pub struct Pacing {
-    own: Peer,
+    own: Seat,
+    spins_per_look: u32,
     spreader: Spreader,
     endpoints_per_cpu: u32,
     crowding_checks: u32,
@@ -100,9 +102,10 @@ pub struct Pacing {
 }
 
 impl Pacing {
-    pub fn new(own: Peer) -> Self {
+    pub fn new(own: Seat, has_network: bool) -> Self {
         Self {
             own,
+            spins_per_look: if has_network { SPINS_PER_NETWORK_LOOK } else { 1 },
             spreader: Spreader::default(),
             endpoints_per_cpu: 2,
             crowding_checks: 0,
@@ -118,7 +121,7 @@ impl Pacing {
     pub fn spin(&self, idle: &mut Idle) -> bool {
         let spinning = idle.spins < SPINS && self.may_spin();
         if spinning && matches!(idle.stage, Stage::Spinning) {
-            idle.spins += 1;
+            idle.spins += self.spins_per_look;
             spin_loop();
             return true;
         }
@@ -129,7 +132,7 @@ impl Pacing {
     #[inline(always)]
     pub fn linger(&mut self, looks: &mut u32, arena: &Arena) -> bool {
         if self.may_spin() {
-            *looks += 1;
+            *looks += self.spins_per_look;
             spin_loop();
             return *looks < SPINS;
         }
@@ -153,8 +156,8 @@ impl Pacing {
         idle: &mut Idle,
         arena: &Arena,
         own: &Station,
-        bell: &Doorbell,
         interest: Interest,
+        sleep: impl FnOnce(Duration) -> Woken,
     ) -> Woken {
         match idle.stage {
             Stage::Spinning => idle.stage = self.give_way(None, arena),
@@ -165,12 +168,12 @@ impl Pacing {
                 *idle = Idle { spins: 0, stage: Stage::Announced { nap } };
             }
             Stage::Announced { .. } if idle.spins < GRACE_SPINS => {
-                idle.spins += 1;
+                idle.spins += self.spins_per_look;
                 spin_loop();
             }
             Stage::Announced { nap } => {
                 idle.stage = Stage::Stirred { nap: LONGEST_NAP.min(nap * 8) };
-                return bell.sleep(nap);
+                return sleep(nap);
             }
         }
         Woken::LookAgain

@@ -4,32 +4,43 @@
 //! Frames between two endpoints arrive whole and in order. Sending never blocks: a full queue
 //! refuses the frame, and the caller tries again after [`Endpoint::idle`].
 //!
-//! The endpoints of one job on one host share an [`Arena`]. One of them creates it, and the others
-//! get it through a [`Handout`].
+//! The endpoints of one host share an arena, which `memory` carries frames through. To the others,
+//! `remote` puts frames into streams of bytes, which a carrier such as `tcp` moves.
 
 mod arena;
 mod copy;
 mod doorbell;
 mod endpoint;
+mod frame;
 mod handout;
 mod idle;
+mod joining;
+mod memory;
 mod payloads;
 mod pool;
+mod remote;
 mod ring;
+mod roster;
+mod secret;
+mod settings;
 mod shuttles;
 mod spread;
 mod station;
 mod sync;
+mod tcp;
 
-pub use arena::{Arena, MAX_ENDPOINTS};
+pub use arena::MAX_ENDPOINTS;
 pub use copy::copy;
-pub use endpoint::{Endpoint, FRAGMENT_UNIT, Flow, Frame, MAX_PAYLOAD};
-pub use handout::Handout;
+pub use endpoint::Endpoint;
+pub use frame::{FRAGMENT_UNIT, Flow, Frame, Head, MAX_PAYLOAD, Receiver};
 pub use idle::{Idle, Woken};
+pub use joining::Launcher;
+pub use roster::Roster;
+pub use settings::{Settings, Transport};
 pub use station::MAX_NOTICE;
 
-/// The bits that go before a frame's payload. Their meaning is the caller's.
-pub type Head = u128;
+/// Changes whenever the arena's layout, a stream's, or the meaning of any frame does.
+const FORMAT_VERSION: u32 = 2;
 
 /// An endpoint's number for a (job, rank) pair. The ranks of its own job are numbered as they are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -43,7 +54,7 @@ impl Peer {
     }
 }
 
-/// Why an endpoint could not be set up. Once it is, nothing fails.
+/// Why an endpoint could not be set up. Once it is, a fault of the network ends the job.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The kernel refused a step.
@@ -67,12 +78,12 @@ pub enum Error {
         /// The shell's flag for the limit.
         flag: &'static str,
     },
-    /// The arena was laid out by another release.
+    /// Another rank runs another release.
     #[error(
         "the ranks of this job load different releases of muster's library; start them all with one `muster run`"
     )]
     OtherRelease,
-    /// The arena's creator stores numbers differently.
+    /// Another rank stores numbers differently.
     #[error(
         "this rank's byte order or word size differs from rank 0's, and mixed jobs are not supported"
     )]
@@ -80,6 +91,31 @@ pub enum Error {
     /// The handout's socket belongs to someone else.
     #[error("the job's shared memory is offered by another user; run all ranks as one user")]
     OtherUser,
+    /// A rank has put nothing of muster's in the launcher's store.
+    #[error(
+        "rank {} runs on another MPI library than this rank; give `muster run` the flag `--mpi muster`",
+        .0.0
+    )]
+    OtherLibrary(Peer),
+    /// Rank 0 was told to use another transport.
+    #[error("MUSTER_TRANSPORT differs between this rank and rank 0; give all ranks the same")]
+    OtherTransport,
+    /// A variable holds something that makes no sense.
+    #[error("{name} is {value:?}: {problem}")]
+    Variable {
+        /// Its name.
+        name: &'static str,
+        /// What it holds.
+        value: String,
+        /// What was expected.
+        problem: String,
+    },
+    /// There is no address or port to use.
+    #[error(transparent)]
+    Network(#[from] muster_network::Error),
+    /// The launcher or the network is out of reach, as the sentence says.
+    #[error("{0}")]
+    Unreachable(String),
 }
 
 /// For `map_err`: names the step that a system call belonged to.

@@ -4,7 +4,7 @@
 //! look warm in its cache. Ranks that wait for each other then run at the pace of the five. So an
 //! endpoint that keeps yielding says where it runs, and steps over to a CPU with two fewer.
 
-use crate::{Arena, Peer};
+use crate::arena::{Arena, Seat};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 use rustix::time::{ClockId, clock_gettime};
 
@@ -46,7 +46,7 @@ pub struct Spreader {
 }
 
 impl Spreader {
-    pub fn note_yield(&mut self, arena: &Arena, own: Peer) {
+    pub fn note_yield(&mut self, arena: &Arena, own: Seat) {
         self.yields += 1;
         if self.yields >= YIELDS_PER_LOOK.max(arena.endpoints()) {
             self.yields = 0;
@@ -54,11 +54,11 @@ impl Spreader {
         }
     }
 
-    fn look(&mut self, arena: &Arena, own: Peer) {
+    fn look(&mut self, arena: &Arena, own: Seat) {
         let here = Sighting::now_on(sched_getcpu());
         arena.station(own).set_sighting(here);
         let Ok(allowed) = sched_getaffinity(None) else { return };
-        let sightings = (0..arena.endpoints()).map(|peer| arena.station(Peer(peer)).sighting());
+        let sightings = (0..arena.endpoints()).map(|seat| arena.station(Seat(seat)).sighting());
         let crowd = sightings.filter(|sighting| sighting.is_near_in_time(here)).map(Sighting::cpu);
         let cpus =
             (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)).take(allowed.count() as usize);

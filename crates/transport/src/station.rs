@@ -2,8 +2,8 @@
 //!
 //! Every word has a fixed width and is little-endian, since unlike processors can share a host.
 
+use crate::arena::{MAX_ENDPOINTS, Seat};
 use crate::spread::Sighting;
-use crate::{MAX_ENDPOINTS, Peer};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32, compiler_fence, fence};
 
@@ -79,8 +79,8 @@ impl Station {
     }
 
     /// Tells the owner that `caller` now writes to their ring.
-    pub fn knock(&self, caller: Peer) {
-        self.callers[caller.index() / 8].fetch_or(1 << (caller.0 % 8), AcqRel);
+    pub fn knock(&self, caller: Seat) {
+        self.callers[caller.0 as usize / 8].fetch_or(1 << (caller.0 % 8), AcqRel);
         self.signals.knocked.swap(1, SeqCst);
     }
 
@@ -90,12 +90,12 @@ impl Station {
     }
 
     /// Visits each peer that has knocked since the last call.
-    pub fn answer(&self, endpoints: u32, mut visit: impl FnMut(Peer)) {
+    pub fn answer(&self, endpoints: u32, mut visit: impl FnMut(Seat)) {
         self.signals.knocked.swap(0, SeqCst);
         for (group, bits) in (0..endpoints.div_ceil(8)).zip(&self.callers) {
             let mut bits = bits.swap(0, AcqRel);
             while bits != 0 {
-                visit(Peer(group * 8 + bits.trailing_zeros()));
+                visit(Seat(group * 8 + bits.trailing_zeros()));
                 bits &= bits - 1;
             }
         }

@@ -95,14 +95,22 @@ static void flood(int messages, int size) {
     MPI_Barrier(WORLD);
 }
 
-/* On three ranks each of the larger floods is about 400 MB. */
-static void a_flood_of_unexpected_messages_is_not_all_held_in_memory(void) {
-    flood(100000, 8);
-    flood(100000, 2000);
-    flood(25000, 8000);
-    flood(3000, 65536);
+static void check_peak_memory(void) {
     long peak_mebibytes = process_status(getpid(), "VmHWM") / 1024;
     if (peak_mebibytes > 150) FAIL("this rank grew to %ld MiB", peak_mebibytes);
+}
+
+/* On three ranks each of the larger floods is about 400 MB. */
+static void a_flood_of_short_messages_is_not_all_held_in_memory(void) {
+    flood(100000, 8);
+    flood(100000, 2000);
+    check_peak_memory();
+}
+
+static void a_flood_of_long_messages_is_not_all_held_in_memory(void) {
+    flood(25000, 8000);
+    flood(3000, 65536);
+    check_peak_memory();
 }
 
 /* Returns once `process` has slept, without waking, through many looks in a row. */
@@ -161,7 +169,8 @@ static void nothing_is_kept_in_dev_shm(void) {
 }
 
 CASES(CASE(a_message_may_pass_two_gibibytes), CASE(a_derived_type_may_pass_four_gibibytes),
-      CASE(a_flood_of_unexpected_messages_is_not_all_held_in_memory),
+      CASE(a_flood_of_short_messages_is_not_all_held_in_memory),
+      CASE(a_flood_of_long_messages_is_not_all_held_in_memory),
       CASE(a_waiting_rank_sleeps_until_it_is_needed),
       CASE(a_large_job_reduces_and_shares_memory_only_with_its_partners),
       CASE(nothing_is_kept_in_dev_shm))

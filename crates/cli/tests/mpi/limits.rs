@@ -12,7 +12,11 @@ fn messages_pass_two_gibibytes() {
 
 #[test]
 fn a_flood_of_unexpected_messages_completes_in_bounded_memory() {
-    cases_pass("limits", &["a_flood_of_unexpected_messages_is_not_all_held_in_memory"], &[3]);
+    let cases = [
+        "a_flood_of_short_messages_is_not_all_held_in_memory",
+        "a_flood_of_long_messages_is_not_all_held_in_memory",
+    ];
+    cases_pass("limits", &cases, &[3]);
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod objects;
 mod start_up;
 #[path = "../support/mod.rs"]
 mod support;
+mod tcp;
 
 use std::path::PathBuf;
 use std::process::Command;

@@ -25,8 +25,8 @@ impl Comm {
 
     /// [`Self::split`] into the ranks that can share memory, among those that take part. Collective.
     pub fn split_by_host(&self, takes_part: bool, key: i32) -> Result<Option<Self>> {
-        // Every rank of a job is in one arena.
-        self.divide(takes_part.then_some(0), key, None)
+        let roster = &self.runtime().roster;
+        self.divide(takes_part.then(|| roster.host_of(roster.own()) as i32), key, None)
     }
 
     /// A communicator of `group`, for its members. Ranks may name different groups that do not overlap. Collective.

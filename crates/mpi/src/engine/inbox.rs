@@ -6,7 +6,7 @@ use super::protocol::{Announcement, Packet};
 use super::transfer::{Stage, Transfers, status_of};
 use super::{Envelope, UNEXPECTED_LIMIT};
 use crate::Status;
-use muster_transport::{Flow, Frame, Peer};
+use muster_transport::{Flow, Frame, Head, Peer, Receiver};
 use slab::Slab;
 
 /// Counted for each buffered message beside its payload, so that empty ones push back too.
@@ -125,7 +125,7 @@ impl Inbox {
 
     /// Asks for more frames only while receives are waiting, so that few messages have to be kept.
     #[inline(always)]
-    pub fn on_frame(
+    fn on_frame(
         &mut self,
         transfers: &mut Transfers,
         outbox: &mut Outbox,
@@ -176,8 +176,17 @@ impl Inbox {
             Packet::Withdrawn { send } => transfers.end(send, Stage::Cancelled),
             Packet::Whole(_) => unreachable!("handled in line"),
         }
-        // Where there is something to send too, the two directions take turns.
-        if is_filling && !outbox.has_backlog() { Flow::More } else { Flow::Enough }
+        flow_while(is_filling, outbox)
+    }
+
+    /// The receive that a piece with this head goes to, unless its message is unexpected.
+    fn destination(&mut self, from: Peer, head: Head) -> Option<u32> {
+        match (Packet::decode(head), self.sender(from).sink) {
+            (Packet::Pulled { receive }, _) | (Packet::Pushed, Some(Sink::Receive(receive))) => {
+                Some(receive)
+            }
+            _ => None,
+        }
     }
 
     fn on_announce(
@@ -242,6 +251,35 @@ impl Inbox {
     }
 }
 
+/// The parts of an engine that what arrives can change.
+pub struct Arrivals<'a> {
+    pub inbox: &'a mut Inbox,
+    pub transfers: &'a mut Transfers,
+    pub outbox: &'a mut Outbox,
+}
+
+impl Receiver for Arrivals<'_> {
+    #[inline(always)]
+    fn on_frame(&mut self, frame: Frame<'_>) -> Flow {
+        self.inbox.on_frame(self.transfers, self.outbox, frame)
+    }
+
+    fn room_for(&mut self, from: Peer, head: Head) -> Option<&mut [u8]> {
+        self.transfers[self.inbox.destination(from, head)?].room()
+    }
+
+    fn on_stored(&mut self, from: Peer, head: Head, count: usize) -> Flow {
+        let receive = self.inbox.destination(from, head).expect("it has given room");
+        self.transfers[receive].moved += count;
+        flow_while(!end_if_whole(self.transfers, receive), self.outbox)
+    }
+}
+
+/// Where there is something to send too, the two directions take turns.
+fn flow_while(is_filling: bool, outbox: &Outbox) -> Flow {
+    if is_filling && !outbox.has_backlog() { Flow::More } else { Flow::Enough }
+}
+
 fn pair(
     transfers: &mut Transfers,
     outbox: &mut Outbox,
@@ -260,9 +298,13 @@ fn pair(
 
 /// Returns whether that was the whole message.
 fn fill(transfers: &mut Transfers, receive: u32, bytes: &[u8]) -> bool {
-    let transfer = &mut transfers[receive];
-    transfer.store(bytes);
-    let is_whole = transfer.moved == transfer.length;
+    transfers[receive].store(bytes);
+    end_if_whole(transfers, receive)
+}
+
+#[inline]
+fn end_if_whole(transfers: &mut Transfers, receive: u32) -> bool {
+    let is_whole = transfers[receive].moved == transfers[receive].length;
     if is_whole {
         transfers.end(receive, Stage::Received);
     }

@@ -13,7 +13,7 @@ pub(crate) use transfer::{Fold, Stage, Transfer};
 
 use crate::region::Region;
 use crate::{Result, Status};
-use inbox::Inbox;
+use inbox::{Arrivals, Inbox};
 use muster_transport::{Endpoint, Frame, Peer};
 use outbox::Outbox;
 use protocol::Packet;
@@ -50,7 +50,7 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub fn new(endpoint: Endpoint) -> Self {
-        let peers = endpoint.arena().endpoints() as usize;
+        let peers = endpoint.roster().size() as usize;
         Self {
             endpoint,
             transfers: Transfers::default(),
@@ -85,6 +85,9 @@ impl Engine {
         synchronous: bool,
         site: usize,
     ) -> Option<u32> {
+        if self.endpoint.is_look_overdue() {
+            self.progress();
+        }
         let send = self.transfers.insert(
             Stage::Queued,
             region.clone(),
@@ -196,10 +199,8 @@ impl Engine {
     /// Takes a frame from each peer and sends what is waiting. Returns whether anything moved.
     #[inline(always)]
     pub fn progress(&mut self) -> bool {
-        let mut any = self.endpoint.receive(
-            #[inline(always)]
-            |frame| self.inbox.on_frame(&mut self.transfers, &mut self.outbox, frame),
-        );
+        let Self { inbox, transfers, outbox, .. } = self;
+        let mut any = self.endpoint.receive(&mut Arrivals { inbox, transfers, outbox });
         if any {
             self.update_congestion();
         }

@@ -239,6 +239,9 @@ fn open(endpoint: &mut Endpoint, to: Peer, transfer: &mut Transfer, send: u32) -
     }
     let pushed = transfer.length <= EAGER_LIMIT && !endpoint.is_congested(to);
     let announcement = announcement(transfer, send, pushed);
+    if pushed && transfer.length > 0 {
+        endpoint.expect_more(to);
+    }
     if !announce(endpoint, to, Packet::Announce(transfer.envelope), announcement) {
         return false;
     }
@@ -271,10 +274,15 @@ fn send_whole(endpoint: &mut Endpoint, to: Peer, envelope: Envelope, region: &Re
 }
 
 fn send_piece(endpoint: &mut Endpoint, to: Peer, packet: Packet, transfer: &mut Transfer) -> bool {
-    let wanted = piece_bytes(transfer.length).min(transfer.length - transfer.moved);
-    let sent = endpoint.send_some(to, packet.encode(), wanted, |payload| {
-        transfer.region.read(transfer.moved, payload)
-    });
+    let sent = match transfer.region.bytes().filter(|_| endpoint.is_remote(to)) {
+        Some(bytes) => endpoint.send_run(to, packet.encode(), &bytes[transfer.moved..]),
+        None => {
+            let wanted = piece_bytes(transfer.length).min(transfer.length - transfer.moved);
+            endpoint.send_some(to, packet.encode(), wanted, |payload| {
+                transfer.region.read(transfer.moved, payload)
+            })
+        }
+    };
     transfer.moved += sent;
     sent > 0
 }

@@ -87,6 +87,12 @@ impl Transfer {
         self.moved += bytes.len();
     }
 
+    /// Where the rest of a receive's message goes, if it is simply stored there.
+    pub fn room(&mut self) -> Option<&mut [u8]> {
+        let is_plain = self.fold.is_none() && self.length <= self.region.len();
+        Some(&mut self.region.bytes_mut().filter(|_| is_plain)?[self.moved..self.length])
+    }
+
     #[inline(never)]
     fn fold_or_truncate(&self, bytes: &[u8]) {
         let offset = self.moved.min(self.region.len());

@@ -13,9 +13,14 @@ const DEADLINE: Duration = Duration::from_secs(120);
 
 /// Runs a job. It fails as soon as any rank does, since the others would wait for ever.
 fn job(ranks: u32, body: impl Fn(&Universe) -> Result<()> + Send + Sync + 'static) {
+    job_on_hosts(vec![0; ranks as usize], body);
+}
+
+/// [`job`] with a host for each rank.
+fn job_on_hosts(hosts: Vec<u32>, body: impl Fn(&Universe) -> Result<()> + Send + Sync + 'static) {
     let (report, outcome) = mpsc::channel();
     std::thread::spawn(move || {
-        let finished = Universe::run_on_threads(ranks, |universe| {
+        let finished = Universe::run_on_hosts(&hosts, |universe| {
             let _alarm = PanicAlarm(&report);
             body(universe).unwrap();
             Ok(())

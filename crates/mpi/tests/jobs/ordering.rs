@@ -1,6 +1,6 @@
 //! Matching order from end to end, across every protocol.
 
-use crate::{job, pattern, seeded};
+use crate::{job, job_on_hosts, pattern, seeded};
 use muster_mpi::{EAGER_LIMIT, SendMode, Source, TagFilter};
 use proptest::prelude::*;
 
@@ -25,15 +25,16 @@ fn message() -> impl Strategy<Value = Message> {
 }
 
 proptest! {
-    #![proptest_config(seeded(24))]
+    #![proptest_config(seeded(32))]
 
     /// Ranks 0 to 2 send to rank 3. Each receive is aimed at some message that is left, and must get
     /// the oldest one that it fits from whichever sender it matched.
     #[test]
     fn no_message_overtakes_another_from_its_sender(
         plan in prop::collection::vec((message(), any::<prop::sample::Index>(), any::<[bool; 2]>()), 1..300),
+        hosts in prop::collection::vec(0..2u32, 4),
     ) {
-        job(4, move |universe| {
+        job_on_hosts(hosts, move |universe| {
             let world = universe.world();
             let mut left: Vec<(usize, &Message)> = plan.iter().map(|step| &step.0).enumerate().collect();
             if world.rank() != 3 {

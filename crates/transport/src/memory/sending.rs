@@ -1,17 +1,12 @@
 //! Finding room for a frame: in the ring, in a shuttle, or in the pool.
 
-use super::{Endpoint, StationRef, wake};
+use super::{Memory, StationRef, wake};
+use crate::arena::{Arena, Seat};
 use crate::payloads::Place;
 use crate::pool::Leases;
 use crate::ring::{Body, INLINE_BYTES, Writer};
 use crate::station::Interest;
-use crate::{Arena, Head, Peer};
-
-/// The largest payload of one frame.
-pub const MAX_PAYLOAD: usize = 32 << 10;
-
-/// [`Endpoint::send_some`] cuts payloads only at multiples of this, so no plain number is split.
-pub const FRAGMENT_UNIT: usize = 32;
+use crate::{FRAGMENT_UNIT, Head, MAX_PAYLOAD, Peer};
 
 pub(super) struct Outbound {
     ring: Writer,
@@ -23,11 +18,7 @@ pub(super) struct Outbound {
     trusted_blocks: u32,
 }
 
-impl Endpoint {
-    /// Sends a frame whose payload `fill` writes, or returns false when there is no room for it now.
-    ///
-    /// A payload of up to [`FRAGMENT_UNIT`] bytes needs only that `to` keeps receiving. A larger one
-    /// can also be held up by other peers, which [`Self::send_some`] never is.
+impl Memory {
     #[inline(always)]
     pub fn send(
         &mut self,
@@ -46,16 +37,6 @@ impl Endpoint {
             #[inline(always)]
             |body| fill(&mut body.data[..length]),
         )
-    }
-
-    /// Sends a frame, unless there is no room for it or `to` has asked its senders to hold back.
-    #[inline(always)]
-    pub fn send_if_welcome(&mut self, to: Peer, head: Head, payload: &[u8]) -> bool {
-        // SAFETY: a frame's room is as long as it was asked to be, and is no part of the payload.
-        let fill = |room: &mut [u8]| unsafe {
-            crate::copy(payload.as_ptr(), room.as_mut_ptr(), payload.len())
-        };
-        !self.is_congested(to) && self.send(to, head, payload.len(), fill)
     }
 
     /// Sends a frame with as much of `wanted` bytes as there is room for, and returns how many.
@@ -184,7 +165,8 @@ impl Endpoint {
 
     #[inline(always)]
     fn link(&mut self, to: Peer) -> &mut Outbound {
-        self.outbound[to.index()].get_or_insert_with(|| connect(&self.arena, self.own, to))
+        self.outbound[to.index()]
+            .get_or_insert_with(|| connect(&self.arena, &self.neighbours, self.own, to))
     }
 
     /// Whether `peer` has asked its senders to hold back.
@@ -195,7 +177,8 @@ impl Endpoint {
 }
 
 #[cold]
-fn connect(arena: &Arena, own: Peer, to: Peer) -> Box<Outbound> {
+fn connect(arena: &Arena, neighbours: &[Peer], own: Seat, to: Peer) -> Box<Outbound> {
+    let to = Seat(neighbours.binary_search(&to).expect("the peer is on this host") as u32);
     let station = StationRef(arena.station(to).into());
     station.knock(own);
     // SAFETY: a link is made once, and the endpoint that keeps it owns the mapping.

@@ -1,31 +1,11 @@
 //! Taking frames from the rings of the peers that have called.
 
-use super::{Endpoint, StationRef, wake};
+use super::{Memory, StationRef, wake};
 use crate::doorbell::Doorbell;
 use crate::payloads::{Payloads, Place};
 use crate::ring::Reader;
 use crate::station::Interest;
-use crate::{Head, Peer};
-
-/// A frame as it lies in shared memory.
-pub struct Frame<'a> {
-    /// Its sender.
-    pub from: Peer,
-    /// Its head.
-    pub head: Head,
-    /// Its payload.
-    pub payload: &'a [u8],
-    is_in_shuttle: bool,
-}
-
-/// What a receiver has done with a frame.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Flow {
-    /// Taken it, and wants this sender's next.
-    More,
-    /// Taken it, and wants no more from this sender now.
-    Enough,
-}
+use crate::{Flow, Frame, Head, Peer};
 
 /// One sender's frames are taken at most this many at a time, so that it cannot starve the others.
 const BURST_FRAMES: usize = 64;
@@ -75,7 +55,7 @@ impl Inbound {
     }
 }
 
-impl Endpoint {
+impl Memory {
     /// Hands `handle` the next frames from each peer that has sent any. Returns whether there were any.
     #[inline(always)]
     pub fn receive(&mut self, mut handle: impl FnMut(Frame<'_>) -> Flow) -> bool {
@@ -165,12 +145,13 @@ impl Endpoint {
 
     #[cold]
     fn accept_callers(&mut self) {
-        self.station.answer(self.arena.endpoints(), |peer| {
+        self.station.answer(self.arena.endpoints(), |seat| {
+            let peer = self.neighbours[seat.0 as usize];
             self.inbound_places[peer.index()] = self.inbound.len() as u16;
             self.inbound.push(Inbound {
                 // SAFETY: a peer knocks once, and the endpoint owns the mapping.
-                ring: unsafe { Reader::new(self.arena.ring(peer, self.own)) },
-                station: StationRef(self.arena.station(peer).into()),
+                ring: unsafe { Reader::new(self.arena.ring(seat, self.own)) },
+                station: StationRef(self.arena.station(seat).into()),
                 peer,
             });
         });

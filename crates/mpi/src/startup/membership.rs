@@ -1,0 +1,56 @@
+//! A process's connection to its launcher, which the universe and the transport both use.
+
+use muster_pmi::Client;
+use muster_transport::{Error, Launcher};
+use std::cell::RefCell;
+
+/// The status of a job that ends for a fault of the network or of its launcher.
+pub(crate) const OWN_FAILURE: i32 = 125;
+
+/// Empty in a process that was started directly, and after it has left the job.
+#[derive(Default)]
+pub(crate) struct Membership(pub RefCell<Option<Client>>);
+
+impl Membership {
+    /// Ends the whole job with `code`. The launcher shows `message`, which may be empty.
+    pub fn end_job(&self, code: i32, message: &str) -> ! {
+        // SAFETY: a null stream flushes all. What the program has printed should precede the report.
+        unsafe { libc::fflush(std::ptr::null_mut()) };
+        match self.0.borrow_mut().as_mut() {
+            Some(launcher) => launcher.abort(code, message),
+            None if message.is_empty() => eprintln!("error: the program aborted with code {code}"),
+            None => eprintln!("error: {message}"),
+        }
+        // Only eight bits of a status survive, and a failure must not turn into success.
+        let status = if code != 0 && code % 256 == 0 { 1 } else { code };
+        // SAFETY: `_exit` has no preconditions. Exit handlers could call into MPI and wait for ever.
+        unsafe { libc::_exit(status) }
+    }
+
+    fn ask<T>(
+        &self,
+        request: impl FnOnce(&mut Client) -> Result<T, muster_pmi::Error>,
+    ) -> Result<T, Error> {
+        let mut client = self.0.borrow_mut();
+        let client = client.as_mut().ok_or(Error::Unreachable("the job has ended".to_owned()))?;
+        request(client).map_err(|error| Error::Unreachable(error.to_string()))
+    }
+}
+
+impl Launcher for Membership {
+    fn put(&self, key: &str, value: &str) -> Result<(), Error> {
+        self.ask(|client| client.put(key, value))
+    }
+
+    fn get(&self, key: &str) -> Result<Option<String>, Error> {
+        self.ask(|client| client.get(key))
+    }
+
+    fn barrier(&self) -> Result<(), Error> {
+        self.ask(Client::barrier)
+    }
+
+    fn abort(&self, message: &str) -> ! {
+        self.end_job(OWN_FAILURE, message)
+    }
+}

@@ -1,0 +1,48 @@
+//! Joining the job that started this process.
+
+mod hosts;
+mod membership;
+mod threads;
+
+pub(crate) use membership::{Membership, OWN_FAILURE};
+pub(crate) use threads::Threads;
+
+use crate::error::refuse;
+use crate::{Error, ErrorClass, Result};
+use muster_pmi::Client;
+use muster_transport::{Endpoint, Peer, Settings};
+use std::cell::RefCell;
+use std::os::fd::AsFd;
+use std::rc::Rc;
+
+/// Variables with which launchers that speak no PMI-1 give the size of a job.
+const FOREIGN_SIZES: [(&str, &str); 2] =
+    [("OMPI_COMM_WORLD_SIZE", "Open MPI's mpirun"), ("SLURM_STEP_NUM_TASKS", "srun")];
+
+pub(crate) fn join_job(mut launcher: Client) -> Result<(Endpoint, Rc<Membership>)> {
+    let settings = Settings::from_environment()?;
+    let lifeline = launcher.as_fd().try_clone_to_owned().map_err(|cause| {
+        Error::new(ErrorClass::Other, format_args!("cannot watch the launcher: {cause}"))
+    })?;
+    let (own, hosts) = (Peer(launcher.rank()), hosts::of_ranks(&mut launcher)?);
+    let membership = Rc::new(Membership(RefCell::new(Some(launcher))));
+    // SAFETY: a launcher gives each rank to one process, and a client can be made only once.
+    let mut endpoint = unsafe { Endpoint::join(membership.clone(), own, hosts, settings) }?;
+    endpoint.watch(lifeline);
+    Ok((endpoint, membership))
+}
+
+/// The endpoint of a process that was started directly.
+pub(crate) fn stand_alone() -> Result<Endpoint> {
+    for (variable, launcher) in FOREIGN_SIZES {
+        let size = std::env::var(variable).ok().and_then(|size| size.parse::<u32>().ok());
+        if size.is_some_and(|size| size > 1) && std::env::var_os("MUSTER_RANK").is_none() {
+            refuse!(
+                Other,
+                "{launcher} started this program without PMI-1, so every process would be rank 0 of its own job; \
+                 start it with `muster run`, or unset {variable} to run it alone"
+            );
+        }
+    }
+    Ok(Endpoint::alone()?)
+}

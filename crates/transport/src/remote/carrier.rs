@@ -1,0 +1,35 @@
+//! What a network has to offer: an ordered stream of bytes to each peer, and one back.
+
+use crate::Peer;
+use rustix::event::PollFd;
+
+/// Why nothing more will come from a peer, as the end of a sentence.
+pub struct Ended(pub String);
+
+/// Moves bytes over one kind of network. No call waits, and a link is made by its first write.
+///
+/// A peer that cannot be reached is reported through [`crate::Launcher::abort`].
+pub trait Carrier {
+    /// Takes some of `parts`, one after the other, and returns how many bytes: 0, or at least `least`.
+    /// `least` is at most a header and [`crate::MAX_PAYLOAD`].
+    ///
+    /// What it takes must leave within a millisecond, or as soon as there is room, even if the caller
+    /// goes away. `more_follows` says that another write comes at once.
+    fn write(&mut self, to: Peer, parts: [&[u8]; 2], least: usize, more_follows: bool) -> usize;
+
+    /// Sends what it is holding back, and returns whether nothing is left.
+    fn flush(&mut self) -> bool;
+
+    /// Adds the peers from which there may be something to read.
+    fn find_readable(&mut self, peers: &mut Vec<Peer>);
+
+    /// Fills `rooms`, one after the other, with what has come from a peer, and returns how many bytes.
+    fn read(&mut self, from: Peer, rooms: [&mut [u8]; 2]) -> Result<usize, Ended>;
+
+    /// What becomes ready when there is something to read, or room for a write that was refused.
+    /// `None` means that there may be already.
+    fn prepare_sleep(&mut self) -> Option<Vec<PollFd<'_>>>;
+
+    /// The name of a peer's host.
+    fn host_name(&mut self, peer: Peer) -> String;
+}

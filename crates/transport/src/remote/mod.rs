@@ -1,0 +1,322 @@
+//! Frames to and from peers that share no memory with this one, over any [`Carrier`].
+
+mod carrier;
+mod header;
+mod reader;
+#[cfg(test)]
+mod tests;
+
+pub use carrier::{Carrier, Ended};
+
+use crate::{Flow, Frame, Head, Launcher, MAX_PAYLOAD, Peer, Receiver};
+use header::{HEADER_BYTES, Header, Kind, MAX_RUN};
+use reader::{Next, Reader};
+use rustix::event::PollFd;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+/// A sender looks at what has come at least once for so many bytes sent.
+const BYTES_PER_LOOK: usize = 1 << 20;
+
+/// One sender's frames are taken at most this many at a time, so that it cannot starve the others.
+const BURST_FRAMES: usize = 256;
+
+/// A stream that ends without a goodbye mostly means that the peer has died. Its launcher gets this
+/// long to say so, or the blame would fall on this rank.
+const LOSS_GRACE: Duration = Duration::from_secs(5);
+
+/// How long to wait for the peers' goodbyes. One that never read this rank's frames sends none.
+const GOODBYE_PATIENCE: Duration = Duration::from_secs(10);
+
+/// A peer that has been sent to or heard from.
+struct Contact {
+    reader: Reader,
+    /// The head of a run that has been begun, and how many of its bytes have yet to be written.
+    unfinished: Option<(Head, usize)>,
+    more_follows: bool,
+    /// The last signal that it was sent.
+    told: Kind,
+    has_ended: bool,
+}
+
+pub struct Remote {
+    carrier: Box<dyn Carrier>,
+    launcher: Rc<dyn Launcher>,
+    contacts: Vec<Option<Box<Contact>>>,
+    known: Vec<Peer>,
+    /// The peers that have something to deliver, or may have.
+    ready: Vec<Peer>,
+    /// What every contact should be told, and those that have yet to be.
+    signal: Kind,
+    untold: Vec<Peer>,
+    bytes_since_look: usize,
+    /// Where a payload is put together.
+    scratch: Vec<u8>,
+    loss: Option<(Peer, Ended, Instant)>,
+    leaving_since: Option<Instant>,
+}
+
+impl Remote {
+    pub fn new(carrier: Box<dyn Carrier>, peers: u32, launcher: Rc<dyn Launcher>) -> Self {
+        Self {
+            carrier,
+            launcher,
+            contacts: (0..peers).map(|_| None).collect(),
+            known: Vec::new(),
+            ready: Vec::new(),
+            signal: Kind::Relieved,
+            untold: Vec::new(),
+            bytes_since_look: 0,
+            scratch: vec![0; MAX_PAYLOAD],
+            loss: None,
+            leaving_since: None,
+        }
+    }
+
+    #[inline(never)]
+    pub fn send_if_welcome(&mut self, to: Peer, head: Head, payload: &[u8]) -> bool {
+        !self.is_look_overdue()
+            && !self.is_congested(to)
+            && self.send(to, Kind::Frame, head, payload)
+    }
+
+    #[inline(never)]
+    pub fn send_filled(
+        &mut self,
+        to: Peer,
+        head: Head,
+        length: usize,
+        fill: impl FnOnce(&mut [u8]),
+    ) -> bool {
+        let mut scratch = std::mem::take(&mut self.scratch);
+        fill(&mut scratch[..length]);
+        let sent = self.send(to, Kind::Frame, head, &scratch[..length]);
+        self.scratch = scratch;
+        sent
+    }
+
+    fn send(&mut self, to: Peer, kind: Kind, head: Head, payload: &[u8]) -> bool {
+        let (contact, carrier) = self.contact(to);
+        let more_follows = std::mem::take(&mut contact.more_follows);
+        let header = Header { kind, length: payload.len(), head }.encode();
+        let length = HEADER_BYTES + payload.len();
+        let sent = contact.unfinished.is_none()
+            && carrier.write(to, [&header, payload], length, more_follows) > 0;
+        self.bytes_since_look += if sent { length } else { 0 };
+        sent
+    }
+
+    pub fn send_run(&mut self, to: Peer, head: Head, bytes: &[u8]) -> usize {
+        let (contact, carrier) = self.contact(to);
+        let (length, count) = match contact.unfinished {
+            Some((begun, _)) if begun != head => return 0,
+            Some((_, left)) => (left, carrier.write(to, [&[], &bytes[..left]], 0, false)),
+            None => {
+                let length = bytes.len().min(MAX_RUN);
+                let header = Header { kind: Kind::Run, length, head }.encode();
+                match carrier.write(to, [&header, &bytes[..length]], HEADER_BYTES + 1, false) {
+                    0 => return 0,
+                    count => (length, count - HEADER_BYTES),
+                }
+            }
+        };
+        contact.unfinished = (count < length).then_some((head, length - count));
+        self.bytes_since_look += count;
+        count
+    }
+
+    pub fn expect_more(&mut self, to: Peer) {
+        self.contact(to).0.more_follows = true;
+    }
+
+    pub fn is_congested(&mut self, peer: Peer) -> bool {
+        self.contact(peer).0.reader.is_congested
+    }
+
+    #[inline]
+    pub fn is_look_overdue(&self) -> bool {
+        self.bytes_since_look > BYTES_PER_LOOK
+    }
+
+    pub fn set_congested(&mut self, congested: bool) {
+        self.tell_all(if congested { Kind::Congested } else { Kind::Relieved });
+    }
+
+    /// Sends what is being held back, and returns whether nothing is left.
+    #[inline]
+    pub fn flush(&mut self) -> bool {
+        if !self.untold.is_empty() {
+            self.tell_the_untold();
+        }
+        self.carrier.flush()
+    }
+
+    #[inline(never)]
+    pub fn receive(&mut self, receiver: &mut dyn Receiver) -> bool {
+        // A signal can lie behind frames that nobody wants yet.
+        let takes_all = self.is_look_overdue();
+        self.bytes_since_look = 0;
+        let mut ready = std::mem::take(&mut self.ready);
+        let is_fresh_look = ready.is_empty() || takes_all;
+        if is_fresh_look {
+            self.flush();
+            self.carrier.find_readable(&mut ready);
+        }
+        let mut any = false;
+        ready.retain(|&from| {
+            let (Contact { reader, .. }, carrier) = self.contact(from);
+            let mut may_read = is_fresh_look || !reader.is_stocked();
+            for _ in 0..if takes_all { BYTES_PER_LOOK / HEADER_BYTES } else { BURST_FRAMES } {
+                may_read |= takes_all;
+                match reader.deliver(carrier, receiver, &mut may_read) {
+                    Ok(None) => return false,
+                    Ok(Some(flow)) => {
+                        any = true;
+                        if flow == Flow::Enough && !takes_all {
+                            break;
+                        }
+                    }
+                    Err(ended) => {
+                        self.note_end(from, ended);
+                        return false;
+                    }
+                }
+            }
+            reader.is_stocked()
+        });
+        self.ready = ready;
+        if !any && self.loss.is_some() {
+            self.report_loss_if_due();
+        }
+        // Only a fresh look shows that there is nothing to do.
+        any || !is_fresh_look
+    }
+
+    /// Looks for the next frame from a peer for as long as `linger` allows, and shows it to `take`.
+    #[inline(never)]
+    pub fn receive_soon<T>(
+        &mut self,
+        from: Peer,
+        mut take: impl FnMut(Frame<'_>) -> Option<T>,
+        linger: &mut dyn FnMut() -> bool,
+    ) -> Option<T> {
+        let mut taken = None;
+        let outcome = loop {
+            let reader = &mut self.contact(from).0.reader;
+            let lacking = match reader.peek() {
+                Ok(Next::Frame(frame)) => {
+                    let length = frame.payload.len();
+                    taken = take(frame).inspect(|_| reader.pass_frame(length));
+                    break Ok(reader.is_stocked());
+                }
+                Ok(Next::Run) => break Ok(true),
+                Ok(Next::Lacking(count)) => count,
+                Err(ended) => break Err(ended),
+            };
+            self.flush();
+            let (contact, carrier) = self.contact(from);
+            match contact.reader.read(carrier, lacking) {
+                Ok(came) if came || linger() => {}
+                outcome => break outcome,
+            }
+        };
+        match outcome {
+            Ok(true) if !self.ready.contains(&from) => self.ready.push(from),
+            Ok(_) => {}
+            Err(ended) => self.note_end(from, ended),
+        }
+        taken
+    }
+
+    pub fn prepare_sleep(&mut self) -> Option<Vec<PollFd<'_>>> {
+        self.carrier.prepare_sleep()
+    }
+
+    /// One step of saying goodbye. Returns true once every contact has too, and so needs nothing more.
+    pub fn take_leave(&mut self) -> bool {
+        if self.leaving_since.is_none() {
+            self.tell_all(Kind::Goodbye);
+        }
+        let since = *self.leaving_since.get_or_insert_with(Instant::now);
+        while self.receive(&mut Bin) {}
+        let has_left = |peer: &Peer| {
+            let contact = self.contacts[peer.index()].as_ref();
+            contact.is_none_or(|contact| contact.has_ended || contact.reader.has_said_goodbye)
+        };
+        let all_have_left = self.known.iter().all(has_left) && self.untold.is_empty();
+        self.flush() && all_have_left || since.elapsed() > GOODBYE_PATIENCE
+    }
+
+    fn tell_all(&mut self, signal: Kind) {
+        self.signal = signal;
+        self.untold.clone_from(&self.known);
+        self.tell_the_untold();
+    }
+
+    #[cold]
+    fn tell_the_untold(&mut self) {
+        let signal = self.signal;
+        for peer in std::mem::take(&mut self.untold) {
+            let (contact, _) = self.contact(peer);
+            if contact.told == signal || contact.has_ended || self.send(peer, signal, 0, &[]) {
+                self.contact(peer).0.told = signal;
+            } else {
+                self.untold.push(peer);
+            }
+        }
+    }
+
+    #[cold]
+    fn note_end(&mut self, peer: Peer, ended: Ended) {
+        let (contact, _) = self.contact(peer);
+        contact.has_ended = true;
+        if !contact.reader.has_said_goodbye {
+            self.loss.get_or_insert((peer, ended, Instant::now()));
+        }
+    }
+
+    #[cold]
+    fn report_loss_if_due(&mut self) {
+        if let Some((peer, Ended(reason), since)) = &self.loss
+            && since.elapsed() > LOSS_GRACE
+            && self.leaving_since.is_none()
+        {
+            let (rank, host) = (peer.0, self.carrier.host_name(*peer));
+            self.launcher
+                .abort(&format!("the connection to rank {rank} on {host} broke: {reason}"));
+        }
+    }
+
+    #[inline]
+    fn contact(&mut self, peer: Peer) -> (&mut Contact, &mut dyn Carrier) {
+        let contact = self.contacts[peer.index()].get_or_insert_with(|| {
+            self.known.push(peer);
+            self.untold.extend((self.signal != Kind::Relieved).then_some(peer));
+            Box::new(Contact {
+                reader: Reader::new(peer),
+                unfinished: None,
+                more_follows: false,
+                told: Kind::Relieved,
+                has_ended: false,
+            })
+        });
+        (contact, &mut *self.carrier)
+    }
+}
+
+/// Takes the frames that come when nobody can want them any more.
+struct Bin;
+
+impl Receiver for Bin {
+    fn on_frame(&mut self, _: Frame<'_>) -> Flow {
+        Flow::More
+    }
+
+    fn room_for(&mut self, _: Peer, _: Head) -> Option<&mut [u8]> {
+        None
+    }
+
+    fn on_stored(&mut self, _: Peer, _: Head, _: usize) -> Flow {
+        Flow::More
+    }
+}

@@ -1,0 +1,88 @@
+//! What the user can choose about the network, and the variables that say it.
+
+use crate::Error;
+use muster_network::{NETWORK_VARIABLE, PORTS_VARIABLE, PortRange, Selection, TRANSPORT_VARIABLE};
+use std::fmt::Display;
+use std::str::FromStr;
+use std::time::Duration;
+
+const TIMEOUT_VARIABLE: &str = "MUSTER_CONNECT_TIMEOUT";
+
+/// Longer than the launcher waits for a silent host, since its report is the better one.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// What carries messages.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Transport {
+    /// Shared memory within a host, and TCP between hosts.
+    #[default]
+    Auto,
+    /// TCP between hosts, or between all ranks if there is only one host.
+    Tcp,
+    /// The same with libfabric.
+    Ofi,
+}
+
+/// How an endpoint reaches the peers that it shares no memory with.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// What carries messages.
+    pub transport: Transport,
+    /// Which addresses may be used.
+    pub network: Selection,
+    /// Which ports may be listened on.
+    pub ports: PortRange,
+    /// How long a peer's host may stay silent when it is called or sent to.
+    pub timeout: Duration,
+}
+
+impl Settings {
+    /// For a job whose hosts are only pretended.
+    pub fn on_loopback() -> Self {
+        let network = "127.0.0.1".parse().expect("that is an address");
+        let (transport, ports) = Default::default();
+        Self { transport, network, ports, timeout: DEFAULT_TIMEOUT }
+    }
+
+    /// Reads `MUSTER_TRANSPORT`, `MUSTER_NETWORK`, `MUSTER_PORTS` and `MUSTER_CONNECT_TIMEOUT`.
+    pub fn from_environment() -> Result<Self, Error> {
+        Ok(Self {
+            transport: variable(TRANSPORT_VARIABLE)?.unwrap_or_default(),
+            network: variable(NETWORK_VARIABLE)?.unwrap_or_default(),
+            ports: variable(PORTS_VARIABLE)?.unwrap_or_default(),
+            timeout: variable(TIMEOUT_VARIABLE)?.map_or(DEFAULT_TIMEOUT, |Seconds(span)| span),
+        })
+    }
+}
+
+fn variable<T: FromStr<Err: Display>>(name: &'static str) -> Result<Option<T>, Error> {
+    let value = std::env::var_os(name).unwrap_or_default().to_string_lossy().trim().to_owned();
+    let parsed = (!value.is_empty()).then(|| value.parse::<T>()).transpose();
+    parsed.map_err(|problem| Error::Variable { name, value, problem: problem.to_string() })
+}
+
+impl FromStr for Transport {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match &*text.to_ascii_lowercase() {
+            "auto" => Ok(Self::Auto),
+            "tcp" => Ok(Self::Tcp),
+            "ofi" => Ok(Self::Ofi),
+            _ => Err("expected auto, tcp or ofi"),
+        }
+    }
+}
+
+struct Seconds(Duration);
+
+impl FromStr for Seconds {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let seconds = text.trim_end_matches('s').parse().ok().filter(|&it: &f64| it > 0.0);
+        // Beyond a year it means never, and sums of times must not overflow.
+        let span = seconds.map(|seconds| Duration::from_secs_f64(seconds.min(3.2e7)));
+        span.map(Self).ok_or("expected a number of seconds above 0")
+    }
+}

@@ -1,0 +1,246 @@
+//! The thread that works while a rank computes: it makes and takes calls, sends what was held back,
+//! and notices a network that has been cut. It never reads a frame.
+
+use super::dial::{Dial, Step};
+use super::link::Link;
+use super::meeting::{Identity, Meeting, Progress};
+use super::shared::{Errand, News, Shared};
+use super::system;
+use crate::Peer;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use std::collections::{HashMap, HashSet};
+use std::io::{self, Write};
+use std::net::{IpAddr, SocketAddr, TcpListener};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// Callers that have not proved themselves: past this many, or this long, the oldest is hung up on.
+const MAX_STRANGERS: usize = 64;
+const STRANGER_PATIENCE: Duration = Duration::from_secs(10);
+
+/// How often the clock is looked at while a handshake is under way.
+const TICK: Duration = Duration::from_millis(50);
+
+/// A link is cut when this many checks in a row, spread over the timeout, find it unacknowledged.
+const CHECKS_PER_TIMEOUT: u32 = 4;
+
+struct Connection {
+    peer: Peer,
+    link: Arc<Link>,
+    is_clogged: bool,
+    failed_checks: u32,
+}
+
+pub struct Courier {
+    shared: Arc<Shared>,
+    identity: Identity,
+    listener: TcpListener,
+    timeout: Duration,
+    dials: HashMap<Peer, Dial>,
+    meetings: Vec<Meeting>,
+    connections: Vec<Connection>,
+    /// Addresses at which some peer has answered. They are tried first for its neighbours.
+    proven_addresses: HashSet<IpAddr>,
+    /// The time for which this process has been running: being stopped must use up no deadline.
+    now: Duration,
+    checked_at: Duration,
+    deaf_until: Duration,
+}
+
+impl Courier {
+    pub fn new(
+        shared: Arc<Shared>,
+        identity: Identity,
+        listener: TcpListener,
+        timeout: Duration,
+    ) -> Self {
+        system::defer_silent_callers(&listener, STRANGER_PATIENCE);
+        Self {
+            shared,
+            identity,
+            listener,
+            timeout,
+            dials: HashMap::new(),
+            meetings: Vec::new(),
+            connections: Vec::new(),
+            proven_addresses: HashSet::new(),
+            now: Duration::ZERO,
+            checked_at: Duration::ZERO,
+            deaf_until: Duration::ZERO,
+        }
+    }
+
+    pub fn run(mut self) {
+        let mut last_turn = Instant::now();
+        loop {
+            let is_busy =
+                !self.dials.is_empty() || !self.meetings.is_empty() || self.now < self.deaf_until;
+            let longest = if is_busy { TICK } else { self.timeout / CHECKS_PER_TIMEOUT };
+            let ready = self.wait(longest);
+            let turn = Instant::now();
+            self.now += (turn - std::mem::replace(&mut last_turn, turn)).min(2 * longest);
+
+            let (&[timer, errands, callers], rest) = ready.split_first_chunk().expect("see `wait`");
+            let (meetings, clogged) = rest.split_at(self.meetings.len());
+            if timer {
+                self.shared.acknowledge_timer();
+            }
+            if timer || clogged.contains(&true) {
+                self.connections.iter_mut().for_each(|it| it.is_clogged = !it.link.flush());
+            }
+            for (meeting, &is_ready) in std::mem::take(&mut self.meetings).into_iter().zip(meetings)
+            {
+                if is_ready { self.advance(meeting) } else { self.meetings.push(meeting) }
+            }
+            if callers {
+                self.take_calls();
+            }
+            for errand in if errands { self.shared.errands.take() } else { Vec::new() } {
+                let Errand::Dial { peer, host_name, places } = errand else { return };
+                self.start_dial(peer, host_name, places);
+            }
+            self.make_calls();
+            self.drop_idle_meetings();
+            self.check_connections();
+        }
+    }
+
+    /// Returns which are ready of the timer, the errands, the listener, each meeting, and each clogged link.
+    fn wait(&self, longest: Duration) -> Vec<bool> {
+        let listening = if self.now < self.deaf_until { PollFlags::empty() } else { PollFlags::IN };
+        let mut set = vec![
+            PollFd::new(&self.shared.timer, PollFlags::IN),
+            PollFd::new(&self.shared.errands, PollFlags::IN),
+            PollFd::new(&self.listener, listening),
+        ];
+        set.extend(self.meetings.iter().map(Meeting::interest));
+        let clogged = self.connections.iter().filter(|connection| connection.is_clogged);
+        let sockets = clogged.filter_map(|connection| connection.link.socket.get());
+        set.extend(sockets.map(|socket| PollFd::new(socket, PollFlags::OUT)));
+        let _ = poll(&mut set, Timespec::try_from(longest).ok().as_ref());
+        set.iter().map(|entry| !entry.revents().is_empty()).collect()
+    }
+
+    fn take_calls(&mut self) {
+        for _ in 0..MAX_STRANGERS {
+            match system::accept(&self.listener) {
+                Ok(socket) => self.advance(Meeting::answer(socket, self.now)),
+                Err(Errno::AGAIN) => return,
+                // Out of descriptors, most likely. The call stays in the queue until there is one.
+                Err(_) => return self.deaf_until = self.now + TICK,
+            }
+        }
+    }
+
+    fn start_dial(&mut self, peer: Peer, host_name: String, mut places: Vec<SocketAddr>) {
+        if self.shared.link(peer).socket.get().is_none() {
+            places.sort_by_key(|place| !self.proven_addresses.contains(&place.ip()));
+            self.dials.insert(peer, Dial::new(host_name, places, self.now));
+        }
+    }
+
+    fn make_calls(&mut self) {
+        let own = self.identity.own;
+        self.dials.retain(|&peer, dial| {
+            while let Some(step) = dial.poll(self.now, self.timeout) {
+                let (rank, host) = (peer.0, &dial.host_name);
+                match step {
+                    Step::Call(place) => match Meeting::call(own, peer, place) {
+                        Ok(meeting) => self.meetings.push(meeting),
+                        Err(error) => dial.handle_failure(place, &describe(&error), self.now),
+                    },
+                    Step::WarnOfSilence(place) => {
+                        let warning = format!(
+                            "warning: rank {} still waits for rank {rank} on {host} to answer at {place}; is it stopped?\n",
+                            own.0
+                        );
+                        let _ = io::stderr().write_all(warning.as_bytes());
+                    }
+                    Step::GiveUp(outcomes) => {
+                        self.shared.news.post(News::Failure(format!(
+                            "cannot reach rank {rank} on {host} ({outcomes}); \
+                             open ports in the firewall and name them with --ports, or choose a --network; \
+                             `muster doctor` shows which hosts reach which"
+                        )));
+                        return false;
+                    }
+                }
+            }
+            true
+        });
+    }
+
+    fn advance(&mut self, mut meeting: Meeting) {
+        let progress = meeting.advance(&self.identity).and_then(|progress| match progress {
+            Progress::Proven(peer) if self.shared.link(peer).socket.get().is_none() => {
+                meeting.choose().map(|()| Progress::Chosen(peer))
+            }
+            progress => Ok(progress),
+        });
+        let dial =
+            meeting.dialled.and_then(|(peer, place)| Some((self.dials.get_mut(&peer)?, place)));
+        match (progress, dial) {
+            (Ok(Progress::Chosen(peer)), _) => self.keep(peer, meeting),
+            (Ok(Progress::Accepted), Some((dial, place))) => {
+                dial.handle_connected(place);
+                self.meetings.push(meeting);
+            }
+            (Ok(Progress::None), _) => self.meetings.push(meeting),
+            (Err(error), Some((dial, place))) => {
+                dial.handle_failure(place, &describe(&error), self.now);
+            }
+            (Ok(Progress::Proven(_) | Progress::Accepted) | Err(_), _) => {}
+        }
+    }
+
+    fn keep(&mut self, peer: Peer, meeting: Meeting) {
+        // These fail only on a connection that has broken, which its reader will find.
+        let _ = system::tune(&meeting.socket, self.timeout);
+        let link = self.shared.link(peer);
+        if link.socket.set(meeting.socket).is_ok() {
+            self.dials.remove(&peer);
+            self.proven_addresses.extend(meeting.dialled.map(|(_, place)| place.ip()));
+            let is_clogged = !link.flush();
+            self.connections.push(Connection { peer, link, is_clogged, failed_checks: 0 });
+            self.shared.news.post(News::Connected(peer));
+        }
+    }
+
+    /// Drops calls to peers that have been reached some other way, and strangers.
+    fn drop_idle_meetings(&mut self) {
+        let strangers = self.meetings.iter().filter_map(Meeting::stranger_since).count();
+        let mut surplus = strangers.saturating_sub(MAX_STRANGERS);
+        self.meetings.retain(|meeting| match (meeting.dialled, meeting.stranger_since()) {
+            (Some((peer, _)), _) => self.dials.contains_key(&peer),
+            (None, Some(_)) if surplus > 0 => {
+                surplus -= 1;
+                false
+            }
+            (None, since) => since.is_none_or(|since| self.now - since < STRANGER_PATIENCE),
+        });
+    }
+
+    fn check_connections(&mut self) {
+        let period = self.timeout / CHECKS_PER_TIMEOUT;
+        if self.now - self.checked_at < period {
+            return;
+        }
+        self.checked_at = self.now;
+        for connection in &mut self.connections {
+            let socket = connection.link.socket.get();
+            let has_failed = socket.is_some_and(|socket| system::is_unacknowledged(socket, period));
+            connection.failed_checks = if has_failed { connection.failed_checks + 1 } else { 0 };
+            if connection.failed_checks == CHECKS_PER_TIMEOUT {
+                self.shared.news.post(News::Cut(connection.peer));
+            }
+        }
+    }
+}
+
+fn describe(error: &io::Error) -> String {
+    match Errno::from_io_error(error) {
+        Some(Errno::MFILE) => "too many open files here, see ulimit -n".to_owned(),
+        _ => error.to_string(),
+    }
+}

@@ -1,0 +1,100 @@
+//! A connection to one peer, and the bytes that wait to go into it. Both threads use it.
+
+use rustix::io::Errno;
+use rustix::net::{SendAncillaryBuffer, SendFlags, send, sendmsg};
+use std::io::IoSlice;
+use std::net::TcpStream;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+/// Writes are gathered up to this size. A link never holds more than that and one frame.
+const BATCH_BYTES: usize = 64 << 10;
+
+/// Up to this size, copying the parts together costs less than handing the kernel a list.
+const JOINED_BYTES: usize = 2 << 10;
+
+#[derive(Default)]
+pub struct Link {
+    /// Set once both ends have proved themselves.
+    pub socket: OnceLock<TcpStream>,
+    /// Whoever writes to the socket holds this lock.
+    held: Mutex<Vec<u8>>,
+}
+
+/// What became of a write.
+pub struct Written {
+    pub count: usize,
+    /// Whether the link now holds bytes that someone must flush.
+    pub is_holding: bool,
+}
+
+impl Link {
+    /// See [`crate::remote::Carrier::write`]. With `may_hold`, a short write waits for company.
+    pub fn write(&self, parts: [&[u8]; 2], least: usize, may_hold: bool) -> Written {
+        let mut held = lock(&self.held);
+        let length = parts[0].len() + parts[1].len();
+        let fits = held.len() + length <= BATCH_BYTES;
+        let count = match self.socket.get() {
+            Some(socket) if !(may_hold && fits) => write_now(socket, &mut held, parts, least),
+            _ if fits => hold(&mut held, parts, 0..length),
+            _ => 0,
+        };
+        Written { count, is_holding: !held.is_empty() }
+    }
+
+    /// Returns whether nothing is left.
+    pub fn flush(&self) -> bool {
+        let mut held = lock(&self.held);
+        if let Some(socket) = self.socket.get().filter(|_| !held.is_empty()) {
+            flush(socket, &mut held);
+        }
+        held.is_empty()
+    }
+}
+
+fn write_now(socket: &TcpStream, held: &mut Vec<u8>, parts: [&[u8]; 2], least: usize) -> usize {
+    let length = parts[0].len() + parts[1].len();
+    if held.len() + length <= JOINED_BYTES {
+        hold(held, parts, 0..length);
+        flush(socket, held);
+        return length;
+    }
+    let slices = [held, parts[0], parts[1]].map(IoSlice::new);
+    let outcome =
+        sendmsg(socket, &slices, &mut SendAncillaryBuffer::default(), SendFlags::NOSIGNAL);
+    let count = settle(outcome, held);
+    // A frame that fits is kept, so that a send of it does not have to wait for room.
+    let is_kept = count > 0 || held.len() + length <= BATCH_BYTES;
+    count + if is_kept && count < least { hold(held, parts, count..least) } else { 0 }
+}
+
+fn flush(socket: &TcpStream, held: &mut Vec<u8>) {
+    settle(send(socket, held, SendFlags::NOSIGNAL), held);
+}
+
+/// Drops the held bytes that have gone, and returns how many went after them.
+fn settle(outcome: rustix::io::Result<usize>, held: &mut Vec<u8>) -> usize {
+    let count = match outcome {
+        Ok(count) => count,
+        Err(Errno::AGAIN | Errno::INTR | Errno::NOBUFS | Errno::NOMEM) => 0,
+        // The connection is gone, which its reader will find and report.
+        Err(_) => held.len(),
+    };
+    let gone = count.min(held.len());
+    held.drain(..gone);
+    count - gone
+}
+
+/// Appends a range of the joined parts, and returns its length.
+fn hold(held: &mut Vec<u8>, [first, second]: [&[u8]; 2], range: std::ops::Range<usize>) -> usize {
+    let border = first.len();
+    held.extend_from_slice(&first[range.start.min(border)..range.end.min(border)]);
+    held.extend_from_slice(
+        &second[range.start.saturating_sub(border)..range.end.saturating_sub(border)],
+    );
+    range.len()
+}
+
+/// A panic ends the process, so a poisoned lock is never met in earnest.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
