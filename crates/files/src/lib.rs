@@ -1,0 +1,30 @@
+//! Moves files and folders between this machine and the hosts of a tree: for `cp`, `scatter` and
+//! `gather`, and to ship a job's program and folder.
+//!
+//! Either end reads with `source` and writes with `sink`. The controller's side of each operation
+//! is a file of its own, over `session`; the hosts' side is under `host`.
+#![deny(unsafe_code)]
+
+mod copy;
+mod error;
+mod gather;
+mod host;
+mod peers;
+mod protocol;
+mod report;
+mod session;
+mod ship;
+mod sink;
+mod source;
+mod temporary;
+
+pub use copy::{Distribution, Sources};
+pub use error::Error;
+pub use gather::{Gathering, Layout};
+pub use host::{Holdings, Store, serve};
+pub use report::{HostReport, Notes, Outcome, Progress, Report, Tally};
+pub use ship::{Delivered, Receipt, Returned, Shipment, collect_written};
+pub use temporary::remove_temporaries_and;
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,156 @@
+//! The controller's side of shipping.
+//!
+//! Each parcel goes twice: first with checksums in place of contents, and then with the contents
+//! that a host found neither in place nor in its cache.
+
+mod includes;
+pub mod returns;
+
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use muster_tree::Tree;
+
+pub use returns::{Returned, collect_written};
+
+use crate::Error;
+use crate::peers::Hosts;
+use crate::protocol::{Answer, Ask, Purpose};
+use crate::report::Report;
+use crate::session::{Observer, Session, by_share};
+use crate::source::{Item, Stream, Walk, checksum_of};
+
+/// All that a job takes along.
+#[derive(Default)]
+pub struct Shipment {
+    parcels: Vec<Parcel>,
+}
+
+struct Parcel {
+    purpose: Purpose,
+    walk: Walk,
+    /// Where in it the program is, or the ranks start.
+    entry: PathBuf,
+}
+
+/// Stands for a program or a folder of a shipment.
+#[derive(Debug, Clone, Copy)]
+pub struct Receipt(usize);
+
+impl Shipment {
+    /// Whether there is nothing to ship.
+    pub fn is_empty(&self) -> bool {
+        self.parcels.is_empty()
+    }
+
+    /// Adds a program.
+    pub fn add_program(&mut self, file: &Path) -> Result<Receipt, Error> {
+        self.add_files(vec![Item::named(file)?])
+    }
+
+    /// Adds a source file, with the headers that lie with it.
+    pub fn add_source(&mut self, source: &Path) -> Result<Receipt, Error> {
+        self.add_files(includes::with_headers(source)?)
+    }
+
+    fn add(&mut self, purpose: Purpose, walk: Walk, entry: PathBuf) -> Receipt {
+        self.parcels.push(Parcel { purpose, walk, entry });
+        Receipt(self.parcels.len() - 1)
+    }
+
+    fn add_files(&mut self, items: Vec<Item>) -> Result<Receipt, Error> {
+        let mut key = blake3::Hasher::new();
+        for item in &items {
+            let checksum = std::fs::File::open(&item.path).and_then(|file| checksum_of(&file));
+            key.update(&checksum.map_err(Error::reading(&item.path))?);
+            key.update(&item.attributes().mode.to_le_bytes());
+            key.update(item.name.as_os_str().as_bytes()).update(&[0]);
+        }
+        let entry = items[0].name.clone();
+        Ok(self.add(Purpose::Program(key.finalize().into()), Walk::new(items), entry))
+    }
+
+    /// Adds the folder that ranks are to work in. They start at the relative path `start` in it.
+    pub fn add_folder(&mut self, folder: &Path, start: &Path) -> Result<Receipt, Error> {
+        let top = folder.join(start).join(returns::FOLDER);
+        let walk = Walk::new(vec![Item::named(folder)?]);
+        // What earlier jobs brought back is no input of this one.
+        let walk = walk.only(move |path, _| path != top);
+        Ok(self.add(Purpose::Folder, walk, start.to_owned()))
+    }
+
+    /// Sends it to the hosts of `tree`, which must be serving files.
+    pub fn deliver(&self, tree: &mut Tree, observer: Observer) -> Result<Delivered, Error> {
+        self.deliver_to(tree, observer)
+    }
+
+    pub(crate) fn deliver_to(
+        &self,
+        hosts: &mut dyn Hosts,
+        observer: Observer,
+    ) -> Result<Delivered, Error> {
+        let mut session = Session::new(hosts, observer);
+        let mut places = Vec::new();
+        for parcel in &self.parcels {
+            if session.report.succeeded() {
+                let folders = deliver_parcel(&mut session, &parcel.purpose, &parcel.walk)?;
+                places.push((folders, parcel.entry.clone()));
+            }
+        }
+        Ok(Delivered { report: session.close(), places })
+    }
+}
+
+/// A shipment that has been sent.
+pub struct Delivered {
+    /// Unless this has succeeded, the job cannot start and there are no paths.
+    pub report: Report,
+    /// Each parcel's folder on each host, and its entry.
+    places: Vec<(BTreeMap<usize, OsString>, PathBuf)>,
+}
+
+impl Delivered {
+    /// The program to run, or the folder to start in, on the host at this position.
+    pub fn path(&self, receipt: Receipt, host: usize) -> PathBuf {
+        self.folder(receipt, host).join(&self.places[receipt.0].1).components().collect()
+    }
+
+    /// The folder that holds all of a parcel.
+    pub fn folder(&self, receipt: Receipt, host: usize) -> &Path {
+        self.places[receipt.0].0[&host].as_ref()
+    }
+}
+
+/// Says where it lies on each host.
+fn deliver_parcel(
+    session: &mut Session,
+    purpose: &Purpose,
+    walk: &Walk,
+) -> Result<BTreeMap<usize, OsString>, Error> {
+    let everyone = session.working();
+    session.tell(&everyone, &Ask::Ship(purpose.clone()));
+    let listing = session.push(vec![(everyone.clone(), Stream::of_checksums(walk.clone()))])?;
+    let known = listing[0].known();
+    let answers = session.ask(&everyone, &Ask::ListMissing, |answer| match answer {
+        Answer::Missing(missing, place) => Some((missing, place)),
+        _ => None,
+    })?;
+    if !session.report.succeeded() {
+        return Ok(BTreeMap::new());
+    }
+
+    let shares = answers.iter().map(|(&host, (missing, _))| (host, missing));
+    let mut streams = Vec::new();
+    for (missing, hosts) in by_share(shares.filter(|(_, missing)| !missing.is_empty())) {
+        let files = missing.iter().filter_map(|&index| known.get(index as usize));
+        let expected: HashMap<_, _> = files.cloned().collect();
+        let stream = Stream::of_exactly(walk.clone(), expected);
+        session.progress.total.add(stream.total());
+        streams.push((hosts, stream));
+    }
+    session.push(streams)?;
+    session.conclude(&everyone, &Ask::Finish)?;
+    Ok(answers.into_iter().map(|(host, (_, place))| (host, place)).collect())
+}
