@@ -86,7 +86,7 @@ fn the_packaged_binary_runs_a_job_where_glibc_2_28_is_all_there_is() {
     let lines = r#"
         old=$(echo "$1"/*/sysroot)
         root/bin/muster cc --sysroot="$old" -B"$old/usr/lib64" -L"$old/usr/lib64" \
-            -Wl,-rpath-link,"$1/lib:$old/lib64" -o root/exchange "$2"
+            -Wl,--allow-shlib-undefined -o root/exchange "$2"
         cp -a "$old/lib64" root/lib64
         ln -s lib64 root/lib
         cp -L "$1/lib/libgcc_s.so.1" root/lib64
