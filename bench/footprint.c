@@ -1,9 +1,10 @@
-/* Prints one figure: what a job costs in memory or CPU time.
+/* Prints one figure: what a job costs in memory, CPU time or delay.
 
      private       MiB of private memory in the largest rank, after an allreduce
      ring | all    MiB of shared memory in the whole job, after 64 KiB went to the next rank, or to every rank
      idle          milliseconds of CPU time that a rank used while it waited for one second
-     flood COUNT   peak MiB in a rank that was sent COUNT messages of 4 KiB before it asked for any */
+     flood COUNT   peak MiB in a rank that was sent COUNT messages of 4 KiB before it asked for any
+     held PERCENT  microseconds within which so many bursts arrived whole, while their sender computed */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -82,6 +83,36 @@ static double flooded_memory(int count) {
   return mebibytes("/proc/self/status", "VmHWM:");
 }
 
+static double microseconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1e6 + now.tv_nsec / 1e3;
+}
+
+static int ascending(const void *a, const void *b) {
+  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* Both ranks are on one machine, and so read one clock. */
+static double held_microseconds(int percent) {
+  enum { BURSTS = 300, MESSAGES = 16, COMPUTING_MICROSECONDS = 5000 };
+  static double delays[BURSTS];
+  if (percent < 0 || percent > 99) fail("a percentile is", "from 0 to 99");
+  for (int burst = 0; burst < BURSTS; burst++) {
+    MPI_Barrier(MPI_COMM_WORLD);
+    double sent_at = 0;
+    for (int i = 0; i < MESSAGES; i++) {
+      if (rank == 0) sent_at = microseconds(), MPI_Send(&sent_at, 1, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD);
+      else MPI_Recv(&sent_at, 1, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+    if (rank == 1) delays[burst] = microseconds() - sent_at;
+    /* The receiver computes too, so that no CPU is idle. */
+    while (microseconds() < sent_at + COMPUTING_MICROSECONDS) continue;
+  }
+  qsort(delays, BURSTS, sizeof *delays, ascending);
+  return delays[BURSTS * percent / 100];
+}
+
 static void report(double figure, MPI_Op combination) {
   double combined = 0;
   MPI_Allreduce(&figure, &combined, 1, MPI_DOUBLE, combination, MPI_COMM_WORLD);
@@ -98,6 +129,7 @@ int main(int argc, char **argv) {
   else if (!strcmp(mode, "all")) report(shared_memory(size - 1), MPI_SUM);
   else if (!strcmp(mode, "idle") && size == 2) report(idle_milliseconds(), MPI_MAX);
   else if (!strcmp(mode, "flood") && size == 2 && argc == 3) report(flooded_memory(atoi(argv[2])), MPI_MAX);
+  else if (!strcmp(mode, "held") && size == 2 && argc == 3) report(held_microseconds(atoi(argv[2])), MPI_MAX);
   else fail("no such mode for this number of ranks:", mode);
   MPI_Finalize();
 }

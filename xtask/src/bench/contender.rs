@@ -80,7 +80,7 @@ impl Contender {
     }
 
     /// The launcher's command line, up to the program. `crowded` means more ranks than cores.
-    pub fn launcher(&self, ranks: usize, crowded: bool) -> Command {
+    pub fn launcher(&self, ranks: usize, crowded: bool, over_tcp: bool) -> Command {
         let mut command = if self.name == Name::Muster {
             let mut command = Command::new(&self.installation);
             // Cargo set the library path for xtask, and every folder on it slows a start.
@@ -98,13 +98,34 @@ impl Contender {
             Name::Openmpi => command
                 .args(["--allow-run-as-root", "--bind-to", binding])
                 .args(crowded.then_some("--oversubscribe"))
-                .args(["--mca", "pml", "ob1", "--mca", "btl", "self,sm"]),
+                .args(["--mca", "pml", "ob1", "--mca", "btl"])
+                .arg(if over_tcp { "self,tcp" } else { "self,sm" }),
             Name::Intel => command
                 .args(["-bootstrap", "fork"])
                 .env("I_MPI_ROOT", &self.installation)
                 .env("I_MPI_FABRICS", "shm"),
         };
+        if over_tcp {
+            command.envs(self.tcp_variables().iter().copied());
+        }
         command.arg("-n").arg(ranks.to_string());
         command
+    }
+
+    /// What keeps even one host's messages out of shared memory, and on loopback.
+    fn tcp_variables(&self) -> &[(&str, &str)] {
+        match self.name {
+            Name::Muster => &[("MUSTER_TRANSPORT", "tcp")],
+            Name::Mpich => {
+                &[("MPIR_CVAR_NOLOCAL", "1"), ("UCX_TLS", "tcp,self"), ("UCX_NET_DEVICES", "lo")]
+            }
+            Name::Openmpi => &[("OMPI_MCA_btl_tcp_if_include", "lo")],
+            Name::Intel => &[
+                ("I_MPI_FABRICS", "ofi"),
+                ("I_MPI_OFI_PROVIDER", "tcp"),
+                ("I_MPI_COLL_INTRANODE", "pt2pt"),
+                ("FI_TCP_IFACE", "lo"),
+            ],
+        }
     }
 }

@@ -11,6 +11,7 @@ use super::table::{figure, verdict};
 use super::timed;
 
 const PRIVATE_MEBIBYTES_TARGET: f64 = 3.0;
+const HELD_MICROSECONDS_TARGET: f64 = 1000.0;
 
 /// Measures each row once and prints it.
 pub fn print(shell: &Shell, muster: &Contender, folder: &Path) -> Result<()> {
@@ -22,7 +23,7 @@ pub fn print(shell: &Shell, muster: &Contender, folder: &Path) -> Result<()> {
 fn library_rows(shell: &Shell, muster: &Contender, program: &Path) -> Result<()> {
     muster.compile(shell, "bench/footprint.c", program)?;
     let run = |ranks, arguments: &[&str]| {
-        timed::run(muster.launcher(ranks, true).arg(program).args(arguments))
+        timed::run(muster.launcher(ranks, true, false).arg(program).args(arguments))
     };
 
     let large = run(256, &["private"])?;
@@ -42,6 +43,16 @@ fn library_rows(shell: &Shell, muster: &Contender, program: &Path) -> Result<()>
         let name = format!("receiver's peak memory, {count} unexpected messages of 4 KiB");
         row(&name, number(&run(2, &["flood", count])?.stdout)?, "MiB");
     }
+    for (share, percent) in [("median", "50"), ("99th percentile", "99")] {
+        let held =
+            timed::run(muster.launcher(2, false, true).arg(program).args(["held", percent]))?;
+        let delay = number(&held.stdout)?;
+        println!(
+            "| TCP: a gathered message's delay while its sender computes, {share} | {} µs | {HELD_MICROSECONDS_TARGET} µs: {} |",
+            figure(delay),
+            verdict(delay, HELD_MICROSECONDS_TARGET)
+        );
+    }
     Ok(())
 }
 
@@ -58,7 +69,7 @@ fn launcher_rows(shell: &Shell, muster: &Contender, streams: &Path) -> Result<()
     ];
     for (ranks, traffic, pipeline) in pipelines {
         for megabytes in ["20", "200"] {
-            let launcher = muster.launcher(ranks, true);
+            let launcher = muster.launcher(ranks, true, false);
             let mut command = Command::new("sh");
             command.args(["-c", pipeline]).arg(streams).env("MB", megabytes);
             command.arg(launcher.get_program()).args(launcher.get_args());

@@ -28,7 +28,7 @@ pub struct Options {
     /// Who takes part [default: all]
     #[arg(long, value_delimiter = ',')]
     contenders: Vec<Name>,
-    /// Message sizes in bytes for the `sizes` group, in place of its own
+    /// Message sizes in bytes for the `sizes` and `tcp-sizes` groups, in place of their own
     #[arg(long, value_delimiter = ',')]
     sizes: Vec<u32>,
     /// Measure this binary, and build none
@@ -52,6 +52,12 @@ enum Group {
     Unaligned,
     /// Four ranks on each core
     Crowded,
+    /// The headline rows over TCP on loopback
+    Tcp,
+    /// The sizes over TCP
+    TcpSizes,
+    /// The reductions over TCP
+    TcpReductions,
     /// Whole jobs that do nothing
     Start,
     /// muster alone: memory and idle CPU time
@@ -62,6 +68,7 @@ enum Group {
 struct Job {
     ranks: usize,
     work: Work,
+    over_tcp: bool,
 }
 
 enum Work {
@@ -138,22 +145,23 @@ fn alternate(
 
 impl Group {
     fn jobs(self, cores: usize, sizes: &[u32]) -> Vec<Job> {
-        let rows = |ranks, arguments| vec![Job { ranks, work: Work::Rows(arguments) }];
-        let mode = self.to_possible_value().expect("no group is hidden").get_name().to_owned();
+        let name = self.to_possible_value().expect("no group is hidden").get_name().to_owned();
+        let (over_tcp, mode) =
+            (name.starts_with("tcp"), name.trim_start_matches("tcp-").to_owned());
+        let job = |ranks, work| Job { ranks, work, over_tcp };
+        let rows = |ranks, arguments| vec![job(ranks, Work::Rows(arguments))];
         match self {
-            Self::Headline => rows(2, Vec::new()),
-            Self::Sizes => {
+            Self::Headline | Self::Tcp => rows(2, Vec::new()),
+            Self::Sizes | Self::TcpSizes => {
                 rows(2, [mode].into_iter().chain(sizes.iter().map(u32::to_string)).collect())
             }
-            Self::Wildcard | Self::Sendrecv | Self::Reductions | Self::Unaligned => {
-                rows(2, vec![mode])
-            }
+            Self::Wildcard
+            | Self::Sendrecv
+            | Self::Reductions
+            | Self::TcpReductions
+            | Self::Unaligned => rows(2, vec![mode]),
             Self::Crowded => rows(4 * cores, vec![mode]),
-            Self::Start => vec![
-                Job { ranks: 2, work: Work::Init },
-                Job { ranks: 16, work: Work::Init },
-                Job { ranks: 64, work: Work::True },
-            ],
+            Self::Start => vec![job(2, Work::Init), job(16, Work::Init), job(64, Work::True)],
             Self::Footprint => Vec::new(),
         }
     }
@@ -161,7 +169,7 @@ impl Group {
 
 impl Job {
     fn measure(&self, contender: &Contender, cores: usize, table: &mut Table) -> Result<()> {
-        let mut command = contender.launcher(self.ranks, self.ranks > cores);
+        let mut command = contender.launcher(self.ranks, self.ranks > cores, self.over_tcp);
         match &self.work {
             Work::Rows(arguments) => command.arg(&contender.benchmark).args(arguments),
             Work::Init => command.arg(&contender.benchmark).arg("init"),
@@ -174,7 +182,8 @@ impl Job {
                 let parsed =
                     line.split_once(' ').and_then(|(row, time)| Some((row, time.parse().ok()?)));
                 let (row, microseconds) = parsed.with_context(|| format!("not a row: {line}"))?;
-                table.record(row, contender.name, microseconds);
+                let prefix = if self.over_tcp { "tcp-" } else { "" };
+                table.record(&format!("{prefix}{row}"), contender.name, microseconds);
             }
         } else {
             table.record(&self.to_string(), contender.name, run.took.as_secs_f64() * 1e6);
@@ -190,6 +199,11 @@ impl std::fmt::Display for Job {
             Work::Init => "init",
             Work::True => "/bin/true",
         };
-        write!(formatter, "{work}, {} ranks", self.ranks)
+        write!(
+            formatter,
+            "{work}, {} ranks{}",
+            self.ranks,
+            if self.over_tcp { ", TCP" } else { "" }
+        )
     }
 }

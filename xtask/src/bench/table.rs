@@ -9,6 +9,8 @@ fn target(row: &str) -> f64 {
     match row {
         "latency-8B" | "allreduce-8B" => 0.85,
         "stream-8B" | "allreduce-1MiB" | "crowded" => 0.8,
+        "tcp-latency-8B" => 0.9,
+        "tcp-stream-8B" => 0.5,
         _ if row.starts_with("init,") => 0.1,
         _ if row.starts_with("/bin/true,") => 0.7,
         _ => 1.0,
