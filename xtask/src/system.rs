@@ -47,12 +47,15 @@ pub const FOR_HOSTS: &[Package] = &[
 ];
 
 pub const FOR_HOST_TESTS: &[Package] = &[
+    Package("fish", Sign::Program("fish")),
     Package("libmpich-dev", Sign::PkgConfig("mpich")),
     Package("libopenmpi-dev", Sign::PkgConfig("ompi-c")),
     Package("mpich", Sign::Program("mpicc.mpich")),
     Package("nftables", Sign::Program("nft")),
     Package("pkg-config", Sign::Program("pkg-config")),
     Package("python3-venv", Sign::PythonModule("ensurepip")),
+    Package("tcsh", Sign::Program("tcsh")),
+    Package("zsh", Sign::Program("zsh")),
 ];
 
 pub const FOR_DIST: &[Package] = &[Package("dpkg", Sign::Program("dpkg-deb"))];

@@ -1,6 +1,7 @@
 //! Gets every host ready for a job, before a rank starts on any: its folder, its variables,
 //! `--setup` and the programs' libraries.
 
+mod limits;
 mod setup;
 
 use std::ffi::OsString;
@@ -18,6 +19,8 @@ use serde::{Deserialize, Serialize};
 use crate::program::{self, MpiChoice};
 use crate::services::Service;
 
+pub use limits::Limits;
+
 /// How much of what a compiler or `--setup` printed is kept.
 const SHOWN_BYTES: u64 = 64 << 10;
 
@@ -29,6 +32,7 @@ pub struct Preparation {
     /// Whether a host that lacks the folder fails, or uses the home folder.
     pub needs_folder: bool,
     pub variables: Variables,
+    pub limits: Limits,
     pub setup: Option<OsString>,
     pub programs: Vec<Program>,
     pub mpi: MpiChoice,
@@ -109,6 +113,7 @@ fn prepare(
     for (program, executable) in job.programs.iter_mut().zip(paths.executables) {
         program.executable = executable.unwrap_or_else(|| program.executable.clone());
     }
+    job.limits.apply();
     let mut variables = overlay(std::env::vars_os().collect(), std::mem::take(&mut job.variables));
     if let Some(folder) = paths.folder.as_ref().or(job.folder.as_ref()) {
         match std::env::set_current_dir(folder) {

@@ -3,15 +3,17 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use muster_job::{JobSpec, Placement, belongs_to_one_machine, count_ranks};
 use muster_launch::Outcome;
 
 use crate::hosts::{HostFlags, Machines};
-use crate::job_service::{self, OwnPaths, Preparation};
+use crate::job_service::{self, Limits, OwnPaths, Preparation};
 use crate::program::{self, MpiChoice};
+
+const CONNECT_TIMEOUT_VARIABLE: &str = "MUSTER_CONNECT_TIMEOUT";
 
 /// A job, and how to get it started.
 #[derive(Default)]
@@ -58,16 +60,18 @@ impl Launch {
         unsafe { muster_launch::run(&self.spec) }.context("cannot run the job")
     }
 
-    fn run_on(self, machines: &Machines, ranks_per_host: Vec<u32>) -> Result<Outcome> {
+    fn run_on(mut self, machines: &Machines, ranks_per_host: Vec<u32>) -> Result<Outcome> {
         let started = Instant::now();
         let mut settings = self.hosts.settings()?;
         settings.expires_at = self.spec.timeout.and_then(|limit| started.checked_add(limit));
+        self.outlast(settings.host_timeout);
         let preparation = Preparation {
             needs_folder: self.folder.is_some(),
             folder: self.folder.map(std::path::absolute).transpose()?.or_else(working_folder),
             variables: std::env::vars_os()
                 .filter(|(name, _)| !belongs_to_one_machine(name))
                 .collect(),
+            limits: Limits::of_this_process(),
             setup: self.setup,
             programs: self.spec.programs.clone(),
             mpi: self.mpi,
@@ -82,6 +86,17 @@ impl Launch {
         let placement = Placement::new(names.zip(preparation.ranks_per_host));
         muster_launch::run_on(&mut tree, &self.spec, placement, started)
             .context("cannot run the job")
+    }
+
+    /// Has ranks wait for a silent host longer than the tree does, which can name it better.
+    fn outlast(&mut self, host_timeout: Duration) {
+        let is_raised = host_timeout > muster_tree::Settings::default().host_timeout;
+        if is_raised && std::env::var_os(CONNECT_TIMEOUT_VARIABLE).is_none() {
+            let seconds = (host_timeout.as_secs() + 5).to_string();
+            for program in &mut self.spec.programs {
+                program.environment.insert(0, (CONNECT_TIMEOUT_VARIABLE.into(), (&seconds).into()));
+            }
+        }
     }
 }
 

@@ -20,7 +20,7 @@ pub fn serve(mut link: Link) -> ExitCode {
             Service::Job => job_service::serve(&mut link),
         };
         if let Err(error) = outcome {
-            // If the controller is still there, it shows this once the connection closes.
+            // The relay passes this on, if the controller is still there.
             eprintln!("{error:#}");
             return ExitCode::from(OWN_FAILURE);
         }

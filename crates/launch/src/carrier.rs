@@ -1,7 +1,7 @@
 //! The two ways by which orders reach agents: a socket on this machine, or a tree of hosts.
 
 use muster_tree::{Event, Tree};
-use muster_wire::{Channel, Error, Order, Report};
+use muster_wire::{Channel, Error, Order, Report, StartFailure};
 use rustix::event::PollFd;
 
 /// What the agents of a job are reached by. They are known by their hosts' positions.
@@ -89,7 +89,11 @@ impl Carrier for Tree {
         while let Some(event) = self.poll() {
             arrivals.push(match event {
                 Event::Answer(host, Report::CannotStart(kind, sentence)) => {
-                    let sentence = format!("on {}: {sentence}", self.name(host));
+                    let mut sentence = format!("on {}: {sentence}", self.name(host));
+                    if kind == StartFailure::NotFound {
+                        sentence +=
+                            "\n  if the hosts share no folder, --ship sends the program to them";
+                    }
                     Arrival::Report(host, Report::CannotStart(kind, sentence))
                 }
                 Event::Answer(host, report) => Arrival::Report(host, report),

@@ -1,5 +1,7 @@
 //! What passes between the controller and the relays. Hosts are known by their position.
 
+use std::ffi::OsString;
+
 use serde::{Deserialize, Serialize};
 
 use crate::deadlines::Deadlines;
@@ -17,11 +19,29 @@ pub struct Facts {
     pub addresses: Vec<String>,
 }
 
+/// What holds for the whole tree.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Terms {
+    pub deadlines: Deadlines,
+    /// The controller's binary, which a host may see too.
+    pub binary: OsString,
+    /// The controller's `MUSTER_HOME`, or nothing.
+    pub muster_home: OsString,
+}
+
+impl Terms {
+    pub fn of_this_process(deadlines: Deadlines) -> std::io::Result<Terms> {
+        let home = std::env::var_os("MUSTER_HOME").filter(|home| !home.is_empty());
+        let muster_home = home.map(std::path::absolute).transpose()?.unwrap_or_default().into();
+        Ok(Terms { deadlines, binary: std::env::current_exe()?.into(), muster_home })
+    }
+}
+
 /// Away from the controller.
 #[derive(Serialize, Deserialize)]
 pub enum Down<'a> {
     /// The first frame, which says what host a relay is. The top relay is none.
-    Welcome(Option<u32>, Deadlines),
+    Welcome(Option<u32>, Terms),
     Beat,
     /// `parent`, or else the top relay, is to take `host` as a child.
     Reach {
@@ -45,8 +65,8 @@ pub enum Up<'a> {
     /// The host was not reached, or is lost with all that are beneath it.
     Failed(u32, Failure),
     Answer(u32, #[serde(with = "serde_bytes")] &'a [u8]),
-    /// The host's service has ended. Its relay goes on.
-    ServiceEnded(u32),
+    /// The host's service has ended, with these last words. Its relay goes on.
+    ServiceEnded(u32, String),
     /// Nothing is left beneath the sender.
     Farewell,
 }

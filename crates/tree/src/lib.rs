@@ -17,6 +17,7 @@ mod growth;
 mod link;
 mod loss;
 mod relay;
+mod routes;
 mod spawn;
 mod ssh;
 mod survey;

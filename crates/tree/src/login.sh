@@ -20,25 +20,32 @@ become_if_same_build() {
     [ -s "$1" ] && "$1" "$probe_word" "$build" </dev/null >/dev/null 2>&1 && become "$1"
 }
 
-# Calls $1 with each folder that may hold copies, best first, and the MUSTER_HOME that goes with it.
-each_folder() {
+# These two call $1 with each folder that may hold copies.
+in_home() {
     if [ -n "${MUSTER_HOME:-}" ]; then
         "$1" "$MUSTER_HOME/cache/hosts-1"
     elif [ -d "${HOME:-}" ]; then
         "$1" "${XDG_CACHE_HOME:-$HOME/.cache}/muster/hosts-1"
     fi
-    # A home may be read-only, full or mounted noexec. Others can write here, so check the owner.
+}
+
+# A home may be read-only, full or mounted noexec, and then the MPI library must move as well.
+in_scratch() {
+    user=$(id -u)
     for scratch in "${TMPDIR:-/tmp}" /var/tmp /dev/shm; do
-        MUSTER_HOME=$scratch/muster-$(id -u)
-        export MUSTER_HOME
+        export MUSTER_HOME="$scratch/muster-$user"
         [ "$1" = use_copy ] || mkdir -m 700 "$MUSTER_HOME" 2>/dev/null
         [ ! -L "$MUSTER_HOME" ] && [ -O "$MUSTER_HOME" ] && "$1" "$MUSTER_HOME/cache/hosts-1"
     done
-    MUSTER_HOME=$chosen_home
+}
+
+# Where others can write, they could have put a file at any path that is known in advance.
+become_if_own() {
+    [ -O "$1" ] && become_if_same_build "$1"
 }
 
 use_copy() {
-    become_if_same_build "$1/muster-$build"
+    become_if_own "$1/muster-$build"
 }
 
 make_copy() {
@@ -65,16 +72,19 @@ make_copy() {
 main() {
     say started
     say started >&2
-    chosen_home=${parents_home:-${MUSTER_HOME:-}}
-    [ -z "$chosen_home" ] || export MUSTER_HOME="$chosen_home"
-    each_folder use_copy
-    # Another user's file may have that path here.
-    [ -O "$parents_path" ] && become_if_same_build "$parents_path"
+    [ -z "$controllers_home" ] || export MUSTER_HOME="$controllers_home"
+    usual_home=${MUSTER_HOME:-}
+    in_home use_copy
+    become_if_own "$controllers_binary"
     become_if_same_build "$(command -v muster)"
+    in_scratch use_copy
+    MUSTER_HOME=$usual_home
+    [ -n "$usual_home" ] || unset MUSTER_HOME
     system=$(uname -sm)
     [ "$system" = "Linux $architecture" ] ||
         fail "it is $system, and this muster is for Linux $architecture; leave it out of the list"
-    each_folder make_copy
+    in_home make_copy
+    in_scratch make_copy
     fail "no folder there can hold a copy of muster and run it; set MUSTER_HOME to one that can"
 }
 

@@ -78,8 +78,12 @@ impl Loss {
         Loss(format!("lost {name}: it was reached through {culprit}, which is lost"))
     }
 
-    pub(crate) fn service_ended(name: &str) -> Loss {
-        Loss(format!("lost muster's agent on {name}: it died, and its work with it"))
+    pub(crate) fn service_ended(name: &str, said: &str) -> Loss {
+        Loss::with_details(
+            format!("lost muster's agent on {name}: it died, and its work with it"),
+            said,
+            "",
+        )
     }
 
     pub(crate) fn garbled(name: &str) -> Loss {

@@ -12,9 +12,10 @@ use std::time::{Duration, Instant};
 
 use muster_network::{Selection, local_addresses};
 use muster_wire::{Channel, Error};
+use rustix::event::PollFlags;
 
 use crate::deadlines::Deadlines;
-use crate::frames::{Down, Facts, FailureKind, Route, Up};
+use crate::frames::{Down, Facts, FailureKind, Route, Terms, Up};
 use crate::{MAX_BACKLOG_BYTES, Settings, build_id, wait};
 use child::Child;
 use service::Service;
@@ -47,7 +48,7 @@ struct Relay {
     parent: Channel<(), ()>,
     /// `None` for the top relay, whose parent is the controller: it may be silent for days.
     host: Option<u32>,
-    deadlines: Deadlines,
+    terms: Terms,
     service: Option<Service>,
     children: BTreeMap<u32, Child>,
     /// The child through which each host beneath this one is reached.
@@ -75,7 +76,7 @@ impl Relay {
             facts,
             parent,
             host: None,
-            deadlines: Deadlines(Settings::default().host_timeout),
+            terms: Terms::of_this_process(Deadlines(Settings::default().host_timeout))?,
             service: None,
             children: BTreeMap::new(),
             routes: HashMap::new(),
@@ -92,7 +93,7 @@ impl Relay {
             self.flush();
             let ready = self.wait();
             let elapsed = std::mem::replace(&mut woken_at, Instant::now()).elapsed();
-            self.clock += elapsed.min(self.deadlines.beat() * 2);
+            self.clock += elapsed.min(self.terms.deadlines.beat() * 2);
             for source in ready {
                 match source {
                     Source::Parent => self.hear_parent().unwrap_or_else(|_| self.end()),
@@ -137,20 +138,21 @@ impl Relay {
             sources.resize(interests.len(), Source::Parent);
         }
         if let Some(service) = &self.service {
-            interests.extend(service.channel.interests(reads_below));
+            interests
+                .extend(service.channel.interests(reads_below).chain(service.process.interest()));
             sources.resize(interests.len(), Source::Service);
         }
         for (&host, child) in &self.children {
             child.add_interests(reads_below, &mut interests);
             sources.resize(interests.len(), Source::Child(host));
         }
-        let of_children = self.children.values().map(|child| child.deadline(self.deadlines));
+        let of_children = self.children.values().map(|child| child.deadline(self.terms.deadlines));
         let deadline = of_children.chain(self.ending_at).fold(self.beat_at, Duration::min);
         wait(&mut interests, Some(deadline.saturating_sub(self.clock)));
         let ready = sources
             .into_iter()
             .zip(interests)
-            .filter(|(_, it)| it.revents().intersects(!rustix::event::PollFlags::OUT));
+            .filter(|(_, it)| it.revents().intersects(!PollFlags::OUT));
         let mut ready: Vec<_> = ready.map(|(source, _)| source).collect();
         ready.dedup();
         ready
@@ -161,7 +163,7 @@ impl Relay {
         self.heard_at = self.clock;
         while let Some(body) = self.parent.receive_encoded()?.map(<[u8]>::to_vec) {
             match muster_wire::decode(&body)? {
-                Down::Welcome(host, deadlines) => self.welcome(host, deadlines),
+                Down::Welcome(host, terms) => self.welcome(host, terms),
                 Down::Beat => {}
                 Down::Reach { parent, host, route } if parent == self.host => {
                     self.reach(host, &route)
@@ -185,8 +187,8 @@ impl Relay {
         Ok(())
     }
 
-    fn welcome(&mut self, host: Option<u32>, deadlines: Deadlines) {
-        (self.host, self.deadlines, self.beat_at) = (host, deadlines, self.clock);
+    fn welcome(&mut self, host: Option<u32>, terms: Terms) {
+        (self.host, self.terms, self.beat_at) = (host, terms, self.clock);
         let Some(host) = host else { return };
         match Service::start(host) {
             Ok(service) => self.service = Some(service),
@@ -195,7 +197,7 @@ impl Relay {
     }
 
     fn reach(&mut self, host: u32, route: &Route) {
-        match Child::start(host, route, &self.facts, self.deadlines, self.clock) {
+        match Child::start(host, route, &self.facts, &self.terms, self.clock) {
             Ok(child) => drop(self.children.insert(host, child)),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 self.report(
@@ -230,6 +232,7 @@ impl Relay {
 
     fn hear_service(&mut self) {
         let (Some(service), Some(host)) = (&mut self.service, self.host) else { return };
+        service.process.hear();
         let mut forward = || -> Result<(), Error> {
             service.channel.fill()?;
             while let Some(answer) = service.channel.receive_encoded()? {
@@ -240,14 +243,14 @@ impl Relay {
             Ok(())
         };
         if forward().is_err() {
+            self.parent.send_any(&Up::ServiceEnded(host, service.process.complaint()));
             self.service = None;
-            self.parent.send_any(&Up::ServiceEnded(host));
         }
     }
 
     fn hear_child(&mut self, host: u32) {
         let Some(child) = self.children.get_mut(&host) else { return };
-        child.hear(self.clock, self.deadlines, |frame, body| match frame {
+        child.hear(self.clock, &self.terms, |frame, body| match frame {
             _ if self.ending_at.is_some() => {}
             Up::Hello(facts) => {
                 self.routes.insert(host, host);
@@ -257,28 +260,24 @@ impl Relay {
                 self.routes.insert(beneath, host);
                 self.parent.send_encoded(body);
             }
-            Up::Failed(..) | Up::Answer(..) | Up::ServiceEnded(_) => self.parent.send_encoded(body),
+            Up::Failed(..) | Up::Answer(..) | Up::ServiceEnded(..) => {
+                self.parent.send_encoded(body)
+            }
             Up::Beat | Up::Farewell => {}
         });
     }
 
     fn handle_time(&mut self) {
-        // Whoever is not listened to cannot be blamed for silence.
-        if !self.takes_from_below() {
-            self.children.values_mut().for_each(|child| child.excuse(self.clock));
-        }
-        if !self.takes_from_above() || self.host.is_none() {
-            self.heard_at = self.clock;
-        }
         self.children.retain(|&host, child| {
-            let failure = child.failure(self.clock, self.deadlines);
+            let failure = child.failure(self.clock, self.terms.deadlines);
             failure.map(|failure| self.parent.send_any(&Up::Failed(host, failure))).is_none()
         });
-        if self.clock - self.heard_at >= self.deadlines.parent_silence() {
+        let is_overdue = self.clock - self.heard_at >= self.terms.deadlines.parent_silence();
+        if is_overdue && self.host.is_some() && !self.parent.has_unread() {
             self.end();
         }
         if self.beat_at <= self.clock {
-            self.beat_at = self.clock + self.deadlines.beat();
+            self.beat_at = self.clock + self.terms.deadlines.beat();
             if self.host.is_some() && self.parent.backlog_bytes() == 0 {
                 self.parent.send_any(&Up::Beat);
             }

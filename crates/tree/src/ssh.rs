@@ -12,7 +12,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 
 use crate::build_id::OWN_BINARY;
 use crate::deadlines::Deadlines;
-use crate::frames::{Facts, Pinned};
+use crate::frames::{Facts, Pinned, Terms};
 use crate::{PROBE_WORD, RELAY_WORD, spawn};
 
 /// Starts each line that the script prints, which tells those from a start-up file's chatter.
@@ -89,8 +89,7 @@ fn whole_seconds(duration: Duration) -> u64 {
 }
 
 /// The script that finds this build on a host, or asks for it, and becomes its relay.
-pub fn script(own: &Facts) -> io::Result<Vec<u8>> {
-    let muster_home = std::env::var_os("MUSTER_HOME").filter(|home| !home.is_empty());
+pub fn script(own: &Facts, terms: &Terms) -> io::Result<Vec<u8>> {
     let values: [(&str, OsString); 8] = [
         ("mark", MARK.into()),
         ("relay_word", RELAY_WORD.into()),
@@ -98,13 +97,11 @@ pub fn script(own: &Facts) -> io::Result<Vec<u8>> {
         ("build", own.build.clone().into()),
         ("architecture", own.architecture.clone().into()),
         ("size", std::fs::metadata(OWN_BINARY)?.len().to_string().into()),
-        ("parents_path", std::env::current_exe()?.into()),
-        (
-            "parents_home",
-            muster_home.map(std::path::absolute).transpose()?.unwrap_or_default().into(),
-        ),
+        ("controllers_binary", terms.binary.clone()),
+        ("controllers_home", terms.muster_home.clone()),
     ];
-    let mut script = Vec::new();
+    // A start-up file that asks a question gets these for an answer.
+    let mut script = vec![b'\n'; 16];
     for (name, value) in values {
         let pieces: Vec<_> = value.as_bytes().split(|&byte| byte == b'\'').collect();
         script.extend([name.as_bytes(), b"='", &pieces.join(&br"'\''"[..]), b"'\n"].concat());

@@ -80,9 +80,10 @@ pub fn is_here(host: &Host) -> bool {
 }
 
 /// Surveys all hosts. Those that only the top can reach, or that take past `deadline`, get `None`.
-pub fn survey_all(hosts: &[Host], deadline: Instant) -> Vec<Option<Surveyed>> {
+pub fn survey_all(hosts: Vec<Host>, deadline: Instant) -> Vec<Option<Surveyed>> {
     let (sender, receiver) = mpsc::channel();
-    let work = Arc::new((hosts.to_vec(), AtomicUsize::new(0)));
+    let mut surveyed = vec![None; hosts.len()];
+    let work = Arc::new((hosts, AtomicUsize::new(0)));
     for _ in 0..MOST_THREADS {
         let (sender, work) = (sender.clone(), work.clone());
         // With no thread at all, the top logs in everywhere.
@@ -96,7 +97,6 @@ pub fn survey_all(hosts: &[Host], deadline: Instant) -> Vec<Option<Surveyed>> {
         });
     }
     drop(sender);
-    let mut surveyed = vec![None; hosts.len()];
     let remaining = || deadline.saturating_duration_since(Instant::now());
     while let Ok((position, result)) = receiver.recv_timeout(remaining()) {
         surveyed[position] = result;

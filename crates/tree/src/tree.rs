@@ -13,11 +13,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::deadlines::Deadlines;
-use crate::frames::{Down, Facts, Failure, Route, Up};
-use crate::growth::{self, Attempt, Growth};
-use crate::{
-    Error, Loss, MAX_BACKLOG_BYTES, RELAY_WORD, Settings, loss, relay, spawn, survey, wait,
-};
+use crate::frames::{Down, Facts, Failure, Route, Terms, Up};
+use crate::growth::{Attempt, Growth};
+use crate::routes::Routes;
+use crate::{Error, Loss, MAX_BACKLOG_BYTES, RELAY_WORD, Settings, loss, relay, spawn, wait};
 
 /// After one host has failed, how long others get to fail too, so that one message names them all.
 const FELLOW_FAILURES: Duration = Duration::from_millis(200);
@@ -50,48 +49,16 @@ pub struct Tree {
 impl Tree {
     /// Logs in to `hosts`, and waits until each has been reached or given up.
     pub fn grow(hosts: &[Host], settings: &Settings) -> Result<Tree, Error> {
-        let group = spawn::group_that_may_ask();
-        let growth = Growth::new(hosts.len(), settings.fan_out.saturating_mul(2), group.is_some());
+        let (mut routes, growth) = Routes::new(hosts, settings.fan_out);
         let mut tree =
             Tree::plant(hosts.iter().map(Host::to_string), growth, settings, Vec::new())?;
-        let (mut is_here, mut surveyed) = (vec![false; hosts.len()], vec![None; hosts.len()]);
-        let route = |host: usize,
-                     attempt,
-                     is_here: &[bool],
-                     surveyed: &[Option<survey::Surveyed>]| {
-            match (attempt, &surveyed[host], group) {
-                _ if is_here[host] => Route::Here,
-                (Attempt::Beneath(_), Some(surveyed), _) => Route::Pinned(surveyed.pinned.clone()),
-                (Attempt::Prompting, _, Some(group)) => {
-                    Route::Prompting(hosts[host].to_string(), group)
-                }
-                _ => Route::Ssh(hosts[host].to_string()),
-            }
-        };
-
-        // The first logins are under way while ssh is asked about the other hosts.
-        let (suspects, others): (Vec<_>, Vec<_>) =
-            (0..hosts.len()).partition(|&host| survey::may_be_here(&hosts[host]));
-        let (first, rest) = others.split_at(others.len().min(settings.fan_out));
-        first.iter().for_each(|&host| tree.growth.place(host, None));
-        tree.start_attempts(|host, attempt| route(host, attempt, &is_here, &surveyed));
-        for host in suspects {
-            is_here[host] = survey::is_here(&hosts[host]);
-            tree.growth.place(host, None);
-        }
-        if !rest.is_empty() {
-            let listed: Vec<_> = others.iter().map(|&host| hosts[host].clone()).collect();
-            let patience = Instant::now() + tree.deadlines().child_silence();
-            let results =
-                survey::survey_all(&listed, settings.expires_at.unwrap_or(patience).min(patience));
-            let groups: Vec<_> = results.iter().map(|it| it.as_ref().map(|it| &it.jumps)).collect();
-            let parents = growth::parents(&groups, settings.fan_out);
-            for (&host, parent) in rest.iter().zip(&parents[first.len()..]) {
-                tree.growth.place(host, parent.map(|parent| others[parent]));
-            }
-            others.iter().zip(results).for_each(|(&host, result)| surveyed[host] = result);
-        }
-        tree.settle(|host, attempt| route(host, attempt, &is_here, &surveyed))
+        tree.start_attempts(|host, attempt| routes.get(host, attempt));
+        let patience = Instant::now() + tree.deadlines().child_silence();
+        routes.place_the_rest(
+            &mut tree.growth,
+            settings.expires_at.unwrap_or(patience).min(patience),
+        );
+        tree.settle(|host, attempt| routes.get(host, attempt))
     }
 
     /// A tree of this machine alone.
@@ -222,8 +189,8 @@ impl Tree {
                 Up::Failed(host, failure) if host < count => {
                     self.handle_failure(host as usize, &failure)
                 }
-                Up::ServiceEnded(host) if host < count => {
-                    self.lose(host as usize, Loss::service_ended(self.name(host as usize)));
+                Up::ServiceEnded(host, said) if host < count => {
+                    self.lose(host as usize, Loss::service_ended(self.name(host as usize), &said));
                 }
                 Up::Hello(_) | Up::Beat | Up::Farewell => {}
                 _ => return Err(Error::Relay(muster_wire::Error::Damaged)),
@@ -256,10 +223,11 @@ impl Tree {
             let mut command = spawn::own_binary(RELAY_WORD);
             command.stdin(OwnedFd::from(far.try_clone()?)).stdout(OwnedFd::from(far));
             spawn::pass_on(&mut command, inherited);
-            Ok((command.spawn()?, Channel::new(near.into())))
+            let terms = Terms::of_this_process(Deadlines(settings.host_timeout))?;
+            Ok((command.spawn()?, Channel::new(near.into()), terms))
         };
-        let (top_relay, mut channel) = start().map_err(Error::Start)?;
-        channel.send_any(&Down::Welcome(None, Deadlines(settings.host_timeout)));
+        let (top_relay, mut channel, terms) = start().map_err(Error::Start)?;
+        channel.send_any(&Down::Welcome(None, terms));
         let members = names.map(|name| Member { name, facts: None, loss: None }).collect();
         let settings = settings.clone();
         Ok(Tree { top_relay, channel, members, growth, settings, events: VecDeque::new() })

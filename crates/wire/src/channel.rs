@@ -9,7 +9,7 @@ use std::os::fd::OwnedFd;
 
 use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags};
-use rustix::io::{Errno, ioctl_fionbio, read, write};
+use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread, read, write};
 use rustix::net::{RecvFlags, SendFlags, Shutdown, recv, send, shutdown};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -137,6 +137,11 @@ impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
     pub fn hang_up(&mut self) {
         self.outgoing.clear();
         let _ = shutdown(&self.socket, Shutdown::Write);
+    }
+
+    /// Whether bytes have arrived that [`fill`](Self::fill) has yet to read.
+    pub fn has_unread(&self) -> bool {
+        ioctl_fionread(&self.socket).is_ok_and(|count| count > 0)
     }
 
     /// How many bytes have been read so far.

@@ -11,7 +11,7 @@ use rustix::event::PollFd;
 use super::login::{Login, Step};
 use super::process::Process;
 use crate::deadlines::Deadlines;
-use crate::frames::{Down, Facts, Failure, FailureKind, Route, Up};
+use crate::frames::{Down, Facts, Failure, FailureKind, Route, Terms, Up};
 use crate::{RELAY_WORD, spawn, ssh};
 
 /// How long ssh gets to finish its complaint after its connection has closed.
@@ -42,11 +42,12 @@ impl Child {
         host: u32,
         route: &Route,
         own: &Facts,
-        deadlines: Deadlines,
+        terms: &Terms,
         now: Duration,
     ) -> io::Result<Child> {
+        let deadlines = terms.deadlines;
         let log_in = |command, known_keys, is_patient| {
-            let script = ssh::script(own)?;
+            let script = ssh::script(own, terms)?;
             let (process, reader, writer) = spawn_piped(command)?;
             let login = Login::new(reader, writer, script, known_keys)?;
             io::Result::Ok((Stage::Login { login, is_patient }, Some(process)))
@@ -54,14 +55,9 @@ impl Child {
         let (stage, process) = match route {
             Route::Here => {
                 let (process, reader, writer) = spawn_piped(spawn::own_binary(RELAY_WORD))?;
-                (
-                    open(Channel::over_pipes(reader, writer, Vec::new())?, host, deadlines),
-                    Some(process),
-                )
+                (open(Channel::over_pipes(reader, writer, Vec::new())?, host, terms), Some(process))
             }
-            Route::Socket(number) => {
-                (open(Channel::new(spawn::adopt(*number)), host, deadlines), None)
-            }
+            Route::Socket(number) => (open(Channel::new(spawn::adopt(*number)), host, terms), None),
             Route::Ssh(destination) => {
                 log_in(ssh::unattended(destination, deadlines), None, false)?
             }
@@ -107,7 +103,7 @@ impl Child {
     }
 
     /// Reads what has arrived, and hands each frame to `handle` with its encoding.
-    pub fn hear(&mut self, now: Duration, deadlines: Deadlines, handle: impl FnMut(Up, &[u8])) {
+    pub fn hear(&mut self, now: Duration, terms: &Terms, handle: impl FnMut(Up, &[u8])) {
         self.process.iter_mut().for_each(Process::hear);
         if let Stage::Login { login, is_patient } = &mut self.stage {
             let step = login.hear();
@@ -117,9 +113,13 @@ impl Child {
             *is_patient |= step != Step::Nothing || self.process.iter().any(Process::has_logged_in);
             let closed = Stage::Over(FailureKind::Closed);
             self.stage = match (step, std::mem::replace(&mut self.stage, closed)) {
-                (Step::Failed(kind), _) => Stage::Over(kind),
+                (Step::Failed(sentence), _) => Stage::Over(FailureKind::Other(sentence)),
+                (Step::Closed(line), _) => {
+                    self.process.iter_mut().for_each(|process| process.quote(&line));
+                    Stage::Over(FailureKind::Closed)
+                }
                 (Step::Ready, Stage::Login { login, .. }) => match login.into_channel() {
-                    Ok(channel) => open(channel, self.host, deadlines),
+                    Ok(channel) => open(channel, self.host, terms),
                     Err(error) => Stage::Over(FailureKind::Other(error.to_string())),
                 },
                 (_, stage) => stage,
@@ -143,13 +143,6 @@ impl Child {
         (self.stage, self.heard_at) = (Stage::Over(kind), now);
     }
 
-    /// Overlooks its silence so far.
-    pub fn excuse(&mut self, now: Duration) {
-        if matches!(self.stage, Stage::Open(_)) {
-            self.heard_at = now;
-        }
-    }
-
     /// When it will have failed, unless it is heard from.
     pub fn deadline(&self, deadlines: Deadlines) -> Duration {
         self.heard_at.saturating_add(match self.stage {
@@ -165,6 +158,11 @@ impl Child {
         self.now = now;
         let kind = match &self.stage {
             _ if now < self.deadline(deadlines) => return None,
+            // It is not silent, but held back.
+            Stage::Open(channel) if channel.has_unread() => {
+                self.heard_at = now;
+                return None;
+            }
             Stage::Login { is_patient: true, .. } => FailureKind::Stuck,
             Stage::Login { .. } | Stage::Open(_) => FailureKind::Silent,
             Stage::Over(kind) => kind.clone(),
@@ -197,8 +195,8 @@ fn hear_frames(
     outcome.map(|()| if channel.received_bytes() == before { Heard::Nothing } else { Heard::Bytes })
 }
 
-fn open(mut channel: Channel<(), ()>, host: u32, deadlines: Deadlines) -> Stage {
-    channel.send_any(&Down::Welcome(Some(host), deadlines));
+fn open(mut channel: Channel<(), ()>, host: u32, terms: &Terms) -> Stage {
+    channel.send_any(&Down::Welcome(Some(host), terms.clone()));
     Stage::Open(channel)
 }
 

@@ -10,7 +10,7 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::io::{Errno, ioctl_fionbio, read, write};
 
 use crate::build_id::OWN_BINARY;
-use crate::frames::FailureKind;
+
 use crate::ssh::MARK;
 
 const PIECE_BYTES: usize = 64 << 10;
@@ -25,7 +25,10 @@ pub enum Step {
     /// The script is at work.
     Progress,
     Ready,
-    Failed(FailureKind),
+    /// The login has ended, after printing this line.
+    Closed(String),
+    /// The script has given up, as the sentence says.
+    Failed(String),
 }
 
 pub struct Login {
@@ -33,6 +36,8 @@ pub struct Login {
     writer: OwnedFd,
     unread: Vec<u8>,
     unsent: Vec<u8>,
+    /// The last line before the script's first, which may say why there is no shell.
+    last_chatter: Option<String>,
     /// The rest of this binary, while the host wants it.
     binary: Option<File>,
     _known_keys: Option<File>,
@@ -48,7 +53,15 @@ impl Login {
         ioctl_fionbio(&reader, true)?;
         ioctl_fionbio(&writer, true)?;
         let (unread, unsent) = (Vec::new(), script);
-        Ok(Login { reader, writer, unread, unsent, binary: None, _known_keys: known_keys })
+        Ok(Login {
+            reader,
+            writer,
+            unread,
+            unsent,
+            last_chatter: Some(String::new()),
+            binary: None,
+            _known_keys: known_keys,
+        })
     }
 
     pub fn interests(&self) -> impl Iterator<Item = PollFd<'_>> {
@@ -77,22 +90,28 @@ impl Login {
         self.unread.reserve(PIECE_BYTES);
         match read(&self.reader, spare_capacity(&mut self.unread)) {
             Err(Errno::AGAIN | Errno::INTR) => return Step::Nothing,
-            Ok(0) | Err(_) => return Step::Failed(FailureKind::Closed),
+            Ok(0) | Err(_) => return Step::Closed(self.last_chatter.take().unwrap_or_default()),
             Ok(_) => {}
         }
         let (mut step, mut taken_bytes) = (Step::Nothing, 0);
         for line in self.unread.split_inclusive(|&byte| byte == b'\n') {
             let Some(text) = line.strip_suffix(b"\n") else { break };
             taken_bytes += line.len();
-            let Some(words) = text.strip_prefix(MARK.as_bytes()) else { continue };
+            let Some(words) = text.strip_prefix(MARK.as_bytes()) else {
+                self.last_chatter
+                    .iter_mut()
+                    .for_each(|it| *it = String::from_utf8_lossy(text).into());
+                continue;
+            };
+            self.last_chatter = None;
             let words = String::from_utf8_lossy(words.trim_ascii());
-            let fail = |sentence| Step::Failed(FailureKind::Other(sentence));
+
             step = match (&*words, words.strip_prefix("failed ")) {
-                (_, Some(sentence)) => fail(sentence.to_owned()),
+                (_, Some(sentence)) => Step::Failed(sentence.to_owned()),
                 ("ready", _) => Step::Ready,
                 ("send", _) => match File::open(OWN_BINARY).map(|it| self.binary = Some(it)) {
                     Ok(()) => Step::Progress,
-                    Err(error) => fail(format!("cannot read muster's own binary: {error}")),
+                    Err(error) => Step::Failed(format!("cannot read muster's own binary: {error}")),
                 },
                 _ => Step::Progress,
             };

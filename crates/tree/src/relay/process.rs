@@ -53,6 +53,11 @@ impl Process {
         self.said.drain(..self.said.len().saturating_sub(KEPT_BYTES));
     }
 
+    /// Counts a line from its standard output among what it said, ahead of the rest.
+    pub fn quote(&mut self, line: &str) {
+        self.said.splice(..0, line.bytes().chain([b'\n']));
+    }
+
     /// Whether ssh has said that the host let it in.
     pub fn has_logged_in(&self) -> bool {
         self.has_logged_in
