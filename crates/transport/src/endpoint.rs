@@ -208,7 +208,7 @@ impl Endpoint {
 
     /// Whether some frame that was sent still waits for its connection, or for room in it.
     pub fn has_unsent(&mut self) -> bool {
-        self.remote.as_mut().is_some_and(|remote| !remote.flush())
+        self.remote.as_mut().is_some_and(|remote| remote.has_unsent())
     }
 
     /// Takes leave of the peers, once none of them will send any more, and waits until that is safe.

@@ -50,6 +50,8 @@ pub struct Remote {
     signal: Kind,
     untold: Vec<Peer>,
     bytes_since_look: usize,
+    /// Set while someone waits for all bytes to leave, for whom that is a movement.
+    is_draining: bool,
     /// Where a payload is put together.
     scratch: Vec<u8>,
     loss: Option<(Peer, Ended, Instant)>,
@@ -67,6 +69,7 @@ impl Remote {
             signal: Kind::Relieved,
             untold: Vec::new(),
             bytes_since_look: 0,
+            is_draining: false,
             scratch: vec![0; MAX_PAYLOAD],
             loss: None,
             leaving_since: None,
@@ -151,6 +154,11 @@ impl Remote {
         self.carrier.flush()
     }
 
+    pub fn has_unsent(&mut self) -> bool {
+        self.is_draining = !self.flush();
+        self.is_draining
+    }
+
     #[inline(never)]
     pub fn receive(&mut self, receiver: &mut dyn Receiver) -> bool {
         // A signal can lie behind frames that nobody wants yet.
@@ -158,11 +166,11 @@ impl Remote {
         self.bytes_since_look = 0;
         let mut ready = std::mem::take(&mut self.ready);
         let is_fresh_look = ready.is_empty() || takes_all;
+        let mut any = false;
         if is_fresh_look {
-            self.flush();
+            any = self.flush() && std::mem::take(&mut self.is_draining);
             self.carrier.find_readable(&mut ready);
         }
-        let mut any = false;
         ready.retain(|&from| {
             let (Contact { reader, .. }, carrier) = self.contact(from);
             let mut may_read = is_fresh_look || !reader.is_stocked();
