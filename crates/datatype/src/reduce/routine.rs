@@ -2,8 +2,7 @@
 //! has.
 //!
 //! It takes raw pointers so that one piece of machine code serves whether the result replaces the
-//! left operand, the right one or neither. Three safe loops would triple the code, and the compiler
-//! would be free to order each one's operands differently, which shows in the bits of a NaN.
+//! left operand, the right one or neither. Three safe loops would triple the code.
 
 use super::rules::{Located, Rule};
 

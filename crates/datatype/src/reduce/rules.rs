@@ -1,5 +1,6 @@
 //! What each operation does to two values.
 
+use std::convert::identity;
 use std::ops::{Add, Mul, Sub};
 
 /// An operation on two values of `T`.
@@ -15,28 +16,41 @@ pub(super) trait Arithmetic: Copy {
 }
 
 macro_rules! arithmetic {
-    ($plus:ident, $minus:ident, $times:ident: $($number:ty),*) => {$(
+    ($plus:ident, $minus:ident, $times:ident, $finish:path: $($number:ty),*) => {$(
         impl Arithmetic for $number {
             #[inline(always)]
             fn plus(self, other: Self) -> Self {
-                self.$plus(other)
+                $finish(self.$plus(other))
             }
 
             #[inline(always)]
             fn minus(self, other: Self) -> Self {
-                self.$minus(other)
+                $finish(self.$minus(other))
             }
 
             #[inline(always)]
             fn times(self, other: Self) -> Self {
-                self.$times(other)
+                $finish(self.$times(other))
             }
         }
     )*};
 }
 
-arithmetic!(wrapping_add, wrapping_sub, wrapping_mul: u8, u16, u32, u64, u128);
-arithmetic!(add, sub, mul: f32, f64);
+arithmetic!(wrapping_add, wrapping_sub, wrapping_mul, identity: u8, u16, u32, u64, u128);
+arithmetic!(add, sub, mul, one_single_nan: f32);
+arithmetic!(add, sub, mul, one_double_nan: f64);
+
+/// Which NaN comes out of an instruction depends on the processor, and on the order in which the
+/// compiler gave it its operands, which may differ between a vector loop and its tail.
+#[inline(always)]
+fn one_double_nan(value: f64) -> f64 {
+    f64::from_bits(if value.is_nan() { 0x7ff8 << 48 } else { value.to_bits() })
+}
+
+#[inline(always)]
+fn one_single_nan(value: f32) -> f32 {
+    f32::from_bits(if value.is_nan() { 0x7fc0 << 16 } else { value.to_bits() })
+}
 
 /// C's truth: anything but zero is true, and a true result is one.
 pub(super) trait Truth: Copy + PartialEq + From<bool> {

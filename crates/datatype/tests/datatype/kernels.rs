@@ -186,7 +186,9 @@ proptest! {
         let right: Vec<u8> = payloads.iter().flat_map(|&(_, payload)| nan(payload)).collect();
         for operation in [Sum, Product, Minimum, Maximum] {
             for bytes in reduce(operation, f64::datatype(), &left, &right).chunks(8) {
-                prop_assert!(f64::from_ne_bytes(bytes.try_into().unwrap()).is_nan());
+                let value = f64::from_ne_bytes(bytes.try_into().unwrap());
+                prop_assert!(value.is_nan());
+                prop_assert!(matches!(operation, Minimum | Maximum) || value.to_bits() == 0x7ff8 << 48);
             }
         }
     }
