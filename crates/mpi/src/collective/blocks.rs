@@ -3,6 +3,7 @@
 use crate::Result;
 use crate::error::refuse;
 use crate::region::Region;
+use std::ops::Range;
 
 pub(crate) enum Blocks {
     /// Consecutive blocks of `block_bytes`. The last ones may be short or empty.
@@ -67,11 +68,51 @@ impl Blocks {
         }
     }
 
+    /// The blocks of these ranks.
+    pub fn of(&self, ranks: &[usize]) -> Self {
+        Self::Listed(ranks.iter().map(|&rank| self.get(rank)).collect())
+    }
+
     #[inline]
     pub fn total_bytes(&self) -> usize {
         match self {
             Self::Even { whole, .. } => whole.len(),
             Self::Listed(blocks) => blocks.iter().map(Region::len).sum(),
         }
+    }
+}
+
+/// A buffer that is cut so that any run of neighbouring shares is one region.
+pub(crate) struct Shares {
+    whole: Region,
+    /// Where each share starts, and where the last one ends.
+    edges: Vec<usize>,
+}
+
+impl Shares {
+    /// Nearly equal shares, cut only at multiples of `unit_bytes`.
+    pub fn even(whole: &Region, ranks: usize, unit_bytes: usize) -> Self {
+        let share_bytes = whole.len().div_ceil(ranks).next_multiple_of(unit_bytes);
+        let edges = (0..=ranks).map(|rank| whole.len().min(rank * share_bytes)).collect();
+        Self { whole: whole.clone(), edges }
+    }
+
+    pub fn of_lengths(whole: &Region, lengths: impl Iterator<Item = usize>) -> Self {
+        let mut edges = vec![0];
+        lengths.for_each(|length| edges.push(edges[edges.len() - 1] + length));
+        Self { whole: whole.clone(), edges }
+    }
+
+    /// The same cuts in another buffer.
+    pub fn over(&self, whole: &Region) -> Self {
+        Self { whole: whole.clone(), edges: self.edges.clone() }
+    }
+
+    pub fn get(&self, rank: usize) -> Region {
+        self.span(rank..rank + 1)
+    }
+
+    pub fn span(&self, ranks: Range<usize>) -> Region {
+        self.whole.slice(self.edges[ranks.start]..self.edges[ranks.end])
     }
 }

@@ -45,8 +45,7 @@ pub async fn allreduce(team: &Team<'_>, reducer: &Reducer<'_>, input: &Region, o
     }
 }
 
-/// Replaces `sum`, the rank's input, by the reduction over the ranks up to its own, and leaves that
-/// over the ranks below it in `below`, if that is wanted and there are any.
+/// As [`super::select::scan`].
 pub async fn scan(team: &Team<'_>, reducer: &Reducer<'_>, sum: &Region, below: Option<&Region>) {
     let incoming = Region::scratch(sum.len());
     for distance in (0..team.size.next_power_of_two().ilog2()).map(|step| 1 << step) {

@@ -1,18 +1,32 @@
 //! Collective calls. `moving` and `reducing` check the arguments, `select` picks an algorithm, and
 //! each algorithm has its own file, with its cost on top.
+//!
+//! A communicator that spans islands goes on to `across`, which divides a call into steps within each
+//! island, for `select` again, and steps among the islands' leaders, for `between`.
 
+mod across;
+mod between;
 mod blocks;
+mod chain;
+mod circulant;
+#[cfg(test)]
+mod costs;
 mod direct;
 mod doubling;
 mod hub;
+mod layout;
 mod moving;
+mod parcel;
+mod post;
 mod reducing;
 mod relay;
 mod ring;
+mod seats;
 mod select;
 mod team;
 mod tree;
 
+pub(crate) use layout::Layout;
 pub(crate) use moving::gather_all;
 pub(crate) use team::Team;
 

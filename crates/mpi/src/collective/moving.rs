@@ -4,7 +4,7 @@
 //! list of blocks instead. `None` for a rank's own data or room is MPI's `MPI_IN_PLACE`.
 
 use super::blocks::Blocks;
-use super::{Team, direct, select};
+use super::{Team, select};
 use crate::comm::Channel;
 use crate::{Buffer, BufferMut, Comm, Rank, Result};
 
@@ -19,7 +19,7 @@ impl Comm {
     /// The barrier that ends a job.
     pub(crate) fn farewell(&self) -> Result<()> {
         let team = Team::of_all(self, Channel::Farewell, 0);
-        team.run(select::barrier(&team))
+        team.run(select::farewell(&team))
     }
 
     /// Gives every rank the root's contents of `buffer`.
@@ -138,7 +138,7 @@ impl Comm {
     ) -> Result<()> {
         self.check_in_place(root, &data)?;
         let (team, data) = (self.team().allowing_slack(), data.as_ref().map(Buffer::region));
-        team.run(direct::gather(&team, data.as_ref(), &rooms.unwrap_or(Blocks::NONE), root))
+        team.run(select::gather(&team, data.as_ref(), &rooms.unwrap_or(Blocks::NONE), root))
     }
 
     fn scatter_blocks(
@@ -149,7 +149,7 @@ impl Comm {
     ) -> Result<()> {
         self.check_in_place(root, &room)?;
         let (team, room) = (self.team().allowing_slack(), room.as_ref().map(BufferMut::region));
-        team.run(direct::scatter(&team, &data.unwrap_or(Blocks::NONE), room.as_ref(), root))
+        team.run(select::scatter(&team, &data.unwrap_or(Blocks::NONE), room.as_ref(), root))
     }
 
     fn allgather_blocks(&self, data: Option<Buffer<'_>>, rooms: &Blocks) -> Result<()> {

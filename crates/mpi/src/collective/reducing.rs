@@ -1,7 +1,7 @@
 //! The collectives that combine data. `None` for the input is MPI's `MPI_IN_PLACE`: it is taken
 //! from the output.
 
-use super::{doubling, select};
+use super::select;
 use crate::error::refuse;
 use crate::reducer::{Reducer, check_same_length};
 use crate::region::Region;
@@ -148,7 +148,7 @@ impl Comm {
         let reducer = Reducer::new(op.into(), output.datatype())?;
         let (operands, team) = (Operands::of_same_length(input, &output)?, self.team());
         operands.output.copy_from(&operands.input);
-        team.run(doubling::scan(&team, &reducer, &operands.output, None))?;
+        team.run(select::scan(&team, &reducer, &operands.output, None))?;
         operands.deliver(output.bytes());
         Ok(())
     }
@@ -163,7 +163,7 @@ impl Comm {
         let output = output.into();
         let reducer = Reducer::new(op.into(), output.datatype())?;
         let (operands, team) = (Operands::of_same_length(input, &output)?, self.team());
-        team.run(doubling::scan(
+        team.run(select::scan(
             &team,
             &reducer,
             &operands.input.duplicate(),

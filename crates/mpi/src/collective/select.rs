@@ -1,10 +1,12 @@
 //! Which algorithm serves a call. Every rank makes the same choice, from what all of them know.
 
 use super::blocks::Blocks;
+use super::layout::Layout;
 use super::team::Team;
-use super::{direct, doubling, hub, relay, ring, tree};
+use super::{across, direct, doubling, hub, post, relay, ring, tree};
 use crate::reducer::Reducer;
 use crate::region::Region;
+use std::pin::Pin;
 
 /// Up to this length, the number of steps matters more than the bytes.
 const SHORT_BYTES: usize = 512;
@@ -20,17 +22,32 @@ fn is_long(team: &Team<'_>, bytes: usize) -> bool {
     team.size > 1 && bytes >= team.size * LONG_SHARE_BYTES
 }
 
-/// The parts of a long reduction, round by round.
-fn rounds(
-    team: &Team<'_>,
+/// Among fewer ranks than five, passing blocks on saves a sender one message at most.
+#[inline(always)]
+fn layout_for_post<'a>(team: &Team<'a>) -> Option<&'a Layout> {
+    if team.size < 5 { None } else { team.layout() }
+}
+
+/// Builds a large future out of line and on the heap, so that calls within one island do not pay for it.
+#[inline(never)]
+fn aside<F: Future>(start: impl FnOnce() -> F) -> Pin<Box<F>> {
+    Box::pin(start())
+}
+
+/// The parts of a long reduction among so many ranks, round by round.
+pub fn rounds(
+    ranks: usize,
     reducer: &Reducer<'_>,
     bytes: usize,
 ) -> impl Iterator<Item = std::ops::Range<usize>> + use<> {
-    let round_bytes = team.size * ROUND_SHARE_BYTES.next_multiple_of(reducer.unit_bytes());
+    let round_bytes = ranks * ROUND_SHARE_BYTES.next_multiple_of(reducer.unit_bytes());
     (0..bytes).step_by(round_bytes).map(move |start| start..bytes.min(start + round_bytes))
 }
 
 pub async fn barrier(team: &Team<'_>) {
+    if let Some(layout) = team.layout() {
+        return aside(|| across::barrier(team, layout)).await;
+    }
     match team.size {
         1 => {}
         2 => team.send_receive(1 - team.rank, &Region::EMPTY, 1 - team.rank, &Region::EMPTY).await,
@@ -38,7 +55,18 @@ pub async fn barrier(team: &Team<'_>) {
     }
 }
 
+/// A barrier that runs once, so that its connections cost more than its steps.
+pub async fn farewell(team: &Team<'_>) {
+    match team.layout() {
+        Some(layout) => across::farewell(team, layout).await,
+        None => barrier(team).await,
+    }
+}
+
 pub async fn broadcast(team: &Team<'_>, data: &Region, root: usize) {
+    if let Some(layout) = team.layout() {
+        return aside(|| across::broadcast(team, layout, data, root)).await;
+    }
     if team.size <= 4 || !is_long(team, data.len()) {
         return tree::broadcast(team, data, root).await;
     }
@@ -53,11 +81,30 @@ pub async fn broadcast(team: &Team<'_>, data: &Region, root: usize) {
     ring::allgather(team, &shares, Some(root)).await;
 }
 
+/// With no `data`, the root's block is in place.
+pub async fn gather(team: &Team<'_>, data: Option<&Region>, rooms: &Blocks, root: usize) {
+    match layout_for_post(team) {
+        Some(layout) => aside(|| post::gather(team, layout, data, rooms, root)).await,
+        None => direct::gather(team, data, rooms, root).await,
+    }
+}
+
+/// With no `room`, the root's block stays in place.
+pub async fn scatter(team: &Team<'_>, data: &Blocks, room: Option<&Region>, root: usize) {
+    match layout_for_post(team) {
+        Some(layout) => aside(|| post::scatter(team, layout, data, room, root)).await,
+        None => direct::scatter(team, data, room, root).await,
+    }
+}
+
 /// With no `data`, the rank's own block is in place.
 pub async fn allgather(team: &Team<'_>, data: Option<&Region>, blocks: &Blocks) {
     let own = blocks.get(team.rank);
     if let Some(data) = data {
         team.copy(data, &own);
+    }
+    if let Some(layout) = team.layout() {
+        return aside(|| across::allgather(team, layout, blocks)).await;
     }
     if team.size <= hub::RADIX {
         direct::exchange(team, |_| own.clone(), blocks).await;
@@ -70,12 +117,20 @@ pub async fn allgather(team: &Team<'_>, data: Option<&Region>, blocks: &Blocks) 
 
 /// With no `data`, each block is sent from the room that its answer goes to.
 pub async fn alltoall(team: &Team<'_>, data: Option<&Blocks>, rooms: &Blocks) {
+    if let Some(data) = data {
+        team.copy(&data.get(team.rank), &rooms.get(team.rank));
+    }
+    if let Some(layout) = layout_for_post(team) {
+        return aside(|| post::alltoall(team, layout, data, rooms)).await;
+    }
     let Some(data) = data else { return direct::swap(team, rooms).await };
-    team.copy(&data.get(team.rank), &rooms.get(team.rank));
     direct::exchange(team, |rank| data.get(rank), rooms).await;
 }
 
 pub async fn allreduce(team: &Team<'_>, reducer: &Reducer<'_>, input: &Region, output: &Region) {
+    if let Some(layout) = team.layout() {
+        return aside(|| across::allreduce(team, layout, reducer, input, output)).await;
+    }
     if reducer.commutes() && is_long(team, output.len()) {
         Box::pin(allreduce_long(team, reducer, input, output)).await;
     } else if team.size > 2 && output.len() <= SHORT_BYTES {
@@ -86,7 +141,7 @@ pub async fn allreduce(team: &Team<'_>, reducer: &Reducer<'_>, input: &Region, o
 }
 
 async fn allreduce_long(team: &Team<'_>, reducer: &Reducer<'_>, input: &Region, output: &Region) {
-    for round in rounds(team, reducer, output.len()) {
+    for round in rounds(team.size, reducer, output.len()) {
         let [inputs, sums] = [input, output].map(|whole| {
             Blocks::shares(&whole.slice(round.clone()), team.size, reducer.unit_bytes())
         });
@@ -107,6 +162,9 @@ pub async fn reduce(
     output: Option<&Region>,
     root: usize,
 ) {
+    if let Some(layout) = team.layout() {
+        return aside(|| across::reduce(team, layout, reducer, input, output, root)).await;
+    }
     if reducer.commutes() && team.size > 2 && is_long(team, input.len()) {
         Box::pin(reduce_long(team, reducer, input, output, root)).await;
     } else if reducer.commutes() || root == 0 {
@@ -130,7 +188,7 @@ async fn reduce_long(
     output: Option<&Region>,
     root: usize,
 ) {
-    for round in rounds(team, reducer, input.len()) {
+    for round in rounds(team.size, reducer, input.len()) {
         let room = output
             .map_or_else(|| Region::scratch(round.len()), |output| output.slice(round.clone()));
         let [inputs, sums] = [input.slice(round), room]
@@ -148,6 +206,10 @@ pub async fn reduce_scatter(
     lengths: &[usize],
     output: &Region,
 ) {
+    if let Some(layout) = team.layout() {
+        return aside(|| across::reduce_scatter(team, layout, reducer, input, lengths, output))
+            .await;
+    }
     let blocks_of = |whole: &Region| Blocks::consecutive(whole, lengths.iter().copied());
     if reducer.commutes() && (team.size == 2 || is_long(team, input.len())) {
         // The last step sends while it writes, so its sum goes straight to `output` only if that is no input.
@@ -162,4 +224,13 @@ pub async fn reduce_scatter(
     let sum = (team.rank == 0).then(|| Region::scratch(input.len()));
     tree::reduce(team, reducer, input, sum.as_ref(), 0).await;
     direct::scatter(team, &sum.as_ref().map_or(Blocks::NONE, blocks_of), Some(output), 0).await;
+}
+
+/// Replaces `sum`, the rank's input, by the reduction over the ranks up to its own, and leaves that
+/// over the ranks below it in `below`, if that is wanted and there are any.
+pub async fn scan(team: &Team<'_>, reducer: &Reducer<'_>, sum: &Region, below: Option<&Region>) {
+    match team.layout() {
+        Some(layout) => aside(|| across::scan(team, layout, reducer, sum, below)).await,
+        None => doubling::scan(team, reducer, sum, below).await,
+    }
 }

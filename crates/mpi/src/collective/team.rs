@@ -4,6 +4,7 @@
 //! on the stack, and a nonblocking one, which can keep the same future on the heap. There is no
 //! executor and no waker: a future is polled again whenever a message has moved.
 
+use super::Layout;
 use crate::comm::Channel;
 use crate::engine::{Fold, Route, Selector};
 use crate::reducer::Reducer;
@@ -13,6 +14,7 @@ use crate::{Comm, Error, ErrorClass, Result};
 use muster_datatype::Kernel;
 use muster_transport::FRAGMENT_UNIT;
 use std::cell::Cell;
+use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
@@ -30,6 +32,8 @@ pub(crate) struct Team<'a> {
     allows_slack: bool,
     /// An algorithm goes on after an error, so that the other ranks are not left waiting.
     failure: Cell<Option<Error>>,
+    /// The team that this is a part of, which keeps the failure for both.
+    whole: Option<&'a Team<'a>>,
 }
 
 impl Comm {
@@ -53,6 +57,7 @@ impl<'a> Team<'a> {
             members: None,
             allows_slack: false,
             failure: Cell::new(None),
+            whole: None,
         }
     }
 
@@ -69,6 +74,21 @@ impl<'a> Team<'a> {
             members: Some(members),
             ..Self::of_all(comm, channel, tag)
         }
+    }
+
+    /// Some ranks of a team that has a [`Self::layout`]. This rank is `members[place]`.
+    pub fn part<'b>(&'b self, members: &'b [usize], place: usize) -> Team<'b> {
+        Team {
+            allows_slack: self.allows_slack,
+            whole: Some(self),
+            ..Team::of_members(self.comm, self.channel, self.tag, members, place)
+        }
+    }
+
+    /// Where the ranks are, if they are a whole communicator that spans islands.
+    #[inline(always)]
+    pub fn layout(&self) -> Option<&'a Layout> {
+        if self.members.is_some() { None } else { self.comm.layout() }
     }
 
     #[inline(always)]
@@ -104,6 +124,8 @@ impl<'a> Team<'a> {
 
     #[inline(always)]
     pub fn send(&self, to: usize, data: &Region) -> Pending<'_> {
+        #[cfg(test)]
+        super::costs::record(self.comm_rank(to), data.len());
         let route = self.route(to);
         Pending {
             team: self,
@@ -123,6 +145,15 @@ impl<'a> Team<'a> {
             payload.len() == room.len() && room.write_if_fits(payload)
         });
         if direct.is_some() { self.finished() } else { self.post(selector, room, None) }
+    }
+
+    /// Receives into scratch a message whose length only its sender knows.
+    pub async fn receive_any_length(&self, from: usize) -> Region {
+        let probe = || self.runtime().probe(self.selector(from));
+        let found = poll_fn(|_| probe().map_or(Poll::Pending, Poll::Ready)).await;
+        let room = Region::scratch(found.bytes);
+        self.start_receive(from, &room).await;
+        room
     }
 
     pub async fn send_receive(&self, to: usize, data: &Region, from: usize, room: &Region) {
@@ -199,12 +230,18 @@ impl<'a> Team<'a> {
     }
 
     /// A rank's message to itself.
+    #[inline(always)]
     pub fn copy(&self, data: &Region, room: &Region) {
+        self.deliver(self.rank, data, room);
+    }
+
+    /// Stores what came from `from` by way of other ranks.
+    pub fn deliver(&self, from: usize, data: &Region, room: &Region) {
         if data.len() <= room.len() {
             return room.copy_from(data);
         }
         room.copy_from(&data.slice(0..room.len()));
-        self.fail_on_length(self.comm.rank(), data.len(), room.len());
+        self.fail_on_length(self.comm_rank(from) as i32, data.len(), room.len());
     }
 
     #[inline(always)]
@@ -251,12 +288,21 @@ impl<'a> Team<'a> {
 
     #[cold]
     fn fail_on_length(&self, source: i32, sent: usize, room: usize) {
-        let message = format_args!(
-            "rank {source} sent {sent} bytes where this rank expects {room}; \
-             all ranks must make the same collective call, with counts and datatypes that agree"
-        );
         let class = if sent > room { ErrorClass::Truncate } else { ErrorClass::Count };
-        self.failure.set(self.failure.take().or_else(|| Some(Error::new(class, message))));
+        self.fail(
+            class,
+            format_args!("rank {source} sent {sent} bytes where this rank expects {room}"),
+        );
+    }
+
+    /// Records a sign that the ranks disagree. The first one is the call's outcome.
+    #[cold]
+    pub fn fail(&self, class: ErrorClass, sign: std::fmt::Arguments<'_>) {
+        let message = format_args!(
+            "{sign}; all ranks must make the same collective call, with counts and datatypes that agree"
+        );
+        let failure = &self.whole.unwrap_or(self).failure;
+        failure.set(failure.take().or_else(|| Some(Error::new(class, message))));
     }
 }
 

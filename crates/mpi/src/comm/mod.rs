@@ -7,13 +7,14 @@ mod point_to_point;
 pub(crate) use contexts::{Channel, ContextIds};
 pub use point_to_point::SendMode;
 
+use crate::collective::Layout;
 use crate::engine::{ANY, Envelope, Route, Selector};
 use crate::error::refuse;
 use crate::runtime::Runtime;
 use crate::{Grid, Group, Rank, Result};
 use contexts::Contexts;
 use muster_transport::Peer;
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
 /// A communicator. Clones are the same communicator; [`Comm::duplicate`] makes a new one.
@@ -31,6 +32,7 @@ struct Members {
     /// Tags each collective's messages, so that several can be under way.
     collectives_begun: Cell<i32>,
     grid: Option<Grid>,
+    layout: OnceCell<Option<Box<Layout>>>,
 }
 
 impl Drop for Members {
@@ -62,6 +64,7 @@ impl Comm {
             contexts,
             collectives_begun: Cell::new(0),
             grid,
+            layout: OnceCell::new(),
         }))
     }
 
@@ -102,6 +105,13 @@ impl Comm {
     #[inline(always)]
     pub(crate) fn runtime(&self) -> &Rc<Runtime> {
         &self.0.runtime
+    }
+
+    /// Where its ranks are, unless they all share memory.
+    #[inline(always)]
+    pub(crate) fn layout(&self) -> Option<&Layout> {
+        let islands = || self.group().peers().map(|peer| self.runtime().roster.island_of(peer));
+        self.0.layout.get_or_init(|| Layout::new(islands()).map(Box::new)).as_deref()
     }
 
     #[inline(always)]
