@@ -1,7 +1,11 @@
-//! The same programs with every message on TCP, over loopback.
+//! Every message on TCP, over loopback.
 
-use crate::job;
-use crate::support::Run;
+use std::io::Write;
+use std::net::TcpStream;
+use std::process::Command;
+
+use crate::support::{Run, muster, scratch};
+use crate::{job, program};
 
 #[track_caller]
 fn passes_over_tcp(name: &str, cases: &[&str], rank_counts: &[usize]) {
@@ -40,4 +44,65 @@ fn a_waiting_rank_sleeps() {
 #[cfg(target_pointer_width = "64")]
 fn a_message_may_pass_two_gibibytes() {
     passes_over_tcp("limits", &["a_message_may_pass_two_gibibytes"], &[2]);
+}
+
+/// Two ranks of `steps.c`.
+fn steps(steps: &str) -> Command {
+    let mut command = muster();
+    command.args(["run", "-n", "2", "--transport", "tcp"]).arg(program("steps"));
+    command.args(steps.split(' '));
+    command
+}
+
+#[test]
+fn one_host_listens_only_on_loopback_and_only_when_told_to_use_tcp() {
+    let sockets = steps("sockets").succeed();
+    assert_eq!(sockets.matches("listens 127.0.0.1 ").count(), 2, "{sockets}");
+    assert_eq!(job("steps", 2).args(["meet", "sockets"]).succeed(), "");
+}
+
+#[test]
+fn gathered_messages_leave_while_their_sender_computes() {
+    let folder = scratch();
+    // The first burst waits for its connection too.
+    steps("burst first burst second").current_dir(folder.path()).succeed();
+}
+
+#[test]
+fn callers_without_the_secret_change_nothing_and_stall_nobody() {
+    let folder = scratch();
+    let running = steps("sockets await go meet burst done").current_dir(folder.path()).start();
+    running.wait_for_output("0 listens");
+    running.wait_for_output("1 listens");
+
+    let mut strangers = Vec::new();
+    for line in running.stdout().lines() {
+        let port: u16 = line.rsplit(' ').next().unwrap().parse().unwrap();
+        let posing_as_rank_0 = [0; 200];
+        let words: [&[u8]; 4] = [b"", b"\0", b"GET / HTTP/1.1\r\n\r\n", &posing_as_rank_0];
+        // More than are kept waiting at once.
+        for words in words.into_iter().cycle().take(160) {
+            let mut stranger = TcpStream::connect(("127.0.0.1", port)).unwrap();
+            stranger.write_all(words).unwrap();
+            strangers.push(stranger);
+        }
+    }
+    std::fs::write(folder.path().join("go"), "").unwrap();
+    let finished = running.finish();
+    assert_eq!((finished.code(), &*finished.stderr), (Some(0), ""));
+}
+
+#[test]
+fn a_connection_that_breaks_between_living_ranks_ends_the_job() {
+    let finished = steps("meet hang-up").finish();
+    assert_eq!(finished.code(), Some(125), "{finished:?}");
+    assert!(finished.stderr.contains("the connection to rank"), "{finished:?}");
+}
+
+#[test]
+fn a_bad_setting_is_named() {
+    for (name, value) in [("MUSTER_TRANSPORT", "udp"), ("MUSTER_CONNECT_TIMEOUT", "soon")] {
+        let finished = job("steps", 2).env(name, value).finish();
+        assert!(!finished.status.success() && finished.stderr.contains(name), "{finished:?}");
+    }
 }
