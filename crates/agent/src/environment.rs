@@ -134,6 +134,11 @@ impl Environment {
         self.0.get(OsStr::new(name)).map(OsString::as_os_str)
     }
 
+    /// Whether any count of threads has been set.
+    pub fn sets_threads(&self) -> bool {
+        THREAD_COUNTS.iter().any(|name| self.get(name).is_some())
+    }
+
     /// How many threads a rank has been told to run.
     pub fn thread_count(&self) -> usize {
         // OpenMP takes a list, with a count for each level of nesting.

@@ -24,6 +24,7 @@ mod ranks;
 mod rendezvous;
 mod serve;
 pub mod signals;
+mod slurm;
 mod spawn;
 mod watched;
 

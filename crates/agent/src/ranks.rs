@@ -18,6 +18,7 @@ use crate::binding::{self, Bindings};
 use crate::environment::{Environment, Identity, Variables};
 use crate::executable::Executable;
 use crate::lifeline::Lifeline;
+use crate::slurm::{self, Shares};
 use crate::spawn::{self, Failure, Recipe};
 use crate::{CannotStart, PROTOCOL_VARIABLE, host_position};
 
@@ -38,6 +39,7 @@ pub struct Connections {
 struct Prepared {
     executable: Executable,
     environment: Environment,
+    slurm_shares: Option<Shares>,
     /// The environment, once it is complete.
     encoded: Vec<CString>,
 }
@@ -74,10 +76,18 @@ impl Ranks {
         let (mut programs, mut thread_count) = (HashMap::new(), 1);
         for run in app_numbers.chunk_by(u32::eq) {
             let program = &assignment.programs[run[0] as usize];
-            let environment = Environment::new(std::env::vars_os(), &program.environment);
+            let mut environment = Environment::new(std::env::vars_os(), &program.environment);
+            let slurm_shares = slurm::take_over(
+                &mut environment,
+                &assignment.ranks_per_host,
+                host_position(assignment),
+            );
             let executable = Executable::find(program, environment.get("PATH"))?;
             thread_count = environment.thread_count().max(thread_count);
-            programs.insert(run[0], Prepared { executable, environment, encoded: Vec::new() });
+            programs.insert(
+                run[0],
+                Prepared { executable, environment, slurm_shares, encoded: Vec::new() },
+            );
         }
 
         let enclosing_pmi = std::env::var("PMI_FD").ok().and_then(|text| text.parse().ok());
@@ -157,7 +167,10 @@ impl Ranks {
         let identity = &mut self.identity;
         (identity.rank, identity.local_rank) = (self.first_rank + index as u32, index as u32);
         let program = self.programs.get_mut(&self.app_numbers[index]).expect("it was prepared");
-        let own_variables = identity.encode(&program.environment)?;
+        let mut own_variables = identity.encode(&program.environment)?;
+        for (name, value) in program.slurm_shares.iter().flat_map(|it| it.variables(identity)) {
+            own_variables.push(CString::new(format!("{name}={value}")).map_err(io::Error::from)?);
+        }
         let process = loop {
             let recipe = Recipe {
                 path: &program.executable.path,

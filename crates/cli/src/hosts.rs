@@ -5,9 +5,10 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueHint};
 use muster_job::{Host, MAX_HOST_FILE_BYTES, parse_host_file, parse_host_list, parse_timeout};
+use muster_slurm::{Allocation, Surroundings};
 use muster_tree::{Settings, Tree};
 
 const TIMEOUT_VARIABLE: &str = "MUSTER_HOST_TIMEOUT";
@@ -36,6 +37,8 @@ pub struct HostFlags {
 pub enum Machines {
     Here,
     Named(Vec<Host>),
+    /// Some or all nodes of the Slurm allocation that muster runs in.
+    Allocated(Vec<Host>, Allocation),
 }
 
 impl Machines {
@@ -43,7 +46,9 @@ impl Machines {
     pub fn slots(&self) -> Vec<Option<u32>> {
         match self {
             Machines::Here => vec![None],
-            Machines::Named(hosts) => hosts.iter().map(|host| host.slots).collect(),
+            Machines::Named(hosts) | Machines::Allocated(hosts, _) => {
+                hosts.iter().map(|host| host.slots).collect()
+            }
         }
     }
 
@@ -51,7 +56,7 @@ impl Machines {
     pub fn keep_first(&mut self, count: usize) {
         match self {
             Machines::Here => {}
-            Machines::Named(hosts) => hosts.truncate(count),
+            Machines::Named(hosts) | Machines::Allocated(hosts, _) => hosts.truncate(count),
         }
     }
 
@@ -59,14 +64,48 @@ impl Machines {
         Ok(match self {
             Machines::Here => Tree::here(settings)?,
             Machines::Named(hosts) => Tree::grow(hosts, settings)?,
+            Machines::Allocated(hosts, allocation) => {
+                allocation.start_step(hosts, settings)?.grow(settings)?
+            }
         })
     }
 }
 
 impl HostFlags {
-    /// The hosts that the user named, or else this machine.
+    /// The hosts that the user named, or else the allocation's, or else this machine.
     pub fn machines(&self) -> Result<Machines> {
-        Ok(self.named()?.map_or(Machines::Here, Machines::Named))
+        Ok(match (self.named()?, Surroundings::detect()) {
+            _ if self.local => Machines::Here,
+            (Some(named), Ok(Surroundings::Allocation(allocation))) => {
+                match allocation.subset(&named) {
+                    Some(nodes) => Machines::Allocated(nodes, allocation),
+                    None => Machines::Named(named),
+                }
+            }
+            (Some(named), _) => Machines::Named(named),
+            (None, surroundings) => match surroundings? {
+                Surroundings::Allocation(it) => Machines::Allocated(it.hosts(), it),
+                Surroundings::Alone | Surroundings::AmongTasks { .. } => Machines::Here,
+            },
+        })
+    }
+
+    /// Keeps `srun muster run ./program` from silently running a job in each of srun's tasks.
+    pub fn check_for_copies(&self, size_is_given: bool) -> Result<()> {
+        let is_unstated = !self.local && self.hosts.is_none() && self.hostfile.is_none();
+        if let Ok(Surroundings::AmongTasks { count, is_first }) = Surroundings::detect()
+            && is_unstated
+        {
+            let message = format!(
+                "srun has started {count} copies of muster, and each would run a job of its own\n  \
+                 for one job leave out srun, inside salloc or sbatch; for {count} jobs give --local"
+            );
+            ensure!(size_is_given, message);
+            if is_first {
+                eprintln!("muster: {}", message.replace("would run", "runs"));
+            }
+        }
+        Ok(())
     }
 
     /// How to grow and watch a tree that needs all of its hosts.

@@ -32,6 +32,7 @@ pub struct Launch {
 impl Launch {
     /// Places the ranks, compiles what needs it, chooses each program's library, and runs the job.
     pub fn run(mut self) -> Result<ExitCode> {
+        self.hosts.check_for_copies(self.size_is_given)?;
         let mut machines = self.hosts.machines()?;
         let size = self.size_is_given.then(|| self.spec.size());
         let counts = count_ranks(&machines.slots(), size, self.per_node)?;

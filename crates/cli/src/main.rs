@@ -71,6 +71,9 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
     {
         return Ok(outcome?);
     }
+    if let Some(outcome) = muster_slurm::enter(arguments.get(1..).unwrap_or_default()) {
+        return Ok(outcome?);
+    }
     let called_as = arguments.first().and_then(|path| Path::new(path).file_name()?.to_str());
     let called_as = called_as.unwrap_or_default();
     if prefix::PAYLOAD.commands.contains(&called_as)

@@ -30,10 +30,13 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, Timespec, poll};
 
+pub use build_id::OWN_BINARY;
 pub use frames::Facts;
 pub use link::Link;
 pub use loss::Loss;
 pub use relay::relay;
+pub use spawn::{block_signals, detach, own_binary};
+pub use ssh::{MARK as LOGIN_MARK, login_script, quoted};
 pub use tree::{Event, Tree};
 
 /// The first arguments by which the binary starts copies of itself.

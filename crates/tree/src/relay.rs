@@ -44,7 +44,6 @@ enum Source {
 }
 
 struct Relay {
-    facts: Facts,
     parent: Channel<(), ()>,
     /// `None` for the top relay, whose parent is the controller: it may be silent for days.
     host: Option<u32>,
@@ -71,9 +70,8 @@ impl Relay {
             build: build_id::read()?,
             addresses: addresses.iter().map(ToString::to_string).collect(),
         };
-        parent.send_any(&Up::Hello(facts.clone()));
+        parent.send_any(&Up::Hello(facts));
         Ok(Relay {
-            facts,
             parent,
             host: None,
             terms: Terms::of_this_process(Deadlines(Settings::default().host_timeout))?,
@@ -197,7 +195,7 @@ impl Relay {
     }
 
     fn reach(&mut self, host: u32, route: &Route) {
-        match Child::start(host, route, &self.facts, &self.terms, self.clock) {
+        match Child::start(host, route, &self.terms, self.clock) {
             Ok(child) => drop(self.children.insert(host, child)),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 self.report(

@@ -12,8 +12,8 @@ use rustix::fs::{MemfdFlags, memfd_create};
 
 use crate::build_id::OWN_BINARY;
 use crate::deadlines::Deadlines;
-use crate::frames::{Facts, Pinned, Terms};
-use crate::{PROBE_WORD, RELAY_WORD, spawn};
+use crate::frames::{Pinned, Terms};
+use crate::{PROBE_WORD, spawn};
 
 /// Starts each line that the script prints, which tells those from a start-up file's chatter.
 pub const MARK: &str = "muster-login-1:";
@@ -89,13 +89,13 @@ fn whole_seconds(duration: Duration) -> u64 {
 }
 
 /// The script that finds this build on a host, or asks for it, and becomes its relay.
-pub fn script(own: &Facts, terms: &Terms) -> io::Result<Vec<u8>> {
+pub fn script(relay_word: &str, terms: &Terms) -> io::Result<Vec<u8>> {
     let values: [(&str, OsString); 8] = [
         ("mark", MARK.into()),
-        ("relay_word", RELAY_WORD.into()),
+        ("relay_word", relay_word.into()),
         ("probe_word", PROBE_WORD.into()),
-        ("build", own.build.clone().into()),
-        ("architecture", own.architecture.clone().into()),
+        ("build", crate::build_id::read()?.into()),
+        ("architecture", rustix::system::uname().machine().to_string_lossy().as_ref().into()),
         ("size", std::fs::metadata(OWN_BINARY)?.len().to_string().into()),
         ("controllers_binary", terms.binary.clone()),
         ("controllers_home", terms.muster_home.clone()),
@@ -103,9 +103,19 @@ pub fn script(own: &Facts, terms: &Terms) -> io::Result<Vec<u8>> {
     // A start-up file that asks a question gets these for an answer.
     let mut script = vec![b'\n'; 16];
     for (name, value) in values {
-        let pieces: Vec<_> = value.as_bytes().split(|&byte| byte == b'\'').collect();
-        script.extend([name.as_bytes(), b"='", &pieces.join(&br"'\''"[..]), b"'\n"].concat());
+        script.extend([name.as_bytes(), b"=", &quoted(value.as_bytes()), b"\n"].concat());
     }
     script.extend(include_bytes!("login.sh"));
     Ok(script)
+}
+
+/// That script for another way in than ssh, where the binary is to be run with `word`.
+pub fn login_script(word: &str, settings: &crate::Settings) -> io::Result<Vec<u8>> {
+    script(word, &Terms::of_this_process(Deadlines(settings.host_timeout))?)
+}
+
+/// `text` as one word of `sh`.
+pub fn quoted(text: &[u8]) -> Vec<u8> {
+    let pieces: Vec<_> = text.split(|&byte| byte == b'\'').collect();
+    [b"'", &pieces.join(&br"'\''"[..])[..], b"'"].concat()
 }

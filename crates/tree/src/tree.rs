@@ -44,6 +44,7 @@ pub struct Tree {
     growth: Growth,
     settings: Settings,
     events: VecDeque<Event<Vec<u8>>>,
+    kept: Option<Box<dyn Send>>,
 }
 
 impl Tree {
@@ -78,6 +79,11 @@ impl Tree {
         let tree = Tree::plant(names, growth, settings, numbers.clone())?;
         drop(sockets);
         tree.settle(|host, _| Route::Socket(numbers[host]))
+    }
+
+    /// Keeps what carries its sockets, and drops that after the tree has ended.
+    pub fn keep(&mut self, carrier: impl Send + 'static) {
+        self.kept = Some(Box::new(carrier));
     }
 
     /// How many hosts were asked for.
@@ -230,7 +236,15 @@ impl Tree {
         channel.send_any(&Down::Welcome(None, terms));
         let members = names.map(|name| Member { name, facts: None, loss: None }).collect();
         let settings = settings.clone();
-        Ok(Tree { top_relay, channel, members, growth, settings, events: VecDeque::new() })
+        Ok(Tree {
+            top_relay,
+            channel,
+            members,
+            growth,
+            settings,
+            events: VecDeque::new(),
+            kept: None,
+        })
     }
 
     fn deadlines(&self) -> Deadlines {

@@ -8,3 +8,5 @@ mod support;
 mod harness;
 mod launch;
 mod network;
+mod other_launchers;
+mod slurm;

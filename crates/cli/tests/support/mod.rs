@@ -10,6 +10,7 @@ mod hosts;
 mod other_mpis;
 mod process;
 mod programs;
+mod slurm;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -21,6 +22,7 @@ pub use hosts::{Hosts, On};
 pub use other_mpis::OtherMpi;
 pub use process::{Finished, Run, Running};
 pub use programs::{mpi_program, plain_program, source};
+pub use slurm::Slurm;
 
 /// How long anything may take. Only a failing test waits this long, so it is generous.
 pub const DEADLINE: Duration = Duration::from_secs(120);

@@ -16,8 +16,10 @@ use std::os::fd::AsFd;
 use std::rc::Rc;
 
 /// Variables with which launchers that speak no PMI-1 give the size of a job.
-const FOREIGN_SIZES: [(&str, &str); 2] =
-    [("OMPI_COMM_WORLD_SIZE", "Open MPI's mpirun"), ("SLURM_STEP_NUM_TASKS", "srun")];
+const FOREIGN_SIZES: [(&str, &str, &str); 2] = [
+    ("OMPI_COMM_WORLD_SIZE", "Open MPI's mpirun", "MPICH's mpiexec"),
+    ("SLURM_STEP_NUM_TASKS", "srun", "`srun --mpi=pmi2`"),
+];
 
 pub(crate) fn join_job(mut launcher: Client) -> Result<(Endpoint, Rc<Membership>)> {
     let settings = Settings::from_environment()?;
@@ -34,13 +36,13 @@ pub(crate) fn join_job(mut launcher: Client) -> Result<(Endpoint, Rc<Membership>
 
 /// The endpoint of a process that was started directly.
 pub(crate) fn stand_alone() -> Result<Endpoint> {
-    for (variable, launcher) in FOREIGN_SIZES {
+    for (variable, launcher, alternative) in FOREIGN_SIZES {
         let size = std::env::var(variable).ok().and_then(|size| size.parse::<u32>().ok());
         if size.is_some_and(|size| size > 1) && std::env::var_os("MUSTER_RANK").is_none() {
             refuse!(
                 Other,
                 "{launcher} started this program without PMI-1, so every process would be rank 0 of its own job; \
-                 start it with `muster run`, or unset {variable} to run it alone"
+                 start it with `muster run` or {alternative}, or unset {variable} to run it alone"
             );
         }
     }

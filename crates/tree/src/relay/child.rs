@@ -11,7 +11,7 @@ use rustix::event::PollFd;
 use super::login::{Login, Step};
 use super::process::Process;
 use crate::deadlines::Deadlines;
-use crate::frames::{Down, Facts, Failure, FailureKind, Route, Terms, Up};
+use crate::frames::{Down, Failure, FailureKind, Route, Terms, Up};
 use crate::{RELAY_WORD, spawn, ssh};
 
 /// How long ssh gets to finish its complaint after its connection has closed.
@@ -38,16 +38,10 @@ pub struct Child {
 }
 
 impl Child {
-    pub fn start(
-        host: u32,
-        route: &Route,
-        own: &Facts,
-        terms: &Terms,
-        now: Duration,
-    ) -> io::Result<Child> {
+    pub fn start(host: u32, route: &Route, terms: &Terms, now: Duration) -> io::Result<Child> {
         let deadlines = terms.deadlines;
         let log_in = |command, known_keys, is_patient| {
-            let script = ssh::script(own, terms)?;
+            let script = ssh::script(RELAY_WORD, terms)?;
             let (process, reader, writer) = spawn_piped(command)?;
             let login = Login::new(reader, writer, script, known_keys)?;
             io::Result::Ok((Stage::Login { login, is_patient }, Some(process)))
@@ -57,7 +51,11 @@ impl Child {
                 let (process, reader, writer) = spawn_piped(spawn::own_binary(RELAY_WORD))?;
                 (open(Channel::over_pipes(reader, writer, Vec::new())?, host, terms), Some(process))
             }
-            Route::Socket(number) => (open(Channel::new(spawn::adopt(*number)), host, terms), None),
+            Route::Socket(number) => {
+                // A batch system signals every process of a job, and the ranks may outlive that.
+                spawn::block_signals();
+                (open(Channel::new(spawn::adopt(*number)), host, terms), None)
+            }
             Route::Ssh(destination) => {
                 log_in(ssh::unattended(destination, deadlines), None, false)?
             }
