@@ -16,7 +16,7 @@ use muster_tree::{Event, Link, Tree};
 use rustix::fs::{MemfdFlags, memfd_create};
 use serde::{Deserialize, Serialize};
 
-use crate::program::{self, MpiChoice};
+use crate::program::{self, MpiChoice, Unrunnable};
 use crate::services::Service;
 
 pub use limits::Limits;
@@ -47,9 +47,11 @@ pub struct OwnPaths {
     pub executables: Vec<Option<OsString>>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Readiness {
     failure: Option<String>,
+    /// Whether the failure is an [`Unrunnable`].
+    is_unrunnable: bool,
     lacks_folder: bool,
     /// What the compiler printed.
     said: String,
@@ -68,7 +70,12 @@ pub fn prepare_all(tree: &mut Tree, preparation: &Preparation, paths: &[OwnPaths
         };
         if let Some(failure) = readiness.failure {
             eprint!("{}", readiness.said);
-            return Err(anyhow!("on {}: {failure}", tree.name(host)));
+            let text = format!("on {}: {failure}", tree.name(host));
+            return Err(if readiness.is_unrunnable {
+                Unrunnable(text).into()
+            } else {
+                anyhow!(text)
+            });
         }
         homeless.extend(readiness.lacks_folder.then_some(host));
         if warnings.is_empty() {
@@ -94,9 +101,10 @@ pub fn prepare_all(tree: &mut Tree, preparation: &Preparation, paths: &[OwnPaths
 /// A host's side.
 pub fn serve(link: &mut Link) -> Result<()> {
     let (mut job, paths): (Preparation, OwnPaths) = (link.receive()?, link.receive()?);
-    let mut readiness = Readiness { failure: None, lacks_folder: false, said: String::new() };
+    let mut readiness = Readiness::default();
     let outcome = prepare(link, &mut job, paths, &mut readiness);
     readiness.failure = outcome.as_ref().err().map(|error| format!("{error:#}"));
+    readiness.is_unrunnable = outcome.as_ref().is_err_and(|error| error.is::<Unrunnable>());
     link.send(&readiness)?;
     // What the setup command left running lives as long as the job.
     let Ok(_setup_shell) = outcome else { return Ok(()) };
@@ -137,6 +145,7 @@ fn prepare(
         for program in &mut job.programs {
             if first_rank < ranks.end && ranks.start < first_rank + program.rank_count {
                 program::prepare(program, job.mpi, placement.size())?;
+                program::check_libraries(program)?;
             }
             first_rank += program.rank_count;
         }

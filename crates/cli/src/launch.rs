@@ -9,9 +9,11 @@ use anyhow::{Context, Result};
 use muster_job::{JobSpec, Placement, belongs_to_one_machine, count_ranks};
 use muster_launch::Outcome;
 
+use crate::OWN_FAILURE;
 use crate::hosts::{HostFlags, Machines};
-use crate::job_service::{self, Limits, OwnPaths, Preparation};
+use crate::job_service::{self, Limits, Preparation};
 use crate::program::{self, MpiChoice};
+use crate::shipping::{Loan, ShipFlags};
 
 const CONNECT_TIMEOUT_VARIABLE: &str = "MUSTER_CONNECT_TIMEOUT";
 
@@ -25,6 +27,7 @@ pub struct Launch {
     pub hosts: HostFlags,
     pub mpi: MpiChoice,
     pub setup: Option<OsString>,
+    pub shipping: ShipFlags,
     /// The working folder, if it is not this process's.
     pub folder: Option<PathBuf>,
 }
@@ -42,7 +45,9 @@ impl Launch {
         self.spec.validate()?;
         machines.keep_first(counts.len());
         let outcome = match machines {
-            Machines::Here if self.setup.is_none() => self.run_here(),
+            Machines::Here if self.setup.is_none() && self.shipping.ship_dir.is_none() => {
+                self.run_here()
+            }
             _ => self.run_on(&machines, counts),
         };
         Ok(outcome?.conclude().into())
@@ -66,6 +71,7 @@ impl Launch {
         let mut settings = self.hosts.settings()?;
         settings.expires_at = self.spec.timeout.and_then(|limit| started.checked_add(limit));
         self.outlast(settings.host_timeout);
+        let shipping = self.shipping.plan(&self.spec.programs, self.folder.as_deref())?;
         let preparation = Preparation {
             needs_folder: self.folder.is_some(),
             folder: self.folder.map(std::path::absolute).transpose()?.or_else(working_folder),
@@ -79,14 +85,20 @@ impl Launch {
             ranks_per_host,
         };
         let mut tree = machines.grow(&settings)?;
-        let paths = vec![OwnPaths::default(); tree.host_count()];
-        job_service::prepare_all(&mut tree, &preparation, &paths)?;
+        let (paths, loan) = shipping.deliver(&mut tree)?;
+        job_service::prepare_all(&mut tree, &preparation, &paths).inspect_err(|_| {
+            loan.iter().filter(|_| preparation.setup.is_some()).for_each(Loan::forfeit);
+        })?;
         tree.never_expire();
 
         let names = (0..tree.host_count()).map(|host| tree.name(host).to_owned());
         let placement = Placement::new(names.zip(preparation.ranks_per_host));
-        muster_launch::run_on(&mut tree, &self.spec, placement, started)
-            .context("cannot run the job")
+        let mut outcome = muster_launch::run_on(&mut tree, &self.spec, placement, started)
+            .context("cannot run the job")?;
+        if loan.is_some_and(|loan| !loan.settle(&mut tree)) {
+            outcome.fail_with(OWN_FAILURE);
+        }
+        Ok(outcome)
     }
 
     /// Has ranks wait for a silent host longer than the tree does, which can name it better.
@@ -103,7 +115,7 @@ impl Launch {
 
 /// The folder by the path that the user took to it: behind a link such as `/home`, other hosts may
 /// mount it elsewhere.
-fn working_folder() -> Option<PathBuf> {
+pub fn working_folder() -> Option<PathBuf> {
     let real = std::env::current_dir().ok()?;
     let taken = std::env::var_os("PWD").map(PathBuf::from);
     let is_same =

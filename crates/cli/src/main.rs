@@ -11,6 +11,8 @@ mod program;
 mod run;
 mod services;
 mod shell;
+mod shipping;
+mod transfer;
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -27,6 +29,9 @@ const OWN_FAILURE: u8 = 125;
 /// The exit status for `--timeout`.
 const TIMED_OUT: u8 = 124;
 
+/// The exit status for a program that cannot be found, or lacks a library.
+const NOT_FOUND: u8 = 127;
+
 /// Runs parallel programs, with an MPI library of its own.
 #[derive(Parser)]
 #[command(name = "muster", bin_name = "muster", version)]
@@ -41,6 +46,12 @@ struct Arguments {
 enum Command {
     /// Run a program as a parallel job
     Run(Box<run::Run>),
+    /// Copy files and folders to every host
+    Cp(transfer::Copy),
+    /// Deal files and folders out to the hosts in turn
+    Scatter(transfer::Scatter),
+    /// Fetch files and folders from every host
+    Gather(transfer::Gather),
     /// Compile and link C against muster's MPI library
     Cc(compile::Arguments),
     /// Compile and link C++ against muster's MPI library
@@ -59,6 +70,9 @@ enum Command {
 fn main() -> ExitCode {
     dispatch(std::env::args_os().collect()).unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
+        if error.is::<program::Unrunnable>() {
+            return ExitCode::from(NOT_FOUND);
+        }
         let timed_out = matches!(error.downcast_ref(), Some(muster_tree::Error::Expired));
         ExitCode::from(if timed_out { TIMED_OUT } else { OWN_FAILURE })
     })
@@ -94,6 +108,9 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
 fn subcommand(command: Command) -> Result<ExitCode> {
     match command {
         Command::Run(run) => run.run(),
+        Command::Cp(copy) => copy.run(),
+        Command::Scatter(scatter) => scatter.run(),
+        Command::Gather(gather) => gather.run(),
         Command::Cc(given) => compile::run(Language::C, &given.arguments),
         Command::Cxx(given) => compile::run(Language::Cxx, &given.arguments),
         Command::Prefix => prefix::print_path(),

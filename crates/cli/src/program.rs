@@ -8,7 +8,7 @@ use clap::ValueEnum;
 use muster_agent::{PROTOCOL_VARIABLE, Protocol};
 use muster_job::Program;
 use muster_prefix::{
-    Compiler, Folders, Language, Linkage, Prefix, Runtime, SearchEntries, compile_cached,
+    Compiler, Folders, Language, Linkage, Prefix, Runtime, SearchEntries, Unmet, compile_cached,
 };
 
 use crate::prefix::PAYLOAD;
@@ -63,6 +63,18 @@ pub fn prepare(program: &mut Program, mpi: MpiChoice, job_size: u32) -> Result<(
         program.environment.push((name.into(), value));
     }
     Ok(())
+}
+
+/// A program that is missing, or lacks a library. A shell's status for both is 127.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unrunnable(pub String);
+
+/// Refuses a prepared program that this machine's loader would refuse in every rank.
+pub fn check_libraries(program: &Program) -> Result<(), Unrunnable> {
+    let Some(unmet) = Unmet::of(&program.executable, &program.environment) else { return Ok(()) };
+    let name = Path::new(&program.executable).file_name().unwrap_or_default();
+    Err(Unrunnable(format!("{name:?} {unmet}")))
 }
 
 /// The value that a variable will have in the program's ranks.

@@ -12,6 +12,7 @@ use muster_network::{NETWORK_VARIABLE, PORTS_VARIABLE, PortRange, Selection, TRA
 use crate::hosts::HostFlags;
 use crate::launch::Launch;
 use crate::program::MpiChoice;
+use crate::shipping::ShipFlags;
 
 #[derive(Args)]
 pub struct Run {
@@ -29,6 +30,9 @@ pub struct Run {
     /// Run this in your shell on each host first, such as 'conda activate sim', and keep its variables
     #[arg(long, value_name = "COMMAND")]
     setup: Option<OsString>,
+
+    #[command(flatten)]
+    shipping: ShipFlags,
 
     /// Start each line of output with its rank
     #[arg(long)]
@@ -106,6 +110,7 @@ impl Run {
             hosts: self.hosts,
             mpi: self.mpi,
             setup: self.setup,
+            shipping: self.shipping,
             folder: None,
         }
         .run()

@@ -5,19 +5,22 @@ use std::process::ExitCode;
 use muster_tree::Link;
 use serde::{Deserialize, Serialize};
 
-use crate::{OWN_FAILURE, job_service};
+use crate::{OWN_FAILURE, job_service, transfer};
 
 /// The message that starts a conversation. When that is over, a host waits for the next of these.
 #[derive(Serialize, Deserialize)]
 pub enum Service {
     Job,
+    Files,
 }
 
 /// Runs on each host, until the controller has gone.
 pub fn serve(mut link: Link) -> ExitCode {
+    let mut holdings = transfer::holdings();
     while let Ok(service) = link.receive() {
         let outcome = match service {
             Service::Job => job_service::serve(&mut link),
+            Service::Files => muster_files::serve(&mut link, &mut holdings).map_err(Into::into),
         };
         if let Err(error) = outcome {
             // The relay passes this on, if the controller is still there.

@@ -188,7 +188,7 @@ fn follow(report: &mut Report, host: usize, writer: usize) {
     let follower = &mut report.hosts[host];
     follower.outcome.copied = writer.outcome.copied;
     follower.shares_source = writer.shares_source;
-    if writer.outcome.errors.count > 0 {
+    if !writer.succeeded() {
         let problem = format!("it shares the target folder with {}, which failed", writer.host);
         follower.outcome.errors.add(&problem);
     }

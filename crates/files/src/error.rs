@@ -20,7 +20,12 @@ pub enum Error {
     )]
     SameName(PathBuf, PathBuf),
 
-    /// The text is whole, and names the hosts.
+    #[error(transparent)]
+    Tree(#[from] muster_tree::Error),
+
+    #[error(transparent)]
+    System(#[from] io::Error),
+
     #[error("{0}")]
     Failed(String),
 }

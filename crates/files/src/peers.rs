@@ -35,11 +35,11 @@ impl Hosts for Tree {
     }
 
     fn next(&mut self) -> Result<Event, Error> {
-        Tree::next(self).map(event).map_err(Error::from_text)
+        Ok(event(Tree::next(self)?))
     }
 
     fn wait_for_room(&mut self) -> Result<Option<Event>, Error> {
-        Ok(Tree::wait_for_room(self).map_err(Error::from_text)?.map(event))
+        Ok(Tree::wait_for_room(self)?.map(event))
     }
 }
 

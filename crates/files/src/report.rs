@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io;
+use std::iter::Sum;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -27,6 +28,14 @@ impl Tally {
 
     pub(crate) fn add_file(&mut self, bytes: u64) {
         self.add(Tally { files: 1, bytes });
+    }
+}
+
+impl Sum for Tally {
+    fn sum<Tallies: Iterator<Item = Self>>(tallies: Tallies) -> Self {
+        let mut sum = Self::default();
+        tallies.for_each(|tally| sum.add(tally));
+        sum
     }
 }
 
@@ -83,10 +92,19 @@ pub struct HostReport {
     pub host: String,
     /// What it got or gave.
     pub outcome: Outcome,
+    /// How it was lost or not reached, as a whole message that names it.
+    pub loss: Option<String>,
     /// The host that wrote the files for it, because the two share the target folder.
     pub written_by: Option<String>,
     /// Whether its target is the source itself, so that nothing had to be copied.
     pub shares_source: bool,
+}
+
+impl HostReport {
+    /// Whether it did all of its part.
+    pub fn succeeded(&self) -> bool {
+        self.outcome.errors.count == 0 && self.loss.is_none()
+    }
 }
 
 /// A whole transfer.
@@ -101,8 +119,7 @@ pub struct Report {
 impl Report {
     /// Whether all that was asked for is in place.
     pub fn succeeded(&self) -> bool {
-        let outcomes = self.hosts.iter().map(|host| &host.outcome);
-        outcomes.chain([&self.here]).all(|outcome| outcome.errors.count == 0)
+        self.here.errors.count == 0 && self.hosts.iter().all(HostReport::succeeded)
     }
 }
 

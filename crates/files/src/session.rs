@@ -32,7 +32,7 @@ impl<'a> Session<'a> {
         let report = Report { hosts: reports.collect(), ..Default::default() };
         let mut session = Self { hosts, observer, working, progress: Progress::default(), report };
         for (host, loss) in losses.into_iter().enumerate() {
-            loss.inspect(|loss| session.fail(host, loss));
+            loss.into_iter().for_each(|loss| session.lose(host, loss));
         }
         session
     }
@@ -51,6 +51,11 @@ impl<'a> Session<'a> {
             self.report.hosts[host].outcome.errors.add(reason);
             self.hosts.send_to(&[host], &Ask::Done);
         }
+    }
+
+    fn lose(&mut self, host: usize, loss: String) {
+        self.working.remove(&host);
+        self.report.hosts[host].loss = Some(loss);
     }
 
     pub fn tell(&mut self, hosts: &[usize], ask: &Ask) {
@@ -89,7 +94,8 @@ impl<'a> Session<'a> {
 
     fn sift(&mut self, (host, answer): Event) -> (usize, Option<Answer>) {
         match answer {
-            Ok(Answer::Failed(reason)) | Err(reason) => self.fail(host, &reason),
+            Err(loss) => self.lose(host, loss),
+            Ok(Answer::Failed(reason)) => self.fail(host, &reason),
             Ok(answer) if self.is_working(host) => return (host, Some(answer)),
             Ok(_) => {}
         }

@@ -33,6 +33,11 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// Gives the job `status` if it has not failed otherwise.
+    pub fn fail_with(&mut self, status: u8) {
+        self.status = if self.status == 0 { status } else { self.status };
+    }
+
     /// The status to exit with.
     ///
     /// If Ctrl-C ended the job, this process dies of it instead, so that a shell loop around it stops.

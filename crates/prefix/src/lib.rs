@@ -16,6 +16,7 @@ mod linkage;
 mod prefix;
 mod runtime;
 mod search;
+mod unmet;
 mod unpack;
 
 pub use cache::compile_cached;
@@ -26,6 +27,7 @@ pub use linkage::Linkage;
 pub use prefix::Prefix;
 pub use runtime::{Runtime, SearchEntries};
 pub use search::find_program;
+pub use unmet::Unmet;
 
 /// One file that the binary carries.
 #[derive(Clone, Copy)]

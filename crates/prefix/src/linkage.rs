@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use elf::ElfStream;
 use elf::abi::{DT_NEEDED, DT_RUNPATH};
@@ -26,7 +26,7 @@ const RUNTIMES: [&str; 7] = [
     "libstdc++.so.6",
 ];
 
-type Variables = [(OsString, OsString)];
+pub(crate) type Variables = [(OsString, OsString)];
 
 /// A program's tie to an MPI library.
 #[derive(Debug, PartialEq, Eq)]
@@ -71,19 +71,10 @@ fn inspect(program: DynamicProgram, variables: &Variables) -> Option<Linkage> {
     {
         return Some(Linkage::Muster);
     }
-    // Another C library's loader would ignore the request for a list, and run the program.
-    if !needs(GLIBC) || program.needed.iter().all(|needed| RUNTIMES.contains(&needed.as_str())) {
+    if program.needed.iter().all(|needed| RUNTIMES.contains(&needed.as_str())) {
         return None;
     }
-
-    // Only the loader knows its cache, and what each library needs in turn. This is what ldd does.
-    let mut loader = Command::new(program.loader);
-    loader.envs(variables.iter().cloned());
-    loader
-        .arg(program.file.canonicalize().ok()?)
-        .env("LD_TRACE_LOADED_OBJECTS", "1")
-        .stdin(Stdio::null());
-    String::from_utf8_lossy(&loader.output().ok()?.stdout).lines().find_map(listed_mpi)
+    String::from_utf8_lossy(&program.list_libraries(variables)?.stdout).lines().find_map(listed_mpi)
 }
 
 /// Reads a line of the loader's list: `NAME => PATH (ADDRESS)` or `NAME => not found`.
@@ -101,7 +92,7 @@ fn listed_mpi(line: &str) -> Option<Linkage> {
 }
 
 /// What an ELF executable tells its loader.
-struct DynamicProgram {
+pub(crate) struct DynamicProgram {
     file: PathBuf,
     loader: PathBuf,
     needed: Vec<String>,
@@ -109,7 +100,16 @@ struct DynamicProgram {
 }
 
 impl DynamicProgram {
-    fn find(command: &OsStr, variables: &Variables) -> Option<Self> {
+    /// Only the loader knows its cache, and what each library needs in turn. This is what ldd does.
+    pub fn list_libraries(&self, variables: &Variables) -> Option<Output> {
+        // Another C library's loader would ignore the request for a list, and run the program.
+        self.needed.iter().find(|needed| *needed == GLIBC)?;
+        let mut loader = Command::new(&self.loader);
+        loader.envs(variables.iter().cloned()).env("LD_TRACE_LOADED_OBJECTS", "1");
+        loader.arg(self.file.canonicalize().ok()?).stdin(Stdio::null()).output().ok()
+    }
+
+    pub fn find(command: &OsStr, variables: &Variables) -> Option<Self> {
         let given = variables.iter().rfind(|(name, _)| name == "PATH");
         let search_path = given.map(|(_, path)| path.clone()).or_else(|| std::env::var_os("PATH"));
         let file = search::find_program(command, search_path.as_deref());

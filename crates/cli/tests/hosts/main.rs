@@ -5,8 +5,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod files;
 mod harness;
 mod launch;
 mod network;
 mod other_launchers;
+mod shipping;
 mod slurm;

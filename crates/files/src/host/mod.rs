@@ -35,7 +35,7 @@ pub fn serve_controller(link: &mut dyn Controller, holdings: &mut Holdings) -> R
             (_, State::Failed) => State::Failed,
             (Ask::Send, State::Surveyed(stream)) => {
                 outbound::send(link, *stream)?;
-                State::Idle
+                State::Sent
             }
             (ask, state) => {
                 let (state, answer) =
@@ -58,6 +58,7 @@ enum State {
     Receiving(Box<Sink>, Option<Temporary>),
     Shipping(Box<shipped::Arrival>),
     Surveyed(Box<Stream>),
+    Sent,
     /// The controller has been told, and what it had sent by then is dropped.
     Failed,
 }
@@ -110,7 +111,7 @@ fn step(
         (Ask::SurveyWritten(token), State::Idle) => {
             outbound::surveyed(holdings.written()?, Outcome::default(), token)
         }
-        (Ask::Discard, State::Idle | State::Surveyed(_)) => {
+        (Ask::Discard, State::Sent) => {
             holdings.discard_written();
             (State::Idle, Some(Answer::Finished(Outcome::default())))
         }

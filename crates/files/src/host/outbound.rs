@@ -34,7 +34,11 @@ pub fn survey(sources: &[RemotePath], token: Token) -> Result<(State, Option<Ans
 
 /// The items, or none for a wildcard that matches nothing.
 fn find(source: &RemotePath) -> Result<Option<Vec<Item>>, Error> {
-    let (start, rest) = resolve(source)?;
+    let (mut start, rest) = resolve(source)?;
+    // That is where a job's ranks start on such a host.
+    if !start.is_dir() {
+        start = std::env::home_dir().unwrap_or(start);
+    }
     let (path, wild_parts) = (start.join(rest), pattern::wild_parts(rest));
     if wild_parts == 0 || path.exists() {
         return Item::all_of(&path).map(Some);

@@ -74,10 +74,9 @@ impl Shipment {
 
     /// Adds the folder that ranks are to work in. They start at the relative path `start` in it.
     pub fn add_folder(&mut self, folder: &Path, start: &Path) -> Result<Receipt, Error> {
-        let top = folder.join(start).join(returns::FOLDER);
         let walk = Walk::new(vec![Item::named(folder)?]);
         // What earlier jobs brought back is no input of this one.
-        let walk = walk.only(move |path, _| path != top);
+        let walk = walk.only(|path, found| !(found.is_dir() && path.ends_with(returns::FOLDER)));
         Ok(self.add(Purpose::Folder, walk, start.to_owned()))
     }
 

@@ -40,21 +40,19 @@ pub fn collect_from(
     observer: Observer,
 ) -> Result<Returned, Error> {
     let mut session = Session::new(hosts, observer);
-    let mut senders = survey(&mut session, &Ask::SurveyWritten(Token::new()))?;
-    senders.retain(|(_, total)| total.is_some());
+    let totals = survey(&mut session, &Ask::SurveyWritten(Token::new()))?.into_iter();
+    let mut senders: Vec<_> = totals.filter_map(|(host, total)| total.map(|_| host)).collect();
     let mut folder = None;
     if !senders.is_empty() {
         let parent = home.join(FOLDER);
         let path = folder.insert(make_numbered(&parent).map_err(Error::writing(&parent))?);
-        let senders = senders.into_iter().map(|(host, _)| host).collect();
-        Target::make(path, Layout::ByHost)?.receive(&mut session, senders)?;
+        Target::make(path, Layout::ByHost)?.receive(&mut session, senders.clone())?;
         // The hosts are about to delete the only other copy.
         let synced = fs::File::open(&path).and_then(|folder| Ok(rustix::fs::syncfs(folder)?));
         synced.map_err(Error::writing(path))?;
     }
-    let mut emptied = session.working();
-    emptied.retain(|&host| session.report.hosts[host].outcome.errors.count == 0);
-    session.conclude(&emptied, &Ask::Discard)?;
+    senders.retain(|&host| session.report.hosts[host].succeeded());
+    session.conclude(&senders, &Ask::Discard)?;
     Ok(Returned { folder, report: session.close() })
 }
 

@@ -1,0 +1,201 @@
+//! Decides what a job takes along to its hosts, and brings back what it wrote there.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Args, ValueHint};
+use muster_files::{Delivered, Receipt, Shipment, collect_written};
+use muster_job::Program;
+use muster_prefix::{Language, find_program};
+use muster_tree::Tree;
+
+use crate::job_service::OwnPaths;
+use crate::program::Unrunnable;
+use crate::services::Service;
+use crate::transfer::bar::Bar;
+use crate::transfer::summary::{self, tell};
+use crate::transfer::tidy_up_on_signals;
+
+const LEFT_BEHIND: &str = "muster: anything written in the shipped folder stays on the hosts, \
+    under ~/.local/share/muster/work-v1\n";
+
+#[derive(Args, Default)]
+pub struct ShipFlags {
+    /// Send the program to the hosts, unless they have it from an earlier job
+    #[arg(long)]
+    pub ship: bool,
+
+    /// Send this folder, start the ranks in a copy of it, and bring back what they write there
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub ship_dir: Option<PathBuf>,
+}
+
+/// What is to be sent, and what each thing stands for.
+#[derive(Default)]
+pub struct Plan {
+    shipment: Shipment,
+    folder: Option<Folder>,
+    executables: Vec<Option<Executable>>,
+}
+
+struct Folder {
+    receipt: Receipt,
+    /// With no link in it.
+    path: PathBuf,
+    /// The folder here whose copy the ranks start in.
+    start: PathBuf,
+}
+
+enum Executable {
+    Shipped(Receipt),
+    /// At this path in the shipped folder.
+    Within(Receipt, PathBuf),
+}
+
+impl ShipFlags {
+    /// `base` is the folder that the programs' paths start from, if that is not this process's.
+    pub fn plan(&self, programs: &[Program], base: Option<&Path>) -> Result<Plan> {
+        let mut plan = Plan::default();
+        if let Some(given) = &self.ship_dir {
+            let named = || format!("--ship-dir {}", given.display());
+            let path = given.canonicalize().with_context(named)?;
+            ensure!(path.is_dir(), "{}: it is not a folder", named());
+            let here = std::env::current_dir().ok().filter(|here| here.starts_with(&path));
+            let start = here.unwrap_or_else(|| path.clone());
+            let receipt = plan.shipment.add_folder(&path, start.strip_prefix(&path)?)?;
+            plan.folder = Some(Folder { receipt, path, start });
+        }
+        for program in programs {
+            let executable = self.add_program(&mut plan, program, base.unwrap_or("".as_ref()))?;
+            plan.executables.push(executable);
+        }
+        Ok(plan)
+    }
+
+    fn add_program(
+        &self,
+        plan: &mut Plan,
+        program: &Program,
+        base: &Path,
+    ) -> Result<Option<Executable>> {
+        let name = Path::new(&program.executable);
+        let start = plan.folder.as_ref().map(|folder| folder.start.as_path());
+        let nearby =
+            [base].into_iter().chain(start).map(|it| it.join(name)).find(|it| it.is_file());
+        if let Some(source) = nearby.as_ref().filter(|_| Language::of_source(name).is_some()) {
+            return Ok(Some(Executable::Shipped(plan.shipment.add_source(source)?)));
+        }
+        if !self.ship && plan.folder.is_none() {
+            return Ok(None);
+        }
+        let is_bare = !program.executable.as_encoded_bytes().contains(&b'/');
+        let on_path = find_program(name.as_ref(), std::env::var_os("PATH").as_deref());
+        let on_path = on_path.filter(|file| is_bare && file.is_absolute());
+        let Some(file) = on_path.clone().or(nearby) else {
+            let problem = format!("cannot ship {name:?}: there is no such file on this machine");
+            return if self.ship { Err(Unrunnable(problem).into()) } else { Ok(None) };
+        };
+        if let Some(folder) = &plan.folder
+            && let Ok(inside) = file.canonicalize()?.strip_prefix(&folder.path)
+            && (on_path.is_none() || self.ship)
+        {
+            return Ok(Some(Executable::Within(
+                folder.receipt,
+                with_own_name(inside, &file, folder),
+            )));
+        }
+        // A relative path would lead nowhere from the copy.
+        let is_needed = self.ship || (on_path.is_none() && name.is_relative());
+        Ok(is_needed
+            .then(|| plan.shipment.add_program(&file))
+            .transpose()?
+            .map(Executable::Shipped))
+    }
+}
+
+/// The link that `file` is, if that is in `folder` too: some programs go by the name they are given.
+fn with_own_name(real: &Path, file: &Path, folder: &Folder) -> PathBuf {
+    let link = || {
+        let parent = Path::new(".").join(file.parent()?).canonicalize().ok()?;
+        let is_portable = file.read_link().ok()?.is_relative();
+        let inside = parent.strip_prefix(&folder.path).ok().filter(|_| is_portable)?;
+        Some(inside.join(file.file_name()?))
+    };
+    link().unwrap_or_else(|| real.to_owned())
+}
+
+impl Plan {
+    /// Sends what the hosts lack, and gives each one's paths.
+    pub fn deliver(self, tree: &mut Tree) -> Result<(Vec<OwnPaths>, Option<Loan>)> {
+        if self.shipment.is_empty() {
+            return Ok((vec![OwnPaths::default(); tree.host_count()], None));
+        }
+        tree.broadcast(&Service::Files);
+        let delivered = Bar::if_slow().during(|observer| self.shipment.deliver(tree, observer))?;
+        tell(&summary::notes(&delivered.report));
+        if !delivered.report.succeeded() {
+            bail!("the job's files could not be shipped, so no rank was started");
+        }
+        let paths = (0..tree.host_count()).map(|host| self.paths(&delivered, host)).collect();
+        Ok((paths, self.folder.map(|folder| Loan { delivered, folder })))
+    }
+
+    fn paths(&self, delivered: &Delivered, host: usize) -> OwnPaths {
+        let path = |executable: &Executable| match executable {
+            Executable::Shipped(receipt) => delivered.path(*receipt, host).into(),
+            Executable::Within(receipt, path) => delivered.folder(*receipt, host).join(path).into(),
+        };
+        OwnPaths {
+            folder: self.folder.as_ref().map(|folder| delivered.path(folder.receipt, host)),
+            executables: self.executables.iter().map(|it| it.as_ref().map(path)).collect(),
+        }
+    }
+}
+
+/// A folder that the hosts are working in.
+pub struct Loan {
+    delivered: Delivered,
+    folder: Folder,
+}
+
+impl Loan {
+    /// For when the hosts may have written something, and can no longer be asked for it.
+    pub fn forfeit(&self) {
+        tell(LEFT_BEHIND);
+    }
+
+    /// Fetches what the job wrote, tells the user where it is, and says whether all of it came.
+    pub fn settle(self, tree: &mut Tree) -> bool {
+        tree.broadcast(&Service::Files);
+        let returned = Bar::if_slow().during(|observer| {
+            tidy_up_on_signals(LEFT_BEHIND)?;
+            collect_written(tree, "".as_ref(), observer)
+        });
+        let failed: Vec<_> = match returned {
+            Ok(mut returned) => {
+                let hosts = &mut returned.report.hosts;
+                let failed = (0..hosts.len()).filter(|&host| !hosts[host].succeeded()).collect();
+                // The job has said how a host was lost.
+                hosts.iter_mut().for_each(|host| host.loss = None);
+                let amount = summary::amount(hosts.iter().map(|host| host.outcome.copied).sum());
+                tell(&summary::notes(&returned.report));
+                if let Some(folder) = returned.folder {
+                    tell(&format!("muster: the job wrote {amount}, now in {}\n", folder.display()));
+                }
+                failed
+            }
+            Err(error) => {
+                tell(&format!("error: {error:#}\n"));
+                (0..tree.host_count()).collect()
+            }
+        };
+        for &host in &failed {
+            let (name, path) = (tree.name(host), self.delivered.folder(self.folder.receipt, host));
+            tell(&format!(
+                "muster: anything that the job wrote on {name} stays in {}\n",
+                path.display()
+            ));
+        }
+        failed.is_empty()
+    }
+}
