@@ -57,6 +57,21 @@ struct Readiness {
     said: String,
 }
 
+impl Readiness {
+    /// Has a compiler's messages name the user's files, and not the host's copies.
+    fn localised(mut self, job: &Preparation, paths: &OwnPaths) -> Self {
+        let folder =
+            |file: &OsString| Path::new(file).with_file_name("").to_string_lossy().into_owned();
+        for (program, copy) in job.programs.iter().zip(&paths.executables) {
+            let Some(copy) = copy else { continue };
+            for text in self.failure.iter_mut().chain([&mut self.said]) {
+                *text = text.replace(&folder(copy), &folder(&program.executable));
+            }
+        }
+        self
+    }
+}
+
 /// The controller's side. When it succeeds, the hosts wait for [`muster_launch::run_on`].
 pub fn prepare_all(tree: &mut Tree, preparation: &Preparation, paths: &[OwnPaths]) -> Result<()> {
     tree.broadcast(&Service::Job);
@@ -65,7 +80,9 @@ pub fn prepare_all(tree: &mut Tree, preparation: &Preparation, paths: &[OwnPaths
     let (mut homeless, mut warnings) = (Vec::new(), String::new());
     for _ in paths {
         let (host, readiness) = match tree.next::<Readiness>()? {
-            Event::Answer(host, readiness) => (host, readiness),
+            Event::Answer(host, readiness) => {
+                (host, readiness.localised(preparation, &paths[host]))
+            }
             Event::Lost(_, loss) => return Err(loss.into()),
         };
         if let Some(failure) = readiness.failure {

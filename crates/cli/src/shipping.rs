@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueHint};
 use muster_files::{Delivered, Receipt, Shipment, collect_written};
 use muster_job::Program;
-use muster_prefix::{Language, find_program};
+use muster_prefix::{Folders, Language, find_program};
 use muster_tree::Tree;
 
 use crate::job_service::OwnPaths;
@@ -62,7 +62,8 @@ impl ShipFlags {
             ensure!(path.is_dir(), "{}: it is not a folder", named());
             let here = std::env::current_dir().ok().filter(|here| here.starts_with(&path));
             let start = here.unwrap_or_else(|| path.clone());
-            let receipt = plan.shipment.add_folder(&path, start.strip_prefix(&path)?)?;
+            let receipt =
+                plan.shipment.add_folder(&path, start.strip_prefix(&path)?, own_folders())?;
             plan.folder = Some(Folder { receipt, path, start });
         }
         for program in programs {
@@ -111,6 +112,17 @@ impl ShipFlags {
             .transpose()?
             .map(Executable::Shipped))
     }
+}
+
+/// muster's own, by paths with no link in them. They may not exist yet.
+fn own_folders() -> Vec<PathBuf> {
+    let real = |folder: PathBuf| {
+        let known =
+            |above: &Path| Some(above.canonicalize().ok()?.join(folder.strip_prefix(above).ok()?));
+        folder.ancestors().find_map(known)
+    };
+    let folders = Folders::from_environment().into_iter().flat_map(|own| [own.cache, own.data]);
+    folders.filter_map(real).collect()
 }
 
 /// The link that `file` is, if that is in `folder` too: some programs go by the name they are given.

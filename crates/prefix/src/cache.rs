@@ -34,13 +34,15 @@ pub fn compile_cached(
         search::executable(compiler.program()).and_then(|file| file.metadata().ok());
     let compiler_file =
         compiler_file.ok_or_else(|| compiler.did_not_start(ErrorKind::NotFound.into()))?;
+    let search_paths = SEARCH_PATHS.map(std::env::var_os);
+    // The list of inputs may then have paths relative to the working folder.
+    let folder_matters = source.is_relative() || search_paths.iter().any(Option::is_some);
     let request = fingerprint((
-        // The list of inputs has paths relative to the working folder.
-        (std::env::current_dir().ok(), source),
+        (std::env::current_dir().ok().filter(|_| folder_matters), source),
         // On a file system that keeps whole seconds, times alone could miss a quick edit.
         fs::read(source).ok(),
         (compiler.program(), state(&compiler_file)),
-        (FLAGS, compiler.link_flags(), SEARCH_PATHS.map(std::env::var_os)),
+        (FLAGS, compiler.link_flags(), search_paths),
     ));
     let entry = Entry { cache: folders.cache.join(FOLDER), request, source };
     entry.find().map_or_else(|| entry.build(compiler), Ok)

@@ -25,20 +25,16 @@ pub fn print(report: &Report, direction: Direction) {
 
 fn headline(report: &Report, direction: Direction) -> String {
     let served: Vec<_> = report.hosts.iter().filter(|host| host.succeeded()).collect();
-    let hosts = match (served.len(), report.hosts.len()) {
-        (count, all) if count == all => counted(all as u64, "host"),
-        (count, all) => format!("{count} of {}", counted(all as u64, "host")),
-    };
+    let hosts = counted(served.iter().filter(|it| !it.shares_source).count() as u64, "host");
     let count = |is: fn(&HostReport) -> bool| served.iter().filter(|host| is(host)).count();
     let tallies = || served.iter().filter(|it| !it.shares_source).map(|it| it.outcome.copied);
-    let Some(first) = tallies().next() else {
-        return match served.is_empty() {
-            true => format!("the copy failed on {}", counted(report.hosts.len() as u64, "host")),
-            false => format!("nothing to copy: the target is the source itself on {hosts}"),
-        };
-    };
+    let first = tallies().next().unwrap_or_default();
     let mut line = match direction {
-        Direction::Out if served.len() > 1 && tallies().all(|tally| tally == first) => {
+        _ if served.is_empty() => {
+            return format!("failed on {}", counted(report.hosts.len() as u64, "host"));
+        }
+        Direction::Out if count(|host| !host.shares_source) == 0 => "copied nothing".to_owned(),
+        Direction::Out if tallies().count() > 1 && tallies().all(|tally| tally == first) => {
             format!("copied {} to each of {hosts}", amount(first))
         }
         Direction::Out => format!("copied {} to {hosts}", amount(tallies().sum())),
@@ -53,6 +49,9 @@ fn headline(report: &Report, direction: Direction) -> String {
             1 => line += &format!("; 1 sees {what}"),
             _ => line += &format!("; {count} see {what}"),
         }
+    }
+    if served.len() < report.hosts.len() {
+        line += &format!("; {} failed", report.hosts.len() - served.len());
     }
     line
 }

@@ -76,7 +76,7 @@ fn hosts_that_share_a_folder_neither_write_it_twice_nor_touch_the_source() {
     assert_eq!(
         hosts.host(1).shell(lines).succeed(),
         "copied 1 file (2 B) to each of 2 hosts; 1 sees another host's copy\n\
-         nothing to copy: the target is the source itself on 3 hosts\n"
+         copied nothing; 3 see the source itself\n"
     );
     assert_eq!(names_in(hosts.host(2), "."), "data data/g f hard\n");
 }
@@ -86,7 +86,7 @@ fn each_failing_host_is_named_with_its_reason_and_the_others_are_served() {
     let hosts = Hosts::new(4);
     hosts.host(2).administer("mkdir /tmp/to && mount -t tmpfs -o size=64k,mode=777 tmpfs /tmp/to");
     hosts.host(2).shell("echo old >/tmp/to/f").succeed();
-    hosts.host(3).shell("mkdir -m 500 /tmp/to").succeed();
+    hosts.host(3).shell("mkdir -p /tmp/to/f").succeed();
     let copy = |flags| {
         let lines = format!(
             r#"head -c 1000000 /dev/urandom >f; "$0" cp {flags} --hosts 'host[2-4],x@host4' f /tmp/to"#
@@ -95,10 +95,10 @@ fn each_failing_host_is_named_with_its_reason_and_the_others_are_served() {
     };
     let finished = copy("");
     assert_eq!(finished.code(), Some(125));
-    assert_eq!(finished.text(), "copied 1 file (976.56 KiB) to 1 of 4 hosts\n");
+    assert_eq!(finished.text(), "copied 1 file (976.56 KiB) to 1 host; 3 failed\n");
     for expected in [
         "error: on host2: /tmp/to/f: cannot write it: No space left on device\n",
-        "error: on host3: /tmp/to/f: cannot write it: Permission denied\n",
+        "error: on host3: /tmp/to/f: cannot write it: a folder is in its place; move that away\n",
         "x@host4",
     ] {
         assert!(finished.stderr.contains(expected), "{finished:?}");

@@ -51,12 +51,17 @@ fn a_source_file_is_sent_with_its_headers_and_compiled_once_for_each_change() {
     hosts.host(2).shell("chmod +x /tmp/counting-cc").succeed();
     let lines = format!(
         r#"cp -r {}/. .
-        run() {{ MUSTER_CC=/tmp/counting-cc "$0" run --hosts host2 main.c; }}
-        run; run; sed -i s/42/43/ parts/answer.h; run"#,
+        run() {{ MUSTER_CC=/tmp/counting-cc "$0" run --hosts host2 "$@" main.c; }}
+        run; run --ship-dir parts; sed -i s/42/43/ parts/answer.h; run"#,
         source("launcher/shipped").display()
     );
     assert_eq!(output_of(&hosts, &lines), "42 on 1 ranks\n42 on 1 ranks\n43 on 1 ranks\n");
     assert_eq!(hosts.host(2).read("/tmp/compiled"), "\n\n");
+
+    let finished =
+        in_private(&hosts, r#"echo '#error' >parts/all.h; "$0" run --hosts host2 main.c"#);
+    assert!(finished.stderr.contains("\nparts/all.h:1:"), "{finished:?}");
+    assert!(finished.stderr.ends_with("on host2: main.c did not compile\n"), "{finished:?}");
 }
 
 #[test]

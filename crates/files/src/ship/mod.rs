@@ -73,8 +73,16 @@ impl Shipment {
     }
 
     /// Adds the folder that ranks are to work in. They start at the relative path `start` in it.
-    pub fn add_folder(&mut self, folder: &Path, start: &Path) -> Result<Receipt, Error> {
+    ///
+    /// muster's `own` folders are left out, since the copy may be growing in one of them.
+    pub fn add_folder(
+        &mut self,
+        folder: &Path,
+        start: &Path,
+        own: Vec<PathBuf>,
+    ) -> Result<Receipt, Error> {
         let walk = Walk::new(vec![Item::named(folder)?]);
+        let walk = walk.only(move |path, _| own.iter().all(|own| own != path));
         // What earlier jobs brought back is no input of this one.
         let walk = walk.only(|path, found| !(found.is_dir() && path.ends_with(returns::FOLDER)));
         Ok(self.add(Purpose::Folder, walk, start.to_owned()))

@@ -52,7 +52,7 @@ fn a_job_outlives_a_long_suspension_and_two_ctrl_cs_kill_it() {
     terminal.after(1, "Ctrl-C again", CTRL_C);
     terminal.after(3, "prompt> ", "echo status=$?.\n");
     terminal.0.wait_for_output("status=130.");
-    assert_eq!(ranks(), []);
+    assert!(ranks().is_empty());
 }
 
 #[test]
