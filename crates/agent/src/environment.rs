@@ -124,7 +124,7 @@ impl Environment {
     /// Sets those of `defaults` that the user has not.
     pub fn set_defaults(&mut self, defaults: &Variables) {
         let mut unset = defaults.clone();
-        unset.retain(|(name, _)| self.get(name).is_none_or(OsStr::is_empty));
+        unset.retain(|(name, _)| self.get(name).is_none());
         let record: Vec<_> = unset.iter().map(|(name, value)| format!("{name}={value}")).collect();
         unset.push((DEFAULTS, record.join(";")));
         self.set(&unset);

@@ -26,6 +26,7 @@ mod serve;
 pub mod signals;
 mod slurm;
 mod spawn;
+mod steering;
 mod watched;
 
 pub use keeper::{Keeper, fork_agent};

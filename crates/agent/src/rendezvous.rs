@@ -15,8 +15,8 @@ use muster_network::{
 use muster_wire::{Assignment, Invitation, Notice, Report, StartFailure};
 
 use crate::environment::{Environment, Variables};
-use crate::{CannotStart, Uplink, host_position};
-use sockets::{Reservation, first_to_answer, interface_towards};
+use crate::{CannotStart, Uplink, host_position, steering};
+use sockets::{Reservation, first_to_answer};
 
 pub struct Rendezvous {
     host: usize,
@@ -68,10 +68,8 @@ impl Rendezvous {
             return;
         }
         let theirs: Vec<_> = invitation.addresses.iter().flat_map(|text| text.parse()).collect();
-        let mut choices = candidates(&theirs, &self.own_addresses);
+        let choices = candidates(&theirs, &self.own_addresses);
         let best = choices.first().copied();
-        // This host itself would answer at a look-alike such as docker0's.
-        choices.retain(|&choice| self.own_addresses.iter().all(|own| own.ip() != choice));
         let probed = invitation.probe_port.filter(|_| choices.len() > 1);
         self.address = probed.and_then(|port| first_to_answer(&choices, port)).or(best);
         self.port = Some(invitation.port);
@@ -87,13 +85,12 @@ impl Rendezvous {
     }
 
     /// What the ranks are told, once it is known.
-    pub fn variables(&self) -> Option<Variables> {
+    pub fn variables(&self, environment: &Environment) -> Option<Variables> {
         let address = self.address?;
         let mut variables = vec![("MASTER_ADDR", address.to_string())];
         variables.extend(self.port.map(|port| ("MASTER_PORT", port.to_string())));
         if !self.is_alone {
-            // Gloo would take the address of the host's name, which is often 127.0.1.1.
-            variables.extend(interface_towards(address).map(|name| ("GLOO_SOCKET_IFNAME", name)));
+            variables.extend(steering::towards(address, environment));
         }
         Some(variables)
     }

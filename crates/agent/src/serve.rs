@@ -226,7 +226,7 @@ impl Agent {
 
     fn start_some(&mut self) -> Result<(), CannotStart> {
         if let Some(defaults) = &self.defaults
-            && let Some(meeting_place) = self.rendezvous.variables()
+            && let Some(meeting_place) = self.rendezvous.variables(self.ranks.settings())
         {
             self.ranks.set_defaults(&[&defaults[..], &meeting_place].concat())?;
             self.defaults = None;

@@ -1,7 +1,7 @@
 //! Reserves a port, and finds out which of a host's addresses lead to it.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
@@ -66,18 +66,6 @@ pub fn first_to_answer(addresses: &[IpAddr], closed_port: u16) -> Option<IpAddr>
         }
     }
     best
-}
-
-/// The name of the interface whose address this host uses towards `address`.
-pub fn interface_towards(address: IpAddr) -> Option<String> {
-    let any: IpAddr =
-        if address.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
-    let socket = UdpSocket::bind((any, 0)).ok()?;
-    // It only picks the route, and sends nothing.
-    socket.connect((address, 1)).ok()?;
-    let source = socket.local_addr().ok()?.ip();
-    let mut interfaces = if_addrs::get_if_addrs().ok()?.into_iter();
-    interfaces.find(|interface| interface.ip() == source).map(|interface| interface.name)
 }
 
 fn tcp_socket(like: IpAddr) -> io::Result<OwnedFd> {

@@ -48,7 +48,6 @@ impl OtherMpi {
             Self::Intel => vec![
                 ("I_MPI_ROOT", peer("intel").into()),
                 ("LD_LIBRARY_PATH", peer("intel").join("lib").into()),
-                ("FI_PROVIDER_PATH", peer("intel").join("lib/prov").into()),
             ],
             _ => Vec::new(),
         }
