@@ -1,6 +1,7 @@
 //! The `muster` binary: arguments in, text out.
 
 mod compile;
+mod doctor;
 mod hosts;
 mod job_service;
 mod launch;
@@ -52,6 +53,8 @@ enum Command {
     Scatter(transfer::Scatter),
     /// Fetch files and folders from every host
     Gather(transfer::Gather),
+    /// Find what would break or slow a run, and say how to mend it
+    Doctor(doctor::Doctor),
     /// Compile and link C against muster's MPI library
     Cc(compile::Arguments),
     /// Compile and link C++ against muster's MPI library
@@ -111,6 +114,7 @@ fn subcommand(command: Command) -> Result<ExitCode> {
         Command::Cp(copy) => copy.run(),
         Command::Scatter(scatter) => scatter.run(),
         Command::Gather(gather) => gather.run(),
+        Command::Doctor(doctor) => doctor.run(),
         Command::Cc(given) => compile::run(Language::C, &given.arguments),
         Command::Cxx(given) => compile::run(Language::Cxx, &given.arguments),
         Command::Prefix => prefix::print_path(),

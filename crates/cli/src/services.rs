@@ -12,6 +12,7 @@ use crate::{OWN_FAILURE, job_service, transfer};
 pub enum Service {
     Job,
     Files,
+    Doctor,
 }
 
 /// Runs on each host, until the controller has gone.
@@ -21,6 +22,7 @@ pub fn serve(mut link: Link) -> ExitCode {
         let outcome = match service {
             Service::Job => job_service::serve(&mut link),
             Service::Files => muster_files::serve(&mut link, &mut holdings).map_err(Into::into),
+            Service::Doctor => muster_doctor::serve(&mut link).map_err(Into::into),
         };
         if let Err(error) = outcome {
             // The relay passes this on, if the controller is still there.

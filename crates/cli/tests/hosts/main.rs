@@ -5,10 +5,13 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod doctor;
 mod files;
 mod harness;
 mod launch;
 mod network;
 mod other_launchers;
+mod other_mpis;
 mod shipping;
 mod slurm;
+mod torch;

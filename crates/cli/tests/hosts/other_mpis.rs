@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{Hosts, On, OtherMpi, Run};
+use crate::support::{Hosts, On, OtherMpi, Run, Slurm};
 use crate::torch::misleading_hosts;
 
 const UNEVEN: &str = "host1:1,host2:2,host3:1";
@@ -95,4 +95,15 @@ fn a_host_without_libpmix_is_named_unless_the_program_brings_its_own() {
     }
     assert_eq!(finished.code(), Some(125));
     assert_nothing_is_left(&hosts);
+}
+
+#[test]
+fn open_mpi_and_intel_mpi_run_as_one_job_inside_a_slurm_allocation() {
+    let slurm = Slurm::with_muster(2);
+    for mpi in [OtherMpi::OpenMpi4, OtherMpi::OpenMpi5, OtherMpi::Intel] {
+        slurm.install(&mpi.program("judges/exchange.c"));
+        let mut job = slurm.allocate("-N2 -n3", "muster run ./exchange");
+        let text = job.envs(mpi.variables()).succeed();
+        assert!(text.contains(&format!("3 ranks agree on {}", mpi.description())), "{text}");
+    }
 }

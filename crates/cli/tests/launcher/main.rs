@@ -5,6 +5,7 @@ mod support;
 
 mod binding;
 mod cleanup;
+mod doctor;
 mod failures;
 mod input;
 mod mpiexec;

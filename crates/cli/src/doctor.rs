@@ -1,0 +1,153 @@
+//! `muster doctor`.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::str::FromStr;
+
+use anyhow::{Context, Result, anyhow};
+use clap::Args;
+use muster_doctor::{Check, Examination, Finding, HostRecord, Plan, Severity, diagnose, examine};
+use muster_network::{NETWORK_VARIABLE, PORTS_VARIABLE, PortRange, Selection};
+use muster_tree::Settings;
+use serde::Serialize;
+
+use crate::hosts::HostFlags;
+use crate::services::Service;
+
+/// A finding names this many hosts, and counts the rest.
+const HOSTS_NAMED: usize = 8;
+
+const COLUMNS: [&str; 10] =
+    ["host", "muster", "machine", "glibc", "kernel", "ids", "folder", "home", "clock", "reaches"];
+
+#[derive(Args)]
+pub struct Doctor {
+    #[command(flatten)]
+    hosts: HostFlags,
+
+    /// Try these interfaces or subnets between the hosts, as `muster run` would
+    #[arg(long, value_name = "LIST")]
+    network: Option<Selection>,
+
+    /// Try this range of ports between the hosts, such as 50000-50999
+    #[arg(long, value_name = "RANGE")]
+    ports: Option<PortRange>,
+
+    /// Print all that was measured and found, as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Report {
+    ok: bool,
+    findings: Vec<Finding>,
+    #[serde(flatten)]
+    examination: Examination,
+}
+
+impl Doctor {
+    pub fn run(self) -> Result<ExitCode> {
+        let settings = Settings { needs_all: false, ..self.hosts.settings()? };
+        let plan = Plan {
+            working_folder: std::env::current_dir().context("cannot find the working folder")?,
+            network: flag_or_variable(self.network, NETWORK_VARIABLE)?,
+            ports: flag_or_variable(self.ports, PORTS_VARIABLE)?,
+            host_timeout: settings.host_timeout,
+        };
+        let mut tree = self.hosts.machines()?.grow(&settings)?;
+        tree.broadcast(&Service::Doctor);
+        let examination = examine(&mut tree, &plan)?;
+        drop(tree);
+
+        let findings = diagnose(&examination);
+        let ok = findings.iter().all(|finding| finding.severity != Severity::Error);
+        let report = Report { ok, findings, examination };
+        let text = if self.json { serde_json::to_string_pretty(&report)? } else { report.text() };
+        match writeln!(io::stdout(), "{text}") {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(ExitCode::from(u8::from(!ok))),
+        }
+    }
+}
+
+fn flag_or_variable<T: Default + FromStr<Err: Display>>(flag: Option<T>, name: &str) -> Result<T> {
+    match (flag, std::env::var(name).ok().filter(|text| !text.is_empty())) {
+        (None, Some(text)) => text.parse().map_err(|error| anyhow!("{name}: {error}")),
+        (flag, _) => Ok(flag.unwrap_or_default()),
+    }
+}
+
+impl Report {
+    fn text(&self) -> String {
+        let mut lines = table(&self.examination.hosts);
+        lines.push(String::new());
+        for check in Check::ALL {
+            let found: Vec<_> = self.findings.iter().filter(|it| it.check == check).collect();
+            if found.is_empty() {
+                let verdict = if self.was_made(check) { "ok" } else { "skipped" };
+                lines.push(format!("{verdict:<8} {}", word(check)));
+            }
+            for finding in found {
+                let hosts = name_some(&finding.hosts);
+                lines.push(format!("{:<8} {}, on {hosts}:", word(finding.severity), word(check)));
+                let details = format!("{}\nmend: {}", finding.problem, finding.mend);
+                lines.extend(details.lines().map(|line| format!("{:11}{line}", "")));
+            }
+        }
+        lines.join("\n")
+    }
+
+    fn was_made(&self, check: Check) -> bool {
+        self.examination.hosts.iter().any(|host| match check {
+            Check::Network => !host.calls.is_empty(),
+            Check::Clocks => host.clock.is_some(),
+            Check::Folders => host.folders.is_some(),
+            _ => host.vitals.is_some(),
+        })
+    }
+}
+
+fn table(hosts: &[HostRecord]) -> Vec<String> {
+    let headings = COLUMNS.map(String::from).to_vec();
+    let rows: Vec<_> = [headings].into_iter().chain(hosts.iter().map(row)).collect();
+    let width = |column| rows.iter().flat_map(|row| row.get(column)).map(String::len).max();
+    let widths: Vec<_> = (0..COLUMNS.len()).flat_map(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  "));
+        cells.collect::<String>().trim_end().to_owned()
+    };
+    rows.iter().map(line).collect()
+}
+
+fn row(host: &HostRecord) -> Vec<String> {
+    let mut row = vec![host.name.clone()];
+    if let Some(system) = host.vitals.as_ref().map(|vitals| &vitals.system) {
+        row.extend(
+            [&system.muster, &system.architecture, &system.glibc, &system.kernel]
+                .map(String::clone),
+        );
+        row.push(format!("{}:{}", system.user_id, system.group_id));
+    }
+    row.extend(host.folders.iter().flat_map(|it| [it.working_folder, it.home].map(word)));
+    row.extend(host.clock.map(|clock| format!("{:+.3} s", clock.offset_seconds)));
+    if !host.calls.is_empty() {
+        let reached = host.calls.iter().filter(|call| call.address.is_some()).count();
+        row.push(format!("{reached} of {}", host.calls.len()));
+    }
+    row.resize(COLUMNS.len(), "-".to_owned());
+    row
+}
+
+/// What JSON calls a variant.
+fn word(variant: impl Serialize) -> String {
+    serde_json::to_string(&variant).unwrap_or_default().trim_matches('"').replace('_', "-")
+}
+
+fn name_some(hosts: &[String]) -> String {
+    match hosts.split_at_checked(HOSTS_NAMED) {
+        Some((named, rest @ [_, ..])) => format!("{} and {} more", named.join(", "), rest.len()),
+        _ => hosts.join(", "),
+    }
+}
