@@ -20,7 +20,7 @@ pub fn count_ranks(
         return Err(Error::RankCount);
     }
     if let Some(per_node) = per_node.filter(|_| wanted > total) {
-        return Err(Error::TooFewHosts { size: wanted as u32, host_count: slots.len(), per_node });
+        return Err(Error::TooFewHosts { size: wanted as u32, room: total, per_node });
     }
     let (mut counts, mut offered, mut placed) = (Vec::new(), 0, 0);
     for its in slots {

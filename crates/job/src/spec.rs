@@ -19,14 +19,12 @@ pub enum Error {
     #[error("a program needs at least 1 rank, and a job can have at most {MAX_RANKS}")]
     RankCount,
     /// More ranks than `--per-node` allows.
-    #[error(
-        "{size} ranks do not fit on {host_count} host(s) at {per_node} on each; name more hosts"
-    )]
+    #[error("{size} ranks do not fit: with {per_node} on each host, there is room for {room}")]
     TooFewHosts {
         /// How many ranks there are.
         size: u32,
-        /// How many hosts there are.
-        host_count: usize,
+        /// How many the hosts take.
+        room: u64,
         /// The most that one may run.
         per_node: u32,
     },

@@ -30,6 +30,16 @@ impl Deadlines {
         self.beat() * 2
     }
 
+    /// How long it then waits for a host that may only be busy.
+    pub fn inner_silence(self) -> Duration {
+        self.beat() * 6
+    }
+
+    /// What is left for the top, after an inner host has waited in vain.
+    pub fn second_silence(self) -> Duration {
+        self.beat() * 8
+    }
+
     /// How long a login may make no progress while the host answers ssh, or a person is asked.
     pub fn slow_login(self) -> Duration {
         self.0.saturating_mul(8)

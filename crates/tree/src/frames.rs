@@ -1,6 +1,7 @@
 //! What passes between the controller and the relays. Hosts are known by their position.
 
 use std::ffi::OsString;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -78,8 +79,8 @@ pub enum Route {
     Here,
     /// It is behind this descriptor of the top relay's already.
     Socket(i32),
-    /// ssh to a destination, which may not ask anything.
-    Ssh(String),
+    /// ssh to a destination, which may not ask anything and has this long to log in.
+    Ssh(String, Duration),
     /// The same, where ssh may ask, on the terminal that this process group has.
     Prompting(String, i32),
     /// ssh from an inner host.

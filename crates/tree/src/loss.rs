@@ -49,9 +49,10 @@ impl Loss {
                      `ssh-copy-id {name}` installs a key, and `ssh-add` unlocks one"
                 ),
             ),
-            FailureKind::Silent => {
-                (format!("no answer for {}", shown(deadlines.child_silence())), try_it)
-            }
+            FailureKind::Silent => (
+                "it does not answer".to_owned(),
+                format!("{try_it}\nif it is only slow, raise --host-timeout"),
+            ),
             FailureKind::Stuck => (
                 format!("the login did not finish in {}", shown(deadlines.slow_login())),
                 "a shell start-up file there may be waiting for something, or reading its input"

@@ -1,6 +1,6 @@
 //! How each named host is to be reached, whoever tries it.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use muster_job::Host;
 
@@ -54,13 +54,13 @@ impl<'a> Routes<'a> {
         }
     }
 
-    pub fn get(&self, host: usize, attempt: Attempt) -> Route {
+    pub fn get(&self, host: usize, attempt: Attempt, patience: Duration) -> Route {
         let destination = self.hosts[host].to_string();
         match (attempt, &self.surveyed[host], self.asking_group) {
             _ if self.is_here[host] => Route::Here,
             (Attempt::Beneath(_), Some(surveyed), _) => Route::Pinned(surveyed.pinned.clone()),
             (Attempt::Prompting, _, Some(group)) => Route::Prompting(destination, group),
-            _ => Route::Ssh(destination),
+            _ => Route::Ssh(destination, patience),
         }
     }
 }

@@ -50,7 +50,6 @@ pub fn pinned(target: &Pinned, deadlines: Deadlines) -> io::Result<(Command, Fil
         format!("StrictHostKeyChecking={checking}"),
         // ssh closes the descriptors that it inherits.
         format!("UserKnownHostsFile=/proc/{}/fd/{}", std::process::id(), keys.as_raw_fd()),
-        format!("ConnectTimeout={}", whole_seconds(deadlines.inner_connect())),
     ];
     let fixed = [
         "BatchMode=yes",
@@ -59,6 +58,8 @@ pub fn pinned(target: &Pinned, deadlines: Deadlines) -> io::Result<(Command, Fil
         "ConnectionAttempts=1",
         "ControlPath=none",
         "GlobalKnownHostsFile=/dev/null",
+        // At this level ssh says when it dials, and when it has a connection.
+        "LogLevel=DEBUG1",
         "ProxyCommand=none",
         "UpdateHostKeys=no",
         "VerifyHostKeyDNS=no",
@@ -75,11 +76,12 @@ fn command(options: &[String], destination: &str, deadlines: Deadlines) -> Comma
     let count = whole_seconds(deadlines.child_silence()).div_ceil(interval);
     let mut command = Command::new("ssh");
     command.args(["-T", "-oRemoteCommand=none", "-oClearAllForwardings=yes"]);
-    // At this level ssh says when it has logged in.
-    command.arg("-oLogLevel=VERBOSE");
+
     command.arg(format!("-oServerAliveInterval={interval}"));
     command.arg(format!("-oServerAliveCountMax={}", count.max(2)));
     command.args(options.iter().map(|option| format!("-o{option}")));
+    // At this level ssh says when it has logged in. Of two values, it takes the first.
+    command.arg("-oLogLevel=VERBOSE");
     command.args(["--", destination, REMOTE_COMMAND]);
     command
 }

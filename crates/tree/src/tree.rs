@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::deadlines::Deadlines;
-use crate::frames::{Down, Facts, Failure, Route, Terms, Up};
+use crate::frames::{Down, Facts, Failure, FailureKind, Route, Terms, Up};
 use crate::growth::{Attempt, Growth};
 use crate::routes::Routes;
 use crate::{Error, Loss, MAX_BACKLOG_BYTES, RELAY_WORD, Settings, loss, relay, spawn, wait};
@@ -34,6 +34,8 @@ struct Member {
     name: String,
     facts: Option<Facts>,
     loss: Option<Loss>,
+    /// Whether an attempt has used up part of its deadline.
+    was_silent: bool,
 }
 
 /// The hosts, known by their positions. Dropping it ends all that runs on them.
@@ -53,13 +55,13 @@ impl Tree {
         let (mut routes, growth) = Routes::new(hosts, settings.fan_out);
         let mut tree =
             Tree::plant(hosts.iter().map(Host::to_string), growth, settings, Vec::new())?;
-        tree.start_attempts(|host, attempt| routes.get(host, attempt));
+        tree.start_attempts(|host, attempt, patience| routes.get(host, attempt, patience));
         let patience = Instant::now() + tree.deadlines().child_silence();
         routes.place_the_rest(
             &mut tree.growth,
             settings.expires_at.unwrap_or(patience).min(patience),
         );
-        tree.settle(|host, attempt| routes.get(host, attempt))
+        tree.settle(|host, attempt, patience| routes.get(host, attempt, patience))
     }
 
     /// A tree of this machine alone.
@@ -67,7 +69,7 @@ impl Tree {
         let mut growth = Growth::new(1, 1, false);
         growth.place(0, None);
         let name = rustix::system::uname().nodename().to_string_lossy().into_owned();
-        Tree::plant([name].into_iter(), growth, settings, Vec::new())?.settle(|_, _| Route::Here)
+        Tree::plant([name].into_iter(), growth, settings, Vec::new())?.settle(|_, _, _| Route::Here)
     }
 
     /// Takes named sockets whose far ends have proved who they are, and call [`relay`](crate::relay).
@@ -78,7 +80,7 @@ impl Tree {
         let names = sockets.iter().map(|(name, _)| name.clone());
         let tree = Tree::plant(names, growth, settings, numbers.clone())?;
         drop(sockets);
-        tree.settle(|host, _| Route::Socket(numbers[host]))
+        tree.settle(|host, _, _| Route::Socket(numbers[host]))
     }
 
     /// Keeps what carries its sockets, and drops that after the tree has ended.
@@ -234,7 +236,8 @@ impl Tree {
         };
         let (top_relay, mut channel, terms) = start().map_err(Error::Start)?;
         channel.send_any(&Down::Welcome(None, terms));
-        let members = names.map(|name| Member { name, facts: None, loss: None }).collect();
+        let members =
+            names.map(|name| Member { name, facts: None, loss: None, was_silent: false }).collect();
         let settings = settings.clone();
         Ok(Tree {
             top_relay,
@@ -251,16 +254,20 @@ impl Tree {
         Deadlines(self.settings.host_timeout)
     }
 
-    fn start_attempts(&mut self, route: impl Fn(usize, Attempt) -> Route) {
+    fn start_attempts(&mut self, route: impl Fn(usize, Attempt, Duration) -> Route) {
         while let Some((host, attempt)) = self.growth.poll() {
             let parent = if let Attempt::Beneath(it) = attempt { Some(it as u32) } else { None };
-            let route = route(host, attempt);
+            let patience = match self.members[host].was_silent {
+                true => self.deadlines().second_silence(),
+                false => self.deadlines().child_silence(),
+            };
+            let route = route(host, attempt, patience);
             self.channel.send_any(&Down::Reach { parent, host: host as u32, route });
         }
         self.flush();
     }
 
-    fn settle(mut self, route: impl Fn(usize, Attempt) -> Route) -> Result<Tree, Error> {
+    fn settle(mut self, route: impl Fn(usize, Attempt, Duration) -> Route) -> Result<Tree, Error> {
         let mut give_up_at = None;
         while !self.growth.is_settled() && give_up_at.is_none_or(|time| Instant::now() < time) {
             if self.events.is_empty() || !self.settings.needs_all {
@@ -296,6 +303,7 @@ impl Tree {
     }
 
     fn handle_failure(&mut self, culprit: usize, failure: &Failure) {
+        self.members[culprit].was_silent |= failure.kind == FailureKind::Silent;
         for host in self.growth.handle_failed(culprit, loss::obstacle(failure)) {
             let loss = match self.facts(host) {
                 _ if host != culprit => Loss::beneath(self.name(host), self.name(culprit)),

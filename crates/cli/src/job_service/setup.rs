@@ -66,6 +66,12 @@ pub fn run(command: &OsStr, variables: &mut Variables, link: &mut Link) -> Resul
         let lines: Vec<_> = said.rsplit(MARK).next().unwrap_or_default().trim().lines().collect();
         let shown = lines[lines.len().saturating_sub(SHOWN_LINES)..].iter();
         let shown: String = shown.map(|line| format!("\n  | {line}")).collect();
+        if !said.contains(MARK) {
+            bail!(
+                "a start-up file of {} ended or replaced it before --setup ran{shown}",
+                program.display()
+            );
+        }
         bail!("the --setup command failed, or ended its shell{shown}");
     }
     apply_changes(variables, &read_variables(before)?, after);

@@ -9,20 +9,25 @@ use muster_wire::{Channel, Error};
 use rustix::event::PollFd;
 
 use super::login::{Login, Step};
-use super::process::Process;
+use super::process::{Milestone, Process};
 use crate::deadlines::Deadlines;
 use crate::frames::{Down, Failure, FailureKind, Route, Terms, Up};
 use crate::{RELAY_WORD, spawn, ssh};
 
-/// How long ssh gets to finish its complaint after its connection has closed.
+/// How long ssh gets to finish its complaint and tidy up, after its connection has closed.
 const LAST_WORDS: Duration = Duration::from_millis(200);
 
+/// How long a login may show no progress.
+#[derive(Clone, Copy)]
+enum Patience {
+    Top(Duration),
+    Inner,
+    /// The host is known to be alive, or a person may be typing.
+    Long,
+}
+
 enum Stage {
-    /// Whether the host is known to be alive, or a person may be typing.
-    Login {
-        login: Login,
-        is_patient: bool,
-    },
+    Login(Login, Patience),
     Open(Channel<(), ()>),
     Over(FailureKind),
 }
@@ -40,11 +45,11 @@ pub struct Child {
 impl Child {
     pub fn start(host: u32, route: &Route, terms: &Terms, now: Duration) -> io::Result<Child> {
         let deadlines = terms.deadlines;
-        let log_in = |command, known_keys, is_patient| {
+        let log_in = |command, known_keys, patience| {
             let script = ssh::script(RELAY_WORD, terms)?;
             let (process, reader, writer) = spawn_piped(command)?;
             let login = Login::new(reader, writer, script, known_keys)?;
-            io::Result::Ok((Stage::Login { login, is_patient }, Some(process)))
+            io::Result::Ok((Stage::Login(login, patience), Some(process)))
         };
         let (stage, process) = match route {
             Route::Here => {
@@ -56,15 +61,15 @@ impl Child {
                 spawn::block_signals();
                 (open(Channel::new(spawn::adopt(*number)), host, terms), None)
             }
-            Route::Ssh(destination) => {
-                log_in(ssh::unattended(destination, deadlines), None, false)?
+            Route::Ssh(destination, patience) => {
+                log_in(ssh::unattended(destination, deadlines), None, Patience::Top(*patience))?
             }
             Route::Prompting(destination, group) => {
-                log_in(ssh::prompting(destination, *group, deadlines), None, true)?
+                log_in(ssh::prompting(destination, *group, deadlines), None, Patience::Long)?
             }
             Route::Pinned(target) => {
                 let (command, known_keys) = ssh::pinned(target, deadlines)?;
-                log_in(command, Some(known_keys), false)?
+                log_in(command, Some(known_keys), Patience::Inner)?
             }
         };
         Ok(Child { host, stage, process, heard_at: now, now })
@@ -81,7 +86,7 @@ impl Child {
 
     pub fn add_interests<'a>(&'a self, reads: bool, interests: &mut Vec<PollFd<'a>>) {
         match &self.stage {
-            Stage::Login { login, .. } => interests.extend(login.interests()),
+            Stage::Login(login, _) => interests.extend(login.interests()),
             Stage::Open(channel) => interests.extend(channel.interests(reads)),
             Stage::Over(_) => {}
         }
@@ -90,7 +95,7 @@ impl Child {
 
     pub fn flush(&mut self) {
         match &mut self.stage {
-            Stage::Login { login, .. } => {
+            Stage::Login(login, _) => {
                 if login.flush() {
                     self.heard_at = self.now;
                 }
@@ -102,13 +107,17 @@ impl Child {
 
     /// Reads what has arrived, and hands each frame to `handle` with its encoding.
     pub fn hear(&mut self, now: Duration, terms: &Terms, handle: impl FnMut(Up, &[u8])) {
+        let before = self.milestone();
         self.process.iter_mut().for_each(Process::hear);
-        if let Stage::Login { login, is_patient } = &mut self.stage {
+        let milestone = self.milestone();
+        if let Stage::Login(login, patience) = &mut self.stage {
             let step = login.hear();
-            if step != Step::Nothing {
+            if step != Step::Nothing || milestone != before {
                 self.heard_at = now;
             }
-            *is_patient |= step != Step::Nothing || self.process.iter().any(Process::has_logged_in);
+            if step != Step::Nothing || milestone == Milestone::LoggedIn {
+                *patience = Patience::Long;
+            }
             let closed = Stage::Over(FailureKind::Closed);
             self.stage = match (step, std::mem::replace(&mut self.stage, closed)) {
                 (Step::Failed(sentence), _) => Stage::Over(FailureKind::Other(sentence)),
@@ -116,7 +125,7 @@ impl Child {
                     self.process.iter_mut().for_each(|process| process.quote(&line));
                     Stage::Over(FailureKind::Closed)
                 }
-                (Step::Ready, Stage::Login { login, .. }) => match login.into_channel() {
+                (Step::Ready, Stage::Login(login, _)) => match login.into_channel() {
                     Ok(channel) => open(channel, self.host, terms),
                     Err(error) => Stage::Over(FailureKind::Other(error.to_string())),
                 },
@@ -129,7 +138,7 @@ impl Child {
             Ok(Heard::Bytes) => return self.heard_at = now,
             Ok(Heard::Farewell) => {
                 self.process.iter_mut().for_each(Process::spare_group);
-                self.process = None;
+
                 FailureKind::Closed
             }
             Err(Error::Closed) => FailureKind::Closed,
@@ -144,11 +153,18 @@ impl Child {
     /// When it will have failed, unless it is heard from.
     pub fn deadline(&self, deadlines: Deadlines) -> Duration {
         self.heard_at.saturating_add(match self.stage {
-            Stage::Login { is_patient: true, .. } => deadlines.slow_login(),
-            Stage::Login { .. } | Stage::Open(_) => deadlines.child_silence(),
+            Stage::Login(_, Patience::Long) => deadlines.slow_login(),
+            Stage::Login(_, Patience::Top(patience)) => patience,
+            Stage::Login(..) if self.milestone() == Milestone::Dialing => deadlines.inner_connect(),
+            Stage::Login(..) => deadlines.inner_silence(),
+            Stage::Open(_) => deadlines.child_silence(),
             Stage::Over(_) if self.process.iter().any(|it| it.interest().is_some()) => LAST_WORDS,
             Stage::Over(_) => Duration::ZERO,
         })
+    }
+
+    fn milestone(&self) -> Milestone {
+        self.process.as_ref().map_or(Milestone::Started, Process::milestone)
     }
 
     /// Why it is to be dropped, if it is.
@@ -161,8 +177,8 @@ impl Child {
                 self.heard_at = now;
                 return None;
             }
-            Stage::Login { is_patient: true, .. } => FailureKind::Stuck,
-            Stage::Login { .. } | Stage::Open(_) => FailureKind::Silent,
+            Stage::Login(_, Patience::Long) => FailureKind::Stuck,
+            Stage::Login(..) | Stage::Open(_) => FailureKind::Silent,
             Stage::Over(kind) => kind.clone(),
         };
         Some(Failure {

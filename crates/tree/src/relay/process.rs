@@ -12,26 +12,44 @@ use crate::ssh::MARK;
 const KEPT_BYTES: usize = 4096;
 const SHOWN_LINES: usize = 16;
 
-const LOGGED_IN: &str = "Authenticated to ";
+/// How far an ssh has come.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Milestone {
+    Started,
+    Dialing,
+    Connected,
+    LoggedIn,
+}
 
-/// How the lines start that ssh adds at the log level that muster sets.
+const ANNOUNCEMENTS: [(&str, Milestone); 3] = [
+    ("debug1: Connecting to ", Milestone::Dialing),
+    ("debug1: Connection established", Milestone::Connected),
+    ("Authenticated to ", Milestone::LoggedIn),
+];
+
+/// How the lines start that ssh adds at the log levels that muster sets.
 const VERBOSE: [&str; 5] =
-    [LOGGED_IN, "Transferred: ", "Bytes per second: ", "Authenticated using ", "OpenSSH_"];
+    ["Authenticated ", "Transferred: ", "Bytes per second: ", "debug1: ", "OpenSSH_"];
 
 /// Dropping it kills the process, and the group that it leads unless that has been spared.
 pub struct Process {
     child: Child,
     errors: Option<ChildStderr>,
     said: Vec<u8>,
-    has_logged_in: bool,
+    milestone: Milestone,
     spares_group: bool,
 }
 
 impl Process {
     pub fn new(mut child: Child) -> io::Result<Process> {
         let errors = child.stderr.take();
-        let process =
-            Process { child, errors, said: Vec::new(), has_logged_in: false, spares_group: false };
+        let process = Process {
+            child,
+            errors,
+            said: Vec::new(),
+            milestone: Milestone::Started,
+            spares_group: false,
+        };
         process.errors.iter().try_for_each(|errors| ioctl_fionbio(errors, true))?;
         Ok(process)
     }
@@ -49,7 +67,11 @@ impl Process {
             Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {}
             _ => self.errors = None,
         }
-        self.has_logged_in |= memchr::memmem::find(&self.said, LOGGED_IN.as_bytes()).is_some();
+        for (phrase, milestone) in ANNOUNCEMENTS {
+            if memchr::memmem::find(&self.said, phrase.as_bytes()).is_some() {
+                self.milestone = self.milestone.max(milestone);
+            }
+        }
         self.said.drain(..self.said.len().saturating_sub(KEPT_BYTES));
     }
 
@@ -58,9 +80,8 @@ impl Process {
         self.said.splice(..0, line.bytes().chain([b'\n']));
     }
 
-    /// Whether ssh has said that the host let it in.
-    pub fn has_logged_in(&self) -> bool {
-        self.has_logged_in
+    pub fn milestone(&self) -> Milestone {
+        self.milestone
     }
 
     /// Its last lines, less the banner and chatter of a login that worked.
