@@ -8,9 +8,9 @@ use crate::line::{Line, MAX_LINE_BYTES};
 const MAX_KEY_BYTES: usize = 64;
 const MAX_VALUE_BYTES: usize = 1024;
 
-/// MPICH 4 reads lines of 1,024 bytes, which must hold the rest of the answer too. Without the
-/// mapping, libraries swap host names through the store.
-const MAX_MAPPING_BYTES: usize = 980;
+/// MPICH 4.0.2 crashes on a longer value, whatever limit it was told. Without the mapping,
+/// libraries find their neighbours through the store.
+const MAX_MAPPING_BYTES: usize = 673;
 
 /// MPICH stores about ten keys a rank; this many is a runaway loop.
 const MAX_PUTS_PER_RANK: u32 = 4096;

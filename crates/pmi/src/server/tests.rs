@@ -46,7 +46,7 @@ fn hosts_with_equal_counts_share_an_entry_of_the_mapping() {
 }
 
 #[test]
-fn the_mapping_is_whole_or_absent_and_its_answer_fits_mpichs_line() {
+fn the_mapping_is_whole_or_absent_and_never_too_long_for_mpich_4() {
     let answer = |ranks_per_host: &[u32]| {
         let request = "cmd=get kvsname=k key=PMI_process_mapping\n";
         match say(&mut server(ranks_per_host, &[0]), 0, request).remove(0) {
@@ -59,11 +59,8 @@ fn the_mapping_is_whole_or_absent_and_its_answer_fits_mpichs_line() {
         let uneven: Vec<_> = (0..host_count).map(|host| 1 + host % 2).collect();
         let line = answer(&uneven);
         let last_entry = format!(",({},1,{}))\n", host_count - 1, uneven.last().unwrap());
-        assert!(line.len() < 1024);
-        assert!(
-            line.ends_with(&last_entry) || host_count > 100 && line.contains("rc=-1"),
-            "{line}"
-        );
+        assert!(line.split_once("value=").unwrap().1.trim_end().len() <= 673);
+        assert!(line.ends_with(&last_entry) || host_count > 70 && line.contains("rc=-1"), "{line}");
     }
 }
 
