@@ -48,6 +48,7 @@ pub const FOR_HOSTS: &[Package] = &[
 
 pub const FOR_HOST_TESTS: &[Package] = &[
     Package("fish", Sign::Program("fish")),
+    Package("libfabric-dev", Sign::PkgConfig("libfabric")),
     Package("libmpich-dev", Sign::PkgConfig("mpich")),
     Package("libopenmpi-dev", Sign::PkgConfig("ompi-c")),
     Package("mpich", Sign::Program("mpicc.mpich")),

@@ -9,7 +9,7 @@ use crate::memory::Memory;
 use crate::remote::{Carrier, Remote};
 use crate::secret::Secret;
 use crate::station::NATIVE_FORMAT;
-use crate::{Endpoint, Error, FORMAT_VERSION, Peer, Roster, Settings, Transport, tcp};
+use crate::{Endpoint, Error, FORMAT_VERSION, Peer, Roster, Settings, Transport, fabric, tcp};
 use std::rc::Rc;
 
 const TERMS_KEY: &str = "muster-terms";
@@ -124,7 +124,7 @@ fn open_carrier(membership: Membership) -> Result<Opened, Error> {
     }
     match membership.settings.transport {
         Transport::Auto | Transport::Tcp => tcp::open(membership),
-        Transport::Ofi => Err(Error::Unreachable("libfabric is not supported".to_owned())),
+        Transport::Ofi => fabric::open(membership),
     }
 }
 

@@ -11,6 +11,7 @@ mod arena;
 mod copy;
 mod doorbell;
 mod endpoint;
+mod fabric;
 mod frame;
 mod handout;
 mod idle;

@@ -5,7 +5,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod collectives;
 mod doctor;
+mod fabric;
 mod files;
 mod harness;
 mod launch;

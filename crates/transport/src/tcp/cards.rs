@@ -63,7 +63,7 @@ impl Cards {
 }
 
 /// The kernel allows any bytes in a name, and a launcher's store does not.
-fn own_host_name() -> String {
+pub fn own_host_name() -> String {
     let is_unfit = |letter: char| !letter.is_ascii_alphanumeric() && !".-".contains(letter);
     rustix::system::uname().nodename().to_string_lossy().replace(is_unfit, "_")
 }

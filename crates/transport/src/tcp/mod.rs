@@ -13,6 +13,9 @@ mod meeting;
 mod shared;
 mod system;
 
+pub use cards::own_host_name;
+pub use system::{make_room_for_connections, spawn_prompt_thread};
+
 use crate::joining::{Membership, Opened};
 use crate::remote::{Carrier, Ended};
 use crate::{Error, Peer, while_trying};
