@@ -5,6 +5,7 @@
 
 mod contender;
 mod footprint;
+mod hosts;
 mod table;
 mod timed;
 
@@ -60,6 +61,10 @@ enum Group {
     TcpReductions,
     /// Whole jobs that do nothing
     Start,
+    /// A whole MPI job on 16 test hosts over ssh, beside MPICH
+    Ssh,
+    /// muster alone: its start and its controller at 8, 32 and 128 test hosts
+    Scale,
     /// muster alone: memory and idle CPU time
     Footprint,
 }
@@ -86,7 +91,7 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     let muster = options.muster.as_ref().map(std::path::absolute).transpose()?;
     let contenders = chosen_or_all(&options.contenders)
         .iter()
-        .filter(|&&name| name == Name::Muster || groups != [Group::Footprint])
+        .filter(|&&name| name == Name::Muster || groups.iter().any(|group| group.is_for(name)))
         .map(|&name| Contender::prepare(shell, name, &folder, muster.as_deref()))
         .collect::<Result<Vec<_>>>()?;
 
@@ -94,7 +99,12 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     let mut table = Table::new(contenders.iter().map(|contender| contender.name).collect());
     let mut failures = 0;
     for job in groups.iter().flat_map(|group| group.jobs(cores, &options.sizes)) {
-        failures += alternate(&job, &contenders, options.rounds, cores, &mut table);
+        eprintln!("Measuring {job}");
+        let measure = |contender: &Contender| job.measure(contender, cores, &mut table);
+        failures += take_turns(contenders.iter().collect(), options.rounds, measure);
+    }
+    if groups.contains(&Group::Ssh) {
+        failures += hosts::race(shell, &contenders, options.rounds, &mut table)?;
     }
     if !table.is_empty() {
         let rounds = options.rounds;
@@ -103,6 +113,9 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     }
 
     let muster = contenders.iter().find(|contender| contender.name == Name::Muster);
+    if let Some(muster) = muster.filter(|_| groups.contains(&Group::Scale)) {
+        hosts::print_scales(shell, muster, options.rounds)?;
+    }
     if let Some(muster) = muster.filter(|_| groups.contains(&Group::Footprint)) {
         footprint::print(shell, muster, &folder)?;
     }
@@ -117,20 +130,17 @@ fn chosen_or_all<T: ValueEnum>(chosen: &[T]) -> &[T] {
 /// A peer drops out of a job at this many failed rounds.
 const PEER_FAILURES: usize = 5;
 
-/// Gives the contenders their turns at `job`, and returns how many of them dropped out.
-fn alternate(
-    job: &Job,
-    contenders: &[Contender],
+/// Gives the contenders their turns at one job, and returns how many of them dropped out.
+fn take_turns(
+    mut remaining: Vec<&Contender>,
     rounds: u16,
-    cores: usize,
-    table: &mut Table,
+    mut measure: impl FnMut(&Contender) -> Result<()>,
 ) -> usize {
-    eprintln!("Measuring {job}");
-    let mut remaining: Vec<_> = contenders.iter().collect();
+    let starters = remaining.len();
     let mut failed = Vec::new();
     for _ in 0..rounds {
         remaining.retain(|contender| {
-            let Err(error) = job.measure(contender, cores, table) else { return true };
+            let Err(error) = measure(contender) else { return true };
             eprintln!("{} failed: {error:#}", contender.name);
             failed.push(contender.name);
             // Some peers' launchers hang now and then, which should cost them one round and no more.
@@ -140,10 +150,18 @@ fn alternate(
         // So that nobody always runs in the wake of the same rival.
         remaining.reverse();
     }
-    contenders.len() - remaining.len()
+    starters - remaining.len()
 }
 
 impl Group {
+    fn is_for(self, peer: Name) -> bool {
+        match self {
+            Self::Ssh => peer == Name::Mpich,
+            Self::Scale | Self::Footprint => false,
+            _ => true,
+        }
+    }
+
     fn jobs(self, cores: usize, sizes: &[u32]) -> Vec<Job> {
         let name = self.to_possible_value().expect("no group is hidden").get_name().to_owned();
         let (over_tcp, mode) =
@@ -162,7 +180,7 @@ impl Group {
             | Self::Unaligned => rows(2, vec![mode]),
             Self::Crowded => rows(4 * cores, vec![mode]),
             Self::Start => vec![job(2, Work::Init), job(16, Work::Init), job(64, Work::True)],
-            Self::Footprint => Vec::new(),
+            Self::Ssh | Self::Scale | Self::Footprint => Vec::new(),
         }
     }
 }

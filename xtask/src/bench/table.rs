@@ -12,7 +12,7 @@ fn target(row: &str) -> f64 {
         "tcp-latency-8B" => 0.9,
         "tcp-stream-8B" => 0.5,
         _ if row.starts_with("init,") => 0.1,
-        _ if row.starts_with("/bin/true,") => 0.7,
+        _ if row.starts_with("/bin/true,") || row.starts_with("ssh,") => 0.7,
         _ => 1.0,
     }
 }
@@ -60,6 +60,11 @@ impl Row {
 
     fn cell(&self, contender: Name) -> String {
         match self.ascending(|name| name == contender).as_slice() {
+            [] if self.name.starts_with("ssh,")
+                && matches!(contender, Name::Openmpi | Name::Intel) =>
+            {
+                String::new()
+            }
             [] => "failed".to_owned(),
             times => format!("{} ({})", figure(times[0]), figure(times[times.len() / 2])),
         }
