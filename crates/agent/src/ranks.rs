@@ -79,6 +79,7 @@ impl Ranks {
             let mut environment = Environment::new(std::env::vars_os(), &program.environment);
             let slurm_shares = slurm::take_over(
                 &mut environment,
+                &assignment.host_names,
                 &assignment.ranks_per_host,
                 host_position(assignment),
             );

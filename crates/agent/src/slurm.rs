@@ -22,6 +22,7 @@ pub struct Shares {
 /// Sets what the ranks of `host` have in common, and takes out what each gets its own of.
 pub fn take_over(
     environment: &mut Environment,
+    names: &[String],
     ranks_per_host: &[u32],
     host: usize,
 ) -> Option<Shares> {
@@ -38,9 +39,14 @@ pub fn take_over(
         common.extend(names.iter().map(|name| (*name, value.clone())));
     };
     set(&["SLURM_NPROCS", "SLURM_NTASKS", "SLURM_STEP_NUM_TASKS"], size.to_string());
-    set(&["SLURM_STEP_TASKS_PER_NODE", "SLURM_TASKS_PER_NODE"], compress(ranks_per_host));
+    set(&["SLURM_STEP_TASKS_PER_NODE"], compress(ranks_per_host));
     set(&["SLURM_NNODES", "SLURM_STEP_NUM_NODES"], ranks_per_host.len().to_string());
     set(&["SLURM_DISTRIBUTION"], "block".to_owned());
+    // Programs look for rank 0 on the first node listed. Slurm's ranges are kept if they are right.
+    let listed = muster_job::expand_host_names(&text("SLURM_STEP_NODELIST").unwrap_or_default());
+    if !listed.is_ok_and(|listed| listed == names) {
+        set(&["SLURM_STEP_NODELIST"], names.join(","));
+    }
     if text("SLURM_NTASKS_PER_NODE").is_some() {
         set(&["SLURM_NTASKS_PER_NODE"], ranks_per_host.iter().max()?.to_string());
     }
@@ -61,14 +67,9 @@ pub fn take_over(
     };
     environment.set(&common);
     shares.gpu_lists.iter().for_each(|(name, _)| environment.remove([*name]));
-    // Sites set the last for srun's sake; Intel MPI would then look for Slurm's PMI and not ours.
-    environment.remove([
-        MARK,
-        "SLURM_LOCALID",
-        "SLURM_PROCID",
-        "SLURM_TASK_PID",
-        "I_MPI_PMI_LIBRARY",
-    ]);
+    environment.remove([MARK, "SLURM_LOCALID", "SLURM_PROCID", "SLURM_TASK_PID"]);
+    // With these, Intel MPI would look for Slurm's PMI, and guess wrongly which ranks share a node.
+    environment.remove(["I_MPI_PMI_LIBRARY", "SLURM_TASKS_PER_NODE"]);
     Some(shares)
 }
 
@@ -113,7 +114,7 @@ mod tests {
 
     fn gpus_of_three_ranks(request: &str) -> Vec<String> {
         let mut environment = in_step(&format!("CUDA_VISIBLE_DEVICES=4,5,6,7 {request}"));
-        let shares = take_over(&mut environment, &[3], 0).unwrap();
+        let shares = take_over(&mut environment, &[], &[3], 0).unwrap();
         let first = |local_rank| {
             shares.variables(&Identity { local_rank, ..Default::default() }).remove(0).1
         };
@@ -132,7 +133,7 @@ mod tests {
         let threads = |more: &str, ranks| {
             let mut environment =
                 in_step(&format!("SLURM_CPUS_PER_TASK=4 SLURM_CPUS_ON_NODE=8 {more}"));
-            take_over(&mut environment, &[ranks], 0).unwrap();
+            take_over(&mut environment, &[], &[ranks], 0).unwrap();
             environment.thread_count()
         };
         assert_eq!([1, 2, 4, 16].map(|ranks| threads("", ranks)), [4, 4, 2, 1]);

@@ -1,6 +1,6 @@
 //! muster inside a real Slurm allocation.
 
-use crate::support::{Run, Slurm, mpi_program, wait_until};
+use crate::support::{OtherMpi, Run, Slurm, mpi_program, wait_until};
 
 /// `muster run` with ordered output, whose ranks print `words`.
 fn echo(flags: &str, words: &str) -> String {
@@ -27,7 +27,7 @@ fn a_job_takes_the_allocations_layout_with_no_ssh_and_no_muster_on_the_nodes() {
 #[test]
 fn ranks_get_their_threads_their_gpus_and_slurms_variables_as_from_srun() {
     let slurm = Slurm::with_muster(2);
-    let layout = "$SLURM_PROCID/$SLURM_NTASKS/$SLURM_LOCALID/$SLURM_NODEID/$SLURM_TASKS_PER_NODE/\
+    let layout = "$SLURM_PROCID/$SLURM_NTASKS/$SLURM_LOCALID/$SLURM_NODEID/$SLURM_STEP_TASKS_PER_NODE/\
                   $SLURMD_NODENAME/$SLURM_CPUS_PER_TASK/$CUDA_VISIBLE_DEVICES";
     let by_srun = format!("srun sh -c 'echo {layout}' | sort | paste -s -d ' '\n");
     for flags in ["-n3 -c2 --gpus-per-task=1", "-n4 --gpus-per-node=2", "--gpus=5"] {
@@ -42,6 +42,28 @@ fn ranks_get_their_threads_their_gpus_and_slurms_variables_as_from_srun() {
     assert_eq!(output, "3/0,1 3/2,3 3/0,1 3/2,3\n2/0,1 2/2,3 2/0,1\n");
     let one_node = echo("--hosts host3", "$CUDA_VISIBLE_DEVICES");
     assert_eq!(slurm.allocate("-N2 --gpus=8", &one_node).succeed(), "0,1,2,3\n");
+}
+
+#[test]
+fn slurms_variables_do_not_mislead_a_job_of_uneven_layout() {
+    let slurm = Slurm::with_muster(2);
+    let program = slurm.install(&OtherMpi::Intel.program("judges/exchange.c"));
+    let lines = echo("--hosts host3:1,host2:1", "$SLURM_STEP_NODELIST")
+        + &format!("muster run --hosts host2:3,host3:1 {}", program.display());
+    let mut command = slurm.allocate("-N2 -n4", &lines);
+    let output = command.envs(OtherMpi::Intel.variables()).succeed();
+    assert!(output.starts_with("host3,host2 host3,host2\n4 ranks agree on Intel"), "{output}");
+}
+
+#[test]
+fn files_reach_the_nodes_and_come_back() {
+    let slurm = Slurm::with_muster(2);
+    let lines = "head -c 8000000 /dev/urandom > /tmp/data
+                 muster cp /tmp/data /tmp/copy
+                 muster gather /tmp/copy back
+                 for copy in $(find back -type f); do cmp /tmp/data $copy; echo same; done";
+    let output = slurm.allocate("-N2", lines).succeed();
+    assert!(output.ends_with("same\nsame\n"), "{output}");
 }
 
 #[test]
