@@ -65,10 +65,14 @@ impl Gathering {
         let sources = self.sources.iter().map(remote).collect();
         let senders = survey(&mut session, &Ask::Survey(sources, token))?;
         drop(markers);
+        let found_none = senders.iter().all(|(_, total)| total.is_none());
         target.receive(&mut session, senders.into_iter().map(|(host, _)| host).collect())?;
         if self.layout == Layout::ByHost {
             // Only an empty one goes.
             folders.iter().for_each(|folder| drop(fs::remove_dir(folder)));
+        }
+        if found_none && session.report.succeeded() {
+            session.report.here.errors.add("no host has anything to gather");
         }
         Ok(session.close())
     }

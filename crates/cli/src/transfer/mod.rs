@@ -3,7 +3,7 @@
 pub mod bar;
 pub mod summary;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
@@ -82,6 +82,7 @@ pub struct Gather {
 impl Copy {
     pub fn run(mut self) -> Result<ExitCode> {
         let target = if self.paths.len() > 1 { self.paths.pop() } else { None };
+        target.as_deref().map(refuse_host_prefix).transpose()?;
         let sources =
             Sources::new(&self.paths, target.as_deref(), &here()?, Distribution::Everywhere)?;
         self.flags.transfer(Direction::Out, |tree, observer| sources.send(tree, observer))
@@ -90,6 +91,7 @@ impl Copy {
 
 impl Scatter {
     pub fn run(self) -> Result<ExitCode> {
+        refuse_host_prefix(&self.target)?;
         let sources =
             Sources::new(&self.sources, Some(&self.target), &here()?, Distribution::InTurn)?;
         self.flags.transfer(Direction::Out, |tree, observer| sources.send(tree, observer))
@@ -131,6 +133,18 @@ impl Flags {
         }
         Ok(if report.succeeded() { ExitCode::SUCCESS } else { OWN_FAILURE.into() })
     }
+}
+
+/// Whoever is used to scp writes `host:folder`, which would make a folder of that name.
+fn refuse_host_prefix(target: &Path) -> Result<()> {
+    if target.iter().next().is_some_and(|first| first.as_encoded_bytes().contains(&b':')) {
+        let target = target.display();
+        bail!(
+            "the target {target} seems to name a host\n  \
+             give the path alone and the hosts with --hosts, or write ./{target} if it is a path"
+        );
+    }
+    Ok(())
 }
 
 fn here() -> Result<PathBuf> {

@@ -157,6 +157,14 @@ fn a_host_that_is_cut_off_during_a_copy_is_named() {
 }
 
 #[test]
+fn a_target_in_the_style_of_scp_is_refused() {
+    let hosts = Hosts::new(1);
+    let finished = hosts.muster(&["cp", "--hosts", "host1", "/etc/hosts", "host1:/tmp"]).finish();
+    assert!(finished.stderr.contains("seems to name a host"), "{finished:?}");
+    assert_eq!(names_in(hosts.host(1), "."), "\n");
+}
+
+#[test]
 fn the_progress_bar_is_for_terminals_alone() {
     let hosts = Hosts::new(2);
     let lines = r#"

@@ -109,7 +109,7 @@ fn step(
         }
         (Ask::Survey(sources, token), State::Idle) => outbound::survey(&sources, token)?,
         (Ask::SurveyWritten(token), State::Idle) => {
-            outbound::surveyed(holdings.written()?, Outcome::default(), token)
+            outbound::survey_written(holdings.written()?, token)
         }
         (Ask::Discard, State::Sent) => {
             holdings.discard_written();

@@ -22,6 +22,7 @@ pub fn survey(sources: &[RemotePath], token: Token) -> Result<(State, Option<Ans
         }
     }
     check_names(&items)?;
+    let has_any = !items.is_empty();
     items.retain(|item| {
         let is_there = token.mark_on(item.origin()) == Some(Layout::Merged as usize);
         if is_there {
@@ -29,7 +30,7 @@ pub fn survey(sources: &[RemotePath], token: Token) -> Result<(State, Option<Ans
         }
         !is_there
     });
-    Ok(surveyed(items, outcome, token))
+    Ok(surveyed(items, has_any, outcome, token))
 }
 
 /// The items, or none for a wildcard that matches nothing.
@@ -55,9 +56,19 @@ fn find(source: &RemotePath) -> Result<Option<Vec<Item>>, Error> {
     Ok(Some(items).filter(|items| !items.is_empty()))
 }
 
-/// Measures `items`, leaving out the folders that the controller is gathering into.
-pub fn surveyed(items: Vec<Item>, mut outcome: Outcome, token: Token) -> (State, Option<Answer>) {
+/// Measures what a job wrote.
+pub fn survey_written(items: Vec<Item>, token: Token) -> (State, Option<Answer>) {
     let has_any = !items.is_empty();
+    surveyed(items, has_any, Outcome::default(), token)
+}
+
+/// Measures `items`, leaving out the folders that the controller is gathering into.
+fn surveyed(
+    items: Vec<Item>,
+    has_any: bool,
+    mut outcome: Outcome,
+    token: Token,
+) -> (State, Option<Answer>) {
     let mut walk = Walk::new(items);
     let (mut total, marked) = walk.clone().survey(token);
     if !marked.is_empty() {

@@ -229,7 +229,9 @@ fn what_a_wildcard_matched_stays_in_the_name() {
     let report = gather(&scratch, "[a] b", "out/r*/log", "t", Layout::ByHost);
     assert_eq!(scratch.list("t"), "a/r1/log=1 a/r2/log=2");
     assert!(report.succeeded() && report.hosts[1].outcome.skipped.count == 1);
-    assert!(!gather(&scratch, "[a] b", "out", "t", Layout::ByHost).succeeded());
+    for source in ["out", "none*"] {
+        assert!(!gather(&scratch, "[a] b", source, "t", Layout::ByHost).succeeded());
+    }
 }
 
 #[test]
