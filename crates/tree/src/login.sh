@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC3067,SC2012
+# shellcheck shell=sh disable=SC2154,SC3067,SC2012,SC2317
 # Runs on a host after the login, with the variables that ssh.rs puts before it. It comes on standard
 # input, where more follows only after it has printed "send" or "ready", which its last line does.
 
@@ -16,8 +16,12 @@ become() {
     exec "$1" "$relay_word"
 }
 
+is_same_build() {
+    [ -s "$1" ] && "$1" "$probe_word" "$build" </dev/null >/dev/null 2>&1
+}
+
 become_if_same_build() {
-    [ -s "$1" ] && "$1" "$probe_word" "$build" </dev/null >/dev/null 2>&1 && become "$1"
+    is_same_build "$1" && become "$1"
 }
 
 # These two call $1 with each folder that may hold copies.
@@ -62,11 +66,15 @@ make_copy() {
     [ "$(wc -c <"$part")" -eq "$size" ] || fail "muster's copy in $1 was cut short"
     "$part" "$probe_word" "$build" </dev/null >&2 ||
         fail "this build of muster does not run there; a release's package needs only glibc 2.28"
-    mv -f "$part" "$1/muster-$build" || fail "cannot keep a copy of muster in $1"
+    # Over NFS, replacing a good copy would kill the hosts that already run it.
+    copy=$1/muster-$build
+    ln "$part" "$copy" 2>/dev/null || { [ -O "$copy" ] && is_same_build "$copy"; } ||
+        mv -f "$part" "$copy" || fail "cannot keep a copy of muster in $1"
+    rm -f "$part"
     trap - EXIT HUP PIPE TERM
     ls -t "$1" | tail -n +9 | while read -r old; do rm -f "$1/$old"; done
     find "$1" -name '.part.*' -mtime +0 -exec rm -f {} + 2>/dev/null
-    become "$1/muster-$build"
+    become "$copy"
 }
 
 main() {

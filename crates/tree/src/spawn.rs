@@ -7,6 +7,7 @@ use std::process::Command;
 
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{Signal, getpgrp, set_parent_process_death_signal, setsid};
+use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcgetpgrp, tcsetattr};
 
 use crate::build_id::OWN_BINARY;
 
@@ -45,21 +46,38 @@ pub fn share_terminal(command: &mut Command, group: i32) {
 /// Keeps the signals that a user sends to a job away from this thread, and what it starts.
 pub fn block_signals() {
     use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
+    block(&[SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2]);
+}
+
+fn block(signals: &[i32]) {
     // SAFETY: a set is plain integers, and the old mask is not asked for.
     unsafe {
         let mut set = std::mem::zeroed();
         libc::sigemptyset(&mut set);
-        for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2] {
+        for &signal in signals {
             libc::sigaddset(&mut set, signal);
         }
         libc::pthread_sigmask(libc::SIG_BLOCK, &set, std::ptr::null_mut());
     }
 }
 
+/// Lets the terminal show what is typed again, after an ssh was killed while it asked for a secret.
+pub fn restore_echo() -> std::io::Result<()> {
+    let terminal = File::open("/dev/tty")?;
+    let mut settings = tcgetattr(&terminal)?;
+    // A shell that has taken over already, and edits lines itself, is left alone.
+    if settings.local_modes & (LocalModes::ICANON | LocalModes::ECHO) == LocalModes::ICANON {
+        settings.local_modes |= LocalModes::ECHO;
+        block(&[libc::SIGTTOU]);
+        tcsetattr(&terminal, OptionalActions::Now, &settings)?;
+    }
+    Ok(())
+}
+
 /// This process's group, if an ssh in it could put a question to the user.
 pub fn group_that_may_ask() -> Option<i32> {
-    let in_foreground = File::open("/dev/tty")
-        .is_ok_and(|terminal| rustix::termios::tcgetpgrp(terminal) == Ok(getpgrp()));
+    let in_foreground =
+        File::open("/dev/tty").is_ok_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()));
     (in_foreground || std::env::var_os("SSH_ASKPASS").is_some()).then(|| getpgrp().as_raw_pid())
 }
 

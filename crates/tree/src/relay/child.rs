@@ -51,7 +51,7 @@ impl Child {
             let login = Login::new(reader, writer, script, known_keys)?;
             io::Result::Ok((Stage::Login(login, patience), Some(process)))
         };
-        let (stage, process) = match route {
+        let (stage, mut process) = match route {
             Route::Here => {
                 let (process, reader, writer) = spawn_piped(spawn::own_binary(RELAY_WORD))?;
                 (open(Channel::over_pipes(reader, writer, Vec::new())?, host, terms), Some(process))
@@ -72,6 +72,9 @@ impl Child {
                 log_in(command, Some(known_keys), Patience::Inner)?
             }
         };
+        if matches!(route, Route::Prompting(..)) {
+            process.iter_mut().for_each(Process::allow_prompts);
+        }
         Ok(Child { host, stage, process, heard_at: now, now })
     }
 

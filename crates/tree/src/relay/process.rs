@@ -38,6 +38,7 @@ pub struct Process {
     said: Vec<u8>,
     milestone: Milestone,
     spares_group: bool,
+    may_prompt: bool,
 }
 
 impl Process {
@@ -49,6 +50,7 @@ impl Process {
             said: Vec::new(),
             milestone: Milestone::Started,
             spares_group: false,
+            may_prompt: false,
         };
         process.errors.iter().try_for_each(|errors| ioctl_fionbio(errors, true))?;
         Ok(process)
@@ -95,6 +97,11 @@ impl Process {
         lines.replace(|character: char| character.is_control() && character != '\n', " ")
     }
 
+    /// Notes that it shares the user's terminal.
+    pub fn allow_prompts(&mut self) {
+        self.may_prompt = true;
+    }
+
     /// A jump host's ssh may now serve a connection that the user's `ControlPersist` keeps.
     pub fn spare_group(&mut self) {
         self.spares_group = true;
@@ -109,5 +116,8 @@ impl Drop for Process {
         }
         let _ = self.child.kill();
         let _ = self.child.wait();
+        if self.may_prompt && self.milestone < Milestone::LoggedIn {
+            let _ = crate::spawn::restore_echo();
+        }
     }
 }

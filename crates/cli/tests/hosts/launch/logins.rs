@@ -60,6 +60,15 @@ fn an_alias_means_what_it_means_to_the_user_from_any_host() {
 }
 
 #[test]
+fn a_jump_host_that_turns_a_crowd_away_is_asked_again_and_the_tree_grows_behind_it() {
+    let hosts = cluster(22);
+    hosts.host(1).write(".ssh/config", "Host * !host2\n ProxyJump host2\n");
+    shell(&hosts, "$RUN --hosts host[3-22] true").succeed();
+    assert_eq!(hosts.host(18).logins(), ["10.77.0.2"]);
+    assert_eq!(hosts.host(22).logins(), ["10.77.0.3"]);
+}
+
+#[test]
 fn another_user_on_this_machine_is_logged_in() {
     let hosts = cluster(1);
     hosts.host(1).add_user("guest");

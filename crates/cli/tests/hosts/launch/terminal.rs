@@ -69,3 +69,28 @@ fn ssh_asks_its_questions_one_at_a_time_and_ignores_the_keys_for_the_job() {
     terminal.after(2, "prompt> ", "echo status=$?.\n");
     terminal.0.wait_for_output("status=130.");
 }
+
+#[test]
+fn a_passphrase_can_be_typed_and_ctrl_c_at_its_prompt_leaves_the_terminal_usable() {
+    let hosts = cluster(2);
+    // An ssh that knows the cluster's key only under a passphrase.
+    let lines = r#"
+        install -m 600 $(awk '/IdentityFile/ { print $2 }' /etc/ssh/ssh_config) ~/key
+        ssh-keygen -q -p -a 1 -N sesame -f ~/key
+        sed 's|^IdentityFile.*|IdentityFile ~/key|' /etc/ssh/ssh_config > ~/config
+        mkdir ~/bin; echo "exec $(command -v ssh) -F ~/config \"\$@\"" > ~/bin/ssh
+        sed -i '1i #!/bin/sh' ~/bin/ssh; chmod +x ~/bin/ssh"#;
+    hosts.host(1).shell(lines).succeed();
+    let line = "PATH=~/bin:$PATH $RUN --hosts host2 sh -c 'echo on $(hostname)'\n";
+    let mut terminal = Terminal::open(&hosts);
+    terminal.after(1, "prompt> ", line);
+    terminal.after(1, "Enter passphrase", "sesame\n");
+    terminal.after(1, "on host2", "");
+    terminal.after(2, "prompt> ", line);
+    terminal.after(2, "Enter passphrase", CTRL_C);
+    wait_until("muster has ended", || {
+        !hosts.host(1).processes().iter().any(|it| it.name.starts_with("muster"))
+    });
+    terminal.after(3, "prompt> ", ": visible\n");
+    terminal.after(1, ": visible", "");
+}
