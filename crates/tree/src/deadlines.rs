@@ -48,6 +48,6 @@ impl Deadlines {
 
 /// `duration` as a message shows it.
 pub fn shown(duration: Duration) -> humantime::FormattedDuration {
-    let tenths = (duration.as_secs_f64() * 10.0).round() as u64;
+    let tenths = ((duration.as_millis() + 50) / 100) as u64;
     humantime::format_duration(Duration::from_millis(tenths.saturating_mul(100)))
 }

@@ -87,7 +87,7 @@ fn command(options: &[String], destination: &str, deadlines: Deadlines) -> Comma
 }
 
 fn whole_seconds(duration: Duration) -> u64 {
-    duration.as_secs_f64().ceil().clamp(1.0, 86_400.0) as u64
+    duration.as_millis().div_ceil(1000).clamp(1, 86_400) as u64
 }
 
 /// The script that finds this build on a host, or asks for it, and becomes its relay.
