@@ -9,6 +9,7 @@ use super::layout::{Crews, Layout};
 use super::seats::Seats;
 use super::team::Team;
 use super::{between, circulant, direct, doubling, select, tree};
+use crate::EAGER_LIMIT;
 use crate::reducer::Reducer;
 use crate::region::{Region, Side};
 use std::ops::Range;
@@ -98,7 +99,7 @@ fn rounds(
     reducer: &Reducer<'_>,
     bytes: usize,
 ) -> impl Iterator<Item = Range<usize>> + use<> {
-    select::rounds(crews.count().max(crews.largest()), reducer, bytes)
+    select::rounds(crews.count().max(crews.largest()), EAGER_LIMIT, reducer, bytes)
         .chain((bytes == 0).then_some(0..0))
 }
 

@@ -4,6 +4,7 @@
 use super::blocks::Shares;
 use super::team::Team;
 use super::{chain, circulant, doubling, tree};
+use crate::EAGER_LIMIT;
 use crate::reducer::Reducer;
 use crate::region::Region;
 
@@ -23,7 +24,9 @@ pub async fn broadcast(team: &Team<'_>, data: &Region) {
 }
 
 pub async fn allreduce(team: &Team<'_>, reducer: &Reducer<'_>, input: &Region, output: &Region) {
-    if !reducer.commutes() || output.len() < LONG_BYTES {
+    // Two ranks send as much either way, and shares would only halve their arithmetic.
+    let long_bytes = if team.size == 2 { EAGER_LIMIT + 1 } else { LONG_BYTES };
+    if !reducer.commutes() || output.len() < long_bytes {
         return doubling::allreduce(team, reducer, input, output).await;
     }
     let sums = reduce_shares(team, reducer, input, output).await;

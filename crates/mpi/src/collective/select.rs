@@ -34,13 +34,14 @@ fn aside<F: Future>(start: impl FnOnce() -> F) -> Pin<Box<F>> {
     Box::pin(start())
 }
 
-/// The parts of a long reduction among so many ranks, round by round.
+/// The parts of a long reduction among so many ranks, each with a share of about this length, round by round.
 pub fn rounds(
     ranks: usize,
+    share_bytes: usize,
     reducer: &Reducer<'_>,
     bytes: usize,
 ) -> impl Iterator<Item = std::ops::Range<usize>> + use<> {
-    let round_bytes = ranks * ROUND_SHARE_BYTES.next_multiple_of(reducer.unit_bytes());
+    let round_bytes = ranks * share_bytes.next_multiple_of(reducer.unit_bytes());
     (0..bytes).step_by(round_bytes).map(move |start| start..bytes.min(start + round_bytes))
 }
 
@@ -141,7 +142,7 @@ pub async fn allreduce(team: &Team<'_>, reducer: &Reducer<'_>, input: &Region, o
 }
 
 async fn allreduce_long(team: &Team<'_>, reducer: &Reducer<'_>, input: &Region, output: &Region) {
-    for round in rounds(team.size, reducer, output.len()) {
+    for round in rounds(team.size, ROUND_SHARE_BYTES, reducer, output.len()) {
         let [inputs, sums] = [input, output].map(|whole| {
             Blocks::shares(&whole.slice(round.clone()), team.size, reducer.unit_bytes())
         });
@@ -188,7 +189,7 @@ async fn reduce_long(
     output: Option<&Region>,
     root: usize,
 ) {
-    for round in rounds(team.size, reducer, input.len()) {
+    for round in rounds(team.size, ROUND_SHARE_BYTES, reducer, input.len()) {
         let room = output
             .map_or_else(|| Region::scratch(round.len()), |output| output.slice(round.clone()));
         let [inputs, sums] = [input.slice(round), room]

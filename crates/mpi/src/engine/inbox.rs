@@ -22,7 +22,7 @@ struct Early {
 
 impl Early {
     fn charge(&self) -> usize {
-        if self.announcement.pushed { self.announcement.length + MESSAGE_CHARGE } else { 0 }
+        self.announcement.pushed.map_or(0, |count| count as usize + MESSAGE_CHARGE)
     }
 }
 
@@ -106,7 +106,7 @@ impl Inbox {
     ) -> Peer {
         let Early { from, announcement, bytes } = self.remove_early(id);
         pair(transfers, outbox, from, envelope, announcement, receive);
-        if announcement.pushed && bytes.len() < announcement.length {
+        if announcement.pushed.is_some_and(|count| bytes.len() < count as usize) {
             self.sender(from).sink = Some(Sink::Receive(receive));
         }
         fill(transfers, receive, &bytes);
@@ -137,8 +137,12 @@ impl Inbox {
         let Frame { from, payload, .. } = frame;
         self.count_message(from);
         let Some(receive) = self.posted.take(envelope) else {
-            let announcement =
-                Announcement { length: payload.len(), send: 0, pushed: true, awaits_match: false };
+            let announcement = Announcement {
+                length: payload.len(),
+                send: 0,
+                pushed: Some(payload.len() as u32),
+                awaits_match: false,
+            };
             self.keep(from, envelope, announcement, payload);
             return Flow::Enough;
         };
@@ -206,7 +210,7 @@ impl Inbox {
             None => Sink::Early(self.keep(from, envelope, announcement, &[])),
         };
         self.count_message(from);
-        self.sender(from).sink = announcement.pushed.then_some(sink);
+        self.sender(from).sink = announcement.pushed.map(|_| sink);
     }
 
     /// If the message has been matched, the sender learns that from the accept instead.
@@ -229,8 +233,7 @@ impl Inbox {
         announcement: Announcement,
         first_bytes: &[u8],
     ) -> u32 {
-        let mut bytes =
-            Vec::with_capacity(if announcement.pushed { announcement.length } else { 0 });
+        let mut bytes = Vec::with_capacity(announcement.pushed.unwrap_or(0) as usize);
         bytes.extend_from_slice(first_bytes);
         let early = Early { from, announcement, bytes };
         self.buffered_bytes += early.charge();

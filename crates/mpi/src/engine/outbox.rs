@@ -20,6 +20,15 @@ fn piece_bytes(length: usize) -> usize {
     length.div_ceil(length.div_ceil(longest)).next_multiple_of(FRAGMENT_UNIT)
 }
 
+/// So much of a long message crosses a network unasked, which keeps that busy while the receiver's
+/// answer travels. With its headers it fits two of the kernel's largest segments.
+const LEAD_BYTES: usize = 120 << 10;
+
+/// How many bytes of a message follow its announcement at once, unless the receiver is congested.
+fn pushed_bytes(length: usize, is_remote: bool) -> Option<usize> {
+    if length <= EAGER_LIMIT { Some(length) } else { is_remote.then_some(LEAD_BYTES) }
+}
+
 enum Waiting {
     Message(u32),
     Withdrawal(Envelope, Announcement),
@@ -109,7 +118,7 @@ impl Outbox {
                 transfer.stage = Stage::Streaming { receive };
                 self.listed_lane(from).streams.push_back(send);
             }
-            Stage::Pushing => {}
+            Stage::Pushing => transfer.stage = Stage::PushingTo { receive },
             _ => transfers.end(send, Stage::Sent),
         }
     }
@@ -127,7 +136,7 @@ impl Outbox {
             transfers.end(send, Stage::Cancelled);
         } else if transfer.awaits_match {
             let withdrawal =
-                Waiting::Withdrawal(transfer.envelope, announcement(transfer, send, false));
+                Waiting::Withdrawal(transfer.envelope, announcement(transfer, send, None));
             self.listed_lane(to).envelopes.push_back(withdrawal);
         }
     }
@@ -184,7 +193,7 @@ impl Lane {
             && let Stage::Streaming { receive } = transfers[send].stage
         {
             let transfer = &mut transfers[send];
-            any |= send_piece(endpoint, to, Packet::Pulled { receive }, transfer);
+            any |= send_piece(endpoint, to, Packet::Pulled { receive }, transfer, transfer.length);
             if transfer.moved == transfer.length {
                 self.streams.pop_front();
                 transfers.end(send, Stage::Sent);
@@ -209,23 +218,27 @@ impl Lane {
             }
         };
         let transfer = &mut transfers[send];
+        let pushed = pushed_bytes(transfer.length, endpoint.is_remote(to)).unwrap_or(0);
         if transfer.stage == Stage::Queued {
             if !open(endpoint, to, transfer, send) {
                 return false;
             }
             self.messages_sent += 1;
-        } else if !send_piece(endpoint, to, Packet::Pushed, transfer) {
+        } else if !send_piece(endpoint, to, Packet::Pushed, transfer, pushed) {
             return false;
         }
-        if transfer.stage == Stage::Offered {
-            self.envelopes.pop_front();
-        } else if transfer.moved == transfer.length {
-            self.envelopes.pop_front();
-            if transfer.awaits_match {
-                transfer.stage = Stage::Pushed
-            } else {
-                transfers.end(send, Stage::Sent)
+        if transfer.stage != Stage::Offered && transfer.moved < pushed {
+            return true;
+        }
+        self.envelopes.pop_front();
+        match (transfer.stage, transfer.moved == transfer.length) {
+            (Stage::PushingTo { receive }, false) => {
+                transfer.stage = Stage::Streaming { receive };
+                self.streams.push_back(send);
             }
+            (Stage::Offered, _) | (_, false) => transfer.stage = Stage::Offered,
+            _ if transfer.awaits_match => transfer.stage = Stage::Pushed,
+            _ => transfers.end(send, Stage::Sent),
         }
         true
     }
@@ -237,25 +250,26 @@ fn open(endpoint: &mut Endpoint, to: Peer, transfer: &mut Transfer, send: u32) -
         (transfer.stage, transfer.moved) = (Stage::Pushing, transfer.length);
         return true;
     }
-    let pushed = transfer.length <= EAGER_LIMIT && !endpoint.is_congested(to);
+    let pushed = pushed_bytes(transfer.length, endpoint.is_remote(to))
+        .filter(|_| !endpoint.is_congested(to));
     let announcement = announcement(transfer, send, pushed);
-    if pushed && transfer.length > 0 {
+    if pushed > Some(0) {
         endpoint.expect_more(to);
     }
     if !announce(endpoint, to, Packet::Announce(transfer.envelope), announcement) {
         return false;
     }
     transfer.awaits_match = announcement.awaits_match;
-    transfer.stage = if pushed { Stage::Pushing } else { Stage::Offered };
+    transfer.stage = if pushed.is_some() { Stage::Pushing } else { Stage::Offered };
     true
 }
 
-fn announcement(transfer: &Transfer, send: u32, pushed: bool) -> Announcement {
+fn announcement(transfer: &Transfer, send: u32, pushed: Option<usize>) -> Announcement {
     Announcement {
         length: transfer.length,
         send,
-        pushed,
-        awaits_match: transfer.awaits_match || !pushed,
+        pushed: pushed.map(|count| count as u32),
+        awaits_match: transfer.awaits_match || pushed != Some(transfer.length),
     }
 }
 
@@ -273,11 +287,18 @@ fn send_whole(endpoint: &mut Endpoint, to: Peer, envelope: Envelope, region: &Re
         })
 }
 
-fn send_piece(endpoint: &mut Endpoint, to: Peer, packet: Packet, transfer: &mut Transfer) -> bool {
+/// Sends some of the bytes before `end`.
+fn send_piece(
+    endpoint: &mut Endpoint,
+    to: Peer,
+    packet: Packet,
+    transfer: &mut Transfer,
+    end: usize,
+) -> bool {
     let sent = match transfer.region.bytes().filter(|_| endpoint.is_remote(to)) {
-        Some(bytes) => endpoint.send_run(to, packet.encode(), &bytes[transfer.moved..]),
+        Some(bytes) => endpoint.send_run(to, packet.encode(), &bytes[transfer.moved..end]),
         None => {
-            let wanted = piece_bytes(transfer.length).min(transfer.length - transfer.moved);
+            let wanted = piece_bytes(transfer.length).min(end - transfer.moved);
             endpoint.send_some(to, packet.encode(), wanted, |payload| {
                 transfer.region.read(transfer.moved, payload)
             })

@@ -1,8 +1,8 @@
 //! The frames that carry messages, and their encoding in a transport's head.
 //!
-//! A short message is one [`Packet::Whole`]. Any other starts with [`Packet::Announce`]. Its bytes
-//! either follow at once as [`Packet::Pushed`], or wait for the receiver's [`Packet::Accept`] and
-//! then go as [`Packet::Pulled`].
+//! A short message is one [`Packet::Whole`]. Any other starts with [`Packet::Announce`]. Some or
+//! all of its bytes may follow at once as [`Packet::Pushed`]. The rest wait for the receiver's
+//! [`Packet::Accept`], and then go as [`Packet::Pulled`].
 
 use super::Envelope;
 use muster_transport::Head;
@@ -75,8 +75,8 @@ impl Packet {
 pub struct Announcement {
     pub length: usize,
     pub send: u32,
-    /// The bytes follow unasked.
-    pub pushed: bool,
+    /// How many of the bytes follow unasked, unless the receiver is to hold nothing for it.
+    pub pushed: Option<u32>,
     /// The sender waits for [`Packet::Accept`].
     pub awaits_match: bool,
 }
@@ -86,7 +86,8 @@ impl Announcement {
 
     #[inline]
     pub fn encode(self) -> [u8; Self::BYTES] {
-        let flags = u128::from(self.pushed) | u128::from(self.awaits_match) << 1;
+        let pushed = self.pushed.map_or(0, |count| count << 2 | 1);
+        let flags = u128::from(pushed | u32::from(self.awaits_match) << 1);
         (self.length as u128 | u128::from(self.send) << 64 | flags << 96).to_le_bytes()
     }
 
@@ -96,7 +97,7 @@ impl Announcement {
         Self {
             length: bits as u64 as usize,
             send: (bits >> 64) as u32,
-            pushed: bits >> 96 & 1 != 0,
+            pushed: (bits >> 96 & 1 != 0).then_some((bits >> 98) as u32),
             awaits_match: bits >> 97 & 1 != 0,
         }
     }

@@ -12,11 +12,15 @@ use std::ops::{Index, IndexMut};
 pub enum Stage {
     /// A send whose first frame has not left.
     Queued,
-    /// A send whose bytes follow its announcement unasked.
+    /// A send whose bytes, or the first of them, follow its announcement unasked.
     Pushing,
+    /// The same, once this receive has matched it.
+    PushingTo {
+        receive: u32,
+    },
     /// A send whose receiver holds all its bytes, but has yet to match it.
     Pushed,
-    /// A send that keeps its bytes until it is matched.
+    /// A send that keeps its bytes, or the rest of them, until it is matched.
     Offered,
     /// A send whose bytes are going to this receive.
     Streaming {

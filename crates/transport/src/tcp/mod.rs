@@ -30,6 +30,7 @@ use rustix::io::Errno;
 use rustix::net::{RecvAncillaryBuffer, RecvFlags, recv, recvmsg};
 use shared::{Errand, News, Shared};
 use std::io::IoSliceMut;
+use std::net::TcpStream;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -44,6 +45,9 @@ const STREAM_GAP: Duration = Duration::from_micros(20);
 /// How many ready connections one look finds. The kernel takes them in turn.
 const EVENTS_PER_LOOK: usize = 64;
 
+/// Up to this many connections are simply tried in turn. Being in an epoll set slows every arrival.
+const FEW_CONNECTIONS: usize = 2;
+
 /// Listens, and puts the rank's card.
 pub fn open(membership: Membership) -> Result<Opened, Error> {
     let settings = &membership.settings;
@@ -53,6 +57,7 @@ pub fn open(membership: Membership) -> Result<Opened, Error> {
         local_addresses(&settings.network)?
     };
     let listener = listen(&addresses, settings.ports)?;
+    system::avoid_pacing(&listener);
     let port = listener.local_addr().map_err(while_trying("listen"))?.port();
     let (own, timeout) = (membership.roster.own(), settings.timeout);
     let peers = membership.roster.size();
@@ -73,6 +78,7 @@ pub fn open(membership: Membership) -> Result<Opened, Error> {
             cards,
             lines: (0..peers).map(|_| None).collect(),
             connected: Vec::new(),
+            watched: 0,
             unsettled: Vec::new(),
             flushes: 0,
             readable,
@@ -98,6 +104,8 @@ struct Tcp {
     cards: Cards,
     lines: Vec<Option<Box<Line>>>,
     connected: Vec<Peer>,
+    /// How many connections are in `readable`: all, or none.
+    watched: usize,
     /// The peers whose links hold bytes, or have refused some.
     unsettled: Vec<Peer>,
     flushes: u64,
@@ -147,8 +155,7 @@ impl Carrier for Tcp {
     }
 
     fn find_readable(&mut self, peers: &mut Vec<Peer>) {
-        // With one connection, trying it costs no more than asking.
-        if self.connected.len() <= 1 {
+        if self.watched == 0 {
             return peers.extend(&self.connected);
         }
         let at_once = Timespec::default();
@@ -179,20 +186,21 @@ impl Carrier for Tcp {
             Err(error) => error.to_string(),
         };
         line.has_ended = true;
-        let _ = epoll::delete(&self.readable, socket);
+        self.watched -= usize::from(epoll::delete(&self.readable, socket).is_ok());
         self.connected.retain(|&peer| peer != from);
         Err(Ended(reason))
     }
 
     fn prepare_sleep(&mut self) -> Option<Vec<PollFd<'_>>> {
-        let lines = self.unsettled.iter().filter_map(|peer| self.lines[peer.index()].as_deref());
-        let clogged =
-            lines.filter(|line| !line.has_ended).filter_map(|line| line.link.socket.get());
         let mut interests = vec![
             PollFd::new(&self.readable, PollFlags::IN),
             PollFd::new(&self.shared.news, PollFlags::IN),
         ];
-        interests.extend(clogged.map(|socket| PollFd::new(socket, PollFlags::OUT)));
+        let unwatched = &self.connected[self.watched..];
+        for (peers, event) in [(unwatched, PollFlags::IN), (&self.unsettled, PollFlags::OUT)] {
+            let sockets = peers.iter().filter_map(|&peer| self.open_socket(peer));
+            interests.extend(sockets.map(|socket| PollFd::new(socket, event)));
+        }
         Some(interests)
     }
 
@@ -228,13 +236,25 @@ impl Tcp {
     }
 
     fn start_reading(&mut self, peer: Peer) {
-        let link = self.line(peer).link.clone();
-        let socket = link.socket.get().expect("the courier has connected it");
-        let data = epoll::EventData::new_u64(peer.0.into());
-        if let Err(error) = epoll::add(&self.readable, socket, data, epoll::EventFlags::IN) {
-            self.abort(format!("cannot watch the connection to rank {}: {error}", peer.0));
+        // A read can have found it closed already.
+        if !self.line(peer).has_ended {
+            self.connected.push(peer);
         }
-        self.connected.push(peer);
+        if self.watched == 0 && self.connected.len() <= FEW_CONNECTIONS {
+            return;
+        }
+        for &peer in &self.connected[self.watched..] {
+            let socket = self.open_socket(peer).expect("the courier has connected it");
+            let data = epoll::EventData::new_u64(peer.0.into());
+            if let Err(error) = epoll::add(&self.readable, socket, data, epoll::EventFlags::IN) {
+                self.abort(format!("cannot watch the connection to rank {}: {error}", peer.0));
+            }
+        }
+        self.watched = self.connected.len();
+    }
+
+    fn open_socket(&self, peer: Peer) -> Option<&TcpStream> {
+        self.lines[peer.index()].as_deref().filter(|line| !line.has_ended)?.link.socket.get()
     }
 
     fn line(&mut self, peer: Peer) -> &mut Line {

@@ -6,12 +6,15 @@ use rustix::process::{Resource, getrlimit, setrlimit};
 use rustix::thread::{CpuSet, sched_setaffinity};
 use std::mem::MaybeUninit;
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 /// The kernel's limit on the times of keep-alive.
 const LONGEST_KEEP_ALIVE: Duration = Duration::from_secs(32_767);
+
+/// A path whose round trip takes this long leads out of the building.
+const LONG_ROUND_TRIP: Duration = Duration::from_millis(2);
 
 /// Starts a connection. The socket becomes writable when that has succeeded or failed.
 pub fn connect(place: SocketAddr) -> io::Result<TcpStream> {
@@ -20,10 +23,29 @@ pub fn connect(place: SocketAddr) -> io::Result<TcpStream> {
     let socket = net::socket_with(family, SocketType::STREAM, flags, None)?;
     // Without this, the port that the kernel picks could not be listened on for a minute after.
     sockopt::set_socket_reuseaddr(&socket, true)?;
+    avoid_pacing(&socket);
     match net::connect(&socket, &place) {
         Ok(()) | Err(Errno::INPROGRESS) => Ok(socket.into()),
         Err(error) => Err(error),
     }
+}
+
+/// BBR spaces packets out with timers, which suits a long path, but costs up to a fifth of a short
+/// one's speed. It must be replaced before the connection is made; Reno is open to every user.
+pub fn avoid_pacing(socket: impl AsFd) {
+    if sockopt::tcp_congestion(&socket).is_ok_and(|name| name.starts_with("bbr")) {
+        let _ = sockopt::set_tcp_congestion(&socket, "reno");
+    }
+}
+
+/// Undoes [`avoid_pacing`] if the path has turned out to be long.
+fn restore_pacing(socket: &TcpStream) -> io::Result<()> {
+    if u128::from(facts_of(socket).tcpi_rtt) < LONG_ROUND_TRIP.as_micros() {
+        return Ok(());
+    }
+    let untouched =
+        net::socket_with(AddressFamily::INET, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
+    sockopt::set_tcp_congestion(socket, &sockopt::tcp_congestion(untouched)?)
 }
 
 pub fn accept(listener: &TcpListener) -> io::Result<TcpStream> {
@@ -48,22 +70,27 @@ pub fn tune(socket: &TcpStream, timeout: Duration) -> io::Result<()> {
     sockopt::set_tcp_keepidle(socket, within_limits(timeout))?;
     sockopt::set_tcp_keepintvl(socket, within_limits(timeout / 4))?;
     sockopt::set_tcp_keepcnt(socket, 4)?;
-    sockopt::set_socket_keepalive(socket, true)
+    sockopt::set_socket_keepalive(socket, true)?;
+    restore_pacing(socket)
 }
 
 /// Whether the kernel is sending something again, and has heard nothing for `span`.
 ///
 /// `TCP_USER_TIMEOUT` would not do: it also ends a connection whose reader is merely busy.
 pub fn is_unacknowledged(socket: &TcpStream, span: Duration) -> bool {
+    let facts = facts_of(socket);
+    facts.tcpi_retransmits > 0 && u128::from(facts.tcpi_last_ack_recv) >= span.as_millis()
+}
+
+fn facts_of(socket: &TcpStream) -> libc::tcp_info {
     let mut info = MaybeUninit::<libc::tcp_info>::zeroed();
     let mut length = size_of_val(&info) as libc::socklen_t;
     let (level, option) = (libc::IPPROTO_TCP, libc::TCP_INFO);
     // SAFETY: the kernel writes at most `length` bytes, and zeros are valid for all the fields.
-    let info = unsafe {
+    unsafe {
         libc::getsockopt(socket.as_raw_fd(), level, option, info.as_mut_ptr().cast(), &mut length);
         info.assume_init()
-    };
-    info.tcpi_retransmits > 0 && u128::from(info.tcpi_last_ack_recv) >= span.as_millis()
+    }
 }
 
 /// Raises the soft limit on open files, if a connection to every peer would take half of it.
