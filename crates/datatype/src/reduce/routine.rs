@@ -11,7 +11,17 @@ use super::rules::{Located, Rule};
 /// # Safety
 ///
 /// It has no padding, and every bit pattern is a valid value.
-pub(super) unsafe trait Plain: Copy {}
+pub(super) unsafe trait Plain: Copy {
+    #[inline(always)]
+    fn has_nan(self) -> bool {
+        false
+    }
+
+    /// The same, with the positive quiet NaN in place of any other.
+    fn with_one_nan(self) -> Self {
+        self
+    }
+}
 
 macro_rules! plain {
     ($($number:ty),*) => {$(
@@ -20,10 +30,37 @@ macro_rules! plain {
     )*};
 }
 
-plain!(i8, i16, i32, i64, i128, u8, u16, u32, u64, u128, f32, f64);
+plain!(i8, i16, i32, i64, i128, u8, u16, u32, u64, u128);
+
+macro_rules! real {
+    ($($number:ty = $nan:expr),*) => {$(
+        // SAFETY: as for integers.
+        unsafe impl Plain for $number {
+            #[inline(always)]
+            fn has_nan(self) -> bool {
+                self.is_nan()
+            }
+
+            fn with_one_nan(self) -> Self {
+                Self::from_bits(if self.is_nan() { $nan } else { self.to_bits() })
+            }
+        }
+    )*};
+}
+
+real!(f32 = 0x7fc0 << 16, f64 = 0x7ff8 << 48);
 
 // SAFETY: an array adds no padding to its items.
-unsafe impl<T: Plain> Plain for [T; 2] {}
+unsafe impl<T: Plain> Plain for [T; 2] {
+    #[inline(always)]
+    fn has_nan(self) -> bool {
+        self[0].has_nan() | self[1].has_nan()
+    }
+
+    fn with_one_nan(self) -> Self {
+        self.map(T::with_one_nan)
+    }
+}
 
 // SAFETY: the struct is packed, and holds only its two plain fields.
 unsafe impl<V: Plain, I: Plain> Plain for Located<V, I> {}
@@ -143,5 +180,29 @@ unsafe fn apply_once<T: Plain, R: Rule<T>, const LANES: usize>(
     unsafe {
         out.cast::<[T; LANES]>().write_unaligned(values);
         also.inspect(|also| also.cast::<[T; LANES]>().write_unaligned(values));
+    }
+    // A branch, since choosing each value would delay its store.
+    if R::COMPUTES && values.iter().fold(false, |any, value| any | value.has_nan()) {
+        // SAFETY: as above.
+        unsafe { unify_nans(out, also, LANES) }
+    }
+}
+
+/// Which NaN comes out of an instruction depends on the processor, and on the order in which the
+/// compiler gave it its operands, which may differ between a vector loop and its tail.
+///
+/// # Safety
+///
+/// `count` values can be read at `out`, and written there and at `also`, at any alignment.
+#[cold]
+#[inline(never)]
+unsafe fn unify_nans<T: Plain>(out: *mut T, also: Option<*mut T>, count: usize) {
+    for index in 0..count {
+        // SAFETY: the caller vouches for the memory.
+        unsafe {
+            let value = out.add(index).read_unaligned().with_one_nan();
+            out.add(index).write_unaligned(value);
+            also.inspect(|also| also.add(index).write_unaligned(value));
+        }
     }
 }

@@ -1,10 +1,12 @@
 //! What each operation does to two values.
 
-use std::convert::identity;
 use std::ops::{Add, Mul, Sub};
 
 /// An operation on two values of `T`.
 pub(super) trait Rule<T> {
+    /// Whether it computes its result, and so may make a NaN of its own.
+    const COMPUTES: bool;
+
     fn apply(left: T, right: T) -> T;
 }
 
@@ -16,41 +18,28 @@ pub(super) trait Arithmetic: Copy {
 }
 
 macro_rules! arithmetic {
-    ($plus:ident, $minus:ident, $times:ident, $finish:path: $($number:ty),*) => {$(
+    ($plus:ident, $minus:ident, $times:ident: $($number:ty),*) => {$(
         impl Arithmetic for $number {
             #[inline(always)]
             fn plus(self, other: Self) -> Self {
-                $finish(self.$plus(other))
+                self.$plus(other)
             }
 
             #[inline(always)]
             fn minus(self, other: Self) -> Self {
-                $finish(self.$minus(other))
+                self.$minus(other)
             }
 
             #[inline(always)]
             fn times(self, other: Self) -> Self {
-                $finish(self.$times(other))
+                self.$times(other)
             }
         }
     )*};
 }
 
-arithmetic!(wrapping_add, wrapping_sub, wrapping_mul, identity: u8, u16, u32, u64, u128);
-arithmetic!(add, sub, mul, one_single_nan: f32);
-arithmetic!(add, sub, mul, one_double_nan: f64);
-
-/// Which NaN comes out of an instruction depends on the processor, and on the order in which the
-/// compiler gave it its operands, which may differ between a vector loop and its tail.
-#[inline(always)]
-fn one_double_nan(value: f64) -> f64 {
-    f64::from_bits(if value.is_nan() { 0x7ff8 << 48 } else { value.to_bits() })
-}
-
-#[inline(always)]
-fn one_single_nan(value: f32) -> f32 {
-    f32::from_bits(if value.is_nan() { 0x7fc0 << 16 } else { value.to_bits() })
-}
+arithmetic!(wrapping_add, wrapping_sub, wrapping_mul: u8, u16, u32, u64, u128);
+arithmetic!(add, sub, mul: f32, f64);
 
 /// C's truth: anything but zero is true, and a true result is one.
 pub(super) trait Truth: Copy + PartialEq + From<bool> {
@@ -84,10 +73,12 @@ impl<V: Copy + PartialOrd, I: Copy + PartialOrd> Located<V, I> {
 }
 
 macro_rules! rules {
-    ($($name:ident [$($generics:tt)*] ($left:tt, $right:tt): $value:ty => $result:expr;)*) => {$(
+    ($computes:literal; $($name:ident [$($generics:tt)*] ($left:tt, $right:tt): $value:ty => $result:expr;)*) => {$(
         pub(super) struct $name;
 
         impl<$($generics)*> Rule<$value> for $name {
+            const COMPUTES: bool = $computes;
+
             #[inline(always)]
             fn apply($left: $value, $right: $value) -> $value {
                 $result
@@ -97,20 +88,25 @@ macro_rules! rules {
 }
 
 rules! {
+    true;
+    Sum[T: Arithmetic](left, right): T => left.plus(right);
+    Product[T: Arithmetic](left, right): T => left.times(right);
+    ComplexProduct[T: Arithmetic]([a, b], [c, d]): Complex<T> =>
+        [a.times(c).minus(b.times(d)), a.times(d).plus(b.times(c))];
+}
+
+rules! {
+    false;
     Left[](left, _): u8 => left;
     Right[](_, right): u8 => right;
     BitAnd[](left, right): u8 => left & right;
     BitOr[](left, right): u8 => left | right;
     BitXor[](left, right): u8 => left ^ right;
-    Sum[T: Arithmetic](left, right): T => left.plus(right);
-    Product[T: Arithmetic](left, right): T => left.times(right);
     Minimum[T: PartialOrd](left, right): T => if right < left { right } else { left };
     Maximum[T: PartialOrd](left, right): T => if right > left { right } else { left };
     LogicalAnd[T: Truth](left, right): T => (left.is_true() & right.is_true()).into();
     LogicalOr[T: Truth](left, right): T => (left.is_true() | right.is_true()).into();
     LogicalXor[T: Truth](left, right): T => (left.is_true() ^ right.is_true()).into();
-    ComplexProduct[T: Arithmetic]([a, b], [c, d]): Complex<T> =>
-        [a.times(c).minus(b.times(d)), a.times(d).plus(b.times(c))];
     MinimumLocation[V: Copy + PartialOrd, I: Copy + PartialOrd](left, right): Located<V, I> =>
         left.or_better(right, V::lt);
     MaximumLocation[V: Copy + PartialOrd, I: Copy + PartialOrd](left, right): Located<V, I> =>
