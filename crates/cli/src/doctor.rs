@@ -13,7 +13,9 @@ use muster_tree::Settings;
 use serde::Serialize;
 
 use crate::hosts::HostFlags;
+use crate::launch::working_folder;
 use crate::services::Service;
+use crate::transfer::tidy_up_on_signals;
 
 /// A finding names this many hosts, and counts the rest.
 const HOSTS_NAMED: usize = 8;
@@ -51,13 +53,14 @@ impl Doctor {
     pub fn run(self) -> Result<ExitCode> {
         let settings = Settings { needs_all: false, ..self.hosts.settings()? };
         let plan = Plan {
-            working_folder: std::env::current_dir().context("cannot find the working folder")?,
+            working_folder: working_folder().context("the working folder has been deleted")?,
             network: flag_or_variable(self.network, NETWORK_VARIABLE)?,
             ports: flag_or_variable(self.ports, PORTS_VARIABLE)?,
             host_timeout: settings.host_timeout,
         };
         let mut tree = self.hosts.machines()?.grow(&settings)?;
         tree.broadcast(&Service::Doctor);
+        tidy_up_on_signals("")?;
         let examination = examine(&mut tree, &plan)?;
         drop(tree);
 

@@ -1,12 +1,13 @@
 //! Tries folders out: which are shared with the controller, and which have room.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use muster_files::Temporary;
 use rustix::fs::{StatVfsMountFlags, statvfs};
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
 
 /// A folder that jobs write to.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -98,14 +99,9 @@ pub struct Marks {
 
 impl Marks {
     /// Writes them. They last as long as the files that are returned.
-    pub fn write(working_folder: &Path) -> (Marks, [Option<NamedTempFile>; 2]) {
-        let files = [working_folder, &home()].map(|folder| {
-            tempfile::Builder::new()
-                .prefix(".muster-doctor-")
-                .rand_bytes(16)
-                .tempfile_in(folder)
-                .ok()
-        });
+    pub fn write(working_folder: &Path) -> (Marks, [Option<Temporary>; 2]) {
+        let files = [working_folder, &home()]
+            .map(|folder| Some(Temporary::make(folder, |path| File::create_new(path)).ok()?.0));
         let [in_working_folder, in_home] =
             files.each_ref().map(|file| Some(file.as_ref()?.path().file_name()?.to_owned()));
         (Marks { working_folder: working_folder.into(), in_working_folder, in_home }, files)

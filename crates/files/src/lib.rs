@@ -24,7 +24,7 @@ pub use gather::{Gathering, Layout};
 pub use host::{Holdings, Store, serve};
 pub use report::{HostReport, Notes, Outcome, Progress, Report, Tally};
 pub use ship::{Delivered, Receipt, Returned, Shipment, collect_written};
-pub use temporary::remove_temporaries_and;
+pub use temporary::{Temporary, remove_temporaries_and};
 
 #[cfg(test)]
 mod tests;

@@ -86,6 +86,11 @@ impl Temporary {
         Ok((Self(path), made))
     }
 
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
     /// Puts it in the place of whatever is at `destination`.
     pub fn rename(self, destination: &Path) -> io::Result<()> {
         fs::rename(&self.0, destination)?;

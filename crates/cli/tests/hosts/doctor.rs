@@ -2,9 +2,10 @@
 
 use std::process::Command;
 
+use muster_test_hosts::{Signal, process_behind};
 use serde_json::Value;
 
-use crate::support::{Hosts, On, Run, binary, command, source};
+use crate::support::{Hosts, On, Run, binary, command, source, wait_until};
 
 fn start_hosts(count: usize) -> Hosts {
     Hosts::with(count, |plan| plan.share(binary().parent().unwrap()))
@@ -193,4 +194,22 @@ fn a_host_that_answers_but_hangs_is_named_and_left_behind() {
     report.assert_found(&[("logins", "hangs when it looks at", "host2"), ("network", "", "")]);
     assert_eq!(report.json["hosts"][2]["calls"][0]["address"], "10.77.0.1");
     hosts.wait_until_idle();
+}
+
+#[test]
+fn an_interrupted_doctor_takes_its_marks_away() {
+    let hosts = start_hosts(2);
+    // It carries nothing more once there is a mark, so the host never looks for that.
+    let stalling_ssh = r#"#!/bin/sh
+        while dd bs=64k count=1 of=/tmp/piece status=none; test -s /tmp/piece; do
+            test -z "$(ls -A)" && cat /tmp/piece
+        done | /usr/bin/ssh "$@""#;
+    hosts.host(1).write("/tmp/bin/ssh", stalling_ssh);
+    let lines = r#"chmod +x /tmp/bin/ssh; PATH=/tmp/bin:$PATH exec "$0" doctor --hosts host2"#;
+    let running = hosts.host(1).shell(lines).start();
+    let has_mark = || hosts.shared().read_dir().unwrap().next().is_some();
+    wait_until("the mark is written", has_mark);
+    process_behind(&running.child).signal(Signal::INT);
+    assert!(!running.finish().status.success());
+    assert!(!has_mark());
 }
