@@ -30,6 +30,10 @@ struct Flags {
     /// Print what became of each host as JSON
     #[arg(long)]
     json: bool,
+
+    /// Changes nothing: a folder is always copied whole
+    #[arg(short, short_alias = 'R', hide = true)]
+    recursive: bool,
 }
 
 #[derive(Args)]
@@ -37,10 +41,6 @@ struct Flags {
 pub struct Copy {
     #[command(flatten)]
     flags: Flags,
-
-    /// Changes nothing: a folder is always copied whole
-    #[arg(short, short_alias = 'R', hide = true)]
-    recursive: bool,
 
     /// Files and folders here, and then where they go on each host; one alone goes to the same path
     #[arg(value_name = "PATH", required = true, value_hint = ValueHint::AnyPath)]

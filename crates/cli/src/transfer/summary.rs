@@ -25,9 +25,13 @@ pub fn print(report: &Report, direction: Direction) {
 
 fn headline(report: &Report, direction: Direction) -> String {
     let served: Vec<_> = report.hosts.iter().filter(|host| host.succeeded()).collect();
-    let hosts = counted(served.iter().filter(|it| !it.shares_source).count() as u64, "host");
     let count = |is: fn(&HostReport) -> bool| served.iter().filter(|host| is(host)).count();
-    let tallies = || served.iter().filter(|it| !it.shares_source).map(|it| it.outcome.copied);
+    let has_any = served.iter().any(|host| host.outcome.copied.files > 0);
+    let tallies = || {
+        let tallies = served.iter().filter(|it| !it.shares_source).map(|it| it.outcome.copied);
+        tallies.filter(|tally| tally.files > 0 || !has_any)
+    };
+    let hosts = counted(tallies().count() as u64, "host");
     let first = tallies().next().unwrap_or_default();
     let mut line = match direction {
         _ if served.is_empty() => {

@@ -63,6 +63,9 @@ fn scatter_deals_files_out_and_gather_merges_them() {
     hosts.host(1).shell(lines).succeed();
     let shares = [1, 2, 3].map(|host| names_in(hosts.host(host), "~/part"));
     assert_eq!(shares, ["1.txt 4.txt\n", "2.txt\n", "3.txt\n"]);
+
+    let lines = r#""$0" scatter --hosts 'host[1-3]' -r /tmp/in/1.txt /tmp/in/2.txt '~/few'"#;
+    assert_eq!(hosts.host(1).shell(lines).succeed(), "copied 1 file (2 B) to each of 2 hosts\n");
 }
 
 #[test]
