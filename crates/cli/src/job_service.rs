@@ -27,8 +27,8 @@ const SHOWN_BYTES: u64 = 64 << 10;
 /// What all hosts are told.
 #[derive(Serialize, Deserialize)]
 pub struct Preparation {
-    /// `None` if the controller's own has been deleted.
-    pub folder: Option<PathBuf>,
+    /// `None` if the controller's own has been deleted. Unlike a path, this encodes any bytes.
+    pub folder: Option<OsString>,
     /// Whether a host that lacks the folder fails, or uses the home folder.
     pub needs_folder: bool,
     pub variables: Variables,
@@ -42,7 +42,7 @@ pub struct Preparation {
 /// What one host has in the place of the controller's paths.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct OwnPaths {
-    pub folder: Option<PathBuf>,
+    pub folder: Option<OsString>,
     /// By the programs' positions; it may be shorter than their list.
     pub executables: Vec<Option<OsString>>,
 }
@@ -140,7 +140,7 @@ fn prepare(
     }
     job.limits.apply();
     let mut variables = overlay(std::env::vars_os().collect(), std::mem::take(&mut job.variables));
-    if let Some(folder) = paths.folder.as_ref().or(job.folder.as_ref()) {
+    if let Some(folder) = paths.folder.as_ref().or(job.folder.as_ref()).map(Path::new) {
         match std::env::set_current_dir(folder) {
             Ok(()) => drop(variables.insert("PWD".into(), folder.into())),
             Err(error) if job.needs_folder || paths.folder.is_some() => {

@@ -72,9 +72,10 @@ impl Launch {
         settings.expires_at = self.spec.timeout.and_then(|limit| started.checked_add(limit));
         self.outlast(settings.host_timeout);
         let shipping = self.shipping.plan(&self.spec.programs, self.folder.as_deref())?;
+        let chosen = self.folder.map(std::path::absolute).transpose()?;
         let preparation = Preparation {
-            needs_folder: self.folder.is_some(),
-            folder: self.folder.map(std::path::absolute).transpose()?.or_else(working_folder),
+            needs_folder: chosen.is_some(),
+            folder: chosen.or_else(working_folder).map(OsString::from),
             variables: std::env::vars_os()
                 .filter(|(name, _)| !belongs_to_one_machine(name))
                 .collect(),

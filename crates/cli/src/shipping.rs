@@ -42,6 +42,8 @@ struct Folder {
     receipt: Receipt,
     /// With no link in it.
     path: PathBuf,
+    /// The folder that a host's copy stands for: `path`, or one above it of which it holds no more.
+    top: PathBuf,
     /// The folder here whose copy the ranks start in.
     start: PathBuf,
 }
@@ -60,11 +62,14 @@ impl ShipFlags {
             let named = || format!("--ship-dir {}", given.display());
             let path = given.canonicalize().with_context(named)?;
             ensure!(path.is_dir(), "{}: it is not a folder", named());
-            let here = std::env::current_dir().ok().filter(|here| here.starts_with(&path));
-            let start = here.unwrap_or_else(|| path.clone());
-            let receipt =
-                plan.shipment.add_folder(&path, start.strip_prefix(&path)?, own_folders())?;
-            plan.folder = Some(Folder { receipt, path, start });
+            let (top, start) = match std::env::current_dir() {
+                Ok(here) if here.starts_with(&path) => (path.clone(), here),
+                Ok(here) if is_named_from(&here, &path, programs) => (here.clone(), here),
+                _ => (path.clone(), path.clone()),
+            };
+            let entry = start.strip_prefix(&top)?;
+            let receipt = plan.shipment.add_folder(&top, path.clone(), entry, own_folders())?;
+            plan.folder = Some(Folder { receipt, path, top, start });
         }
         for program in programs {
             let executable = self.add_program(&mut plan, program, base.unwrap_or("".as_ref()))?;
@@ -100,10 +105,9 @@ impl ShipFlags {
             && let Ok(inside) = file.canonicalize()?.strip_prefix(&folder.path)
             && (on_path.is_none() || self.ship)
         {
-            return Ok(Some(Executable::Within(
-                folder.receipt,
-                with_own_name(inside, &file, folder),
-            )));
+            let way = folder.path.strip_prefix(&folder.top)?;
+            let path = way.join(with_own_name(inside, &file, folder));
+            return Ok(Some(Executable::Within(folder.receipt, path)));
         }
         // A relative path would lead nowhere from the copy.
         let is_needed = self.ship || (on_path.is_none() && name.is_relative());
@@ -112,6 +116,22 @@ impl ShipFlags {
             .transpose()?
             .map(Executable::Shipped))
     }
+}
+
+/// Whether an argument leads from `here` into `folder` beneath it, and would lead nowhere from there.
+fn is_named_from(here: &Path, folder: &Path, programs: &[Program]) -> bool {
+    let Ok(way) = folder.strip_prefix(here) else { return false };
+    let mut arguments = programs.iter().flat_map(|program| &program.arguments);
+    !folder.join(way).exists()
+        && arguments.any(|it| has_path_into(&it.to_string_lossy(), &way.to_string_lossy()))
+}
+
+/// Whether a path in `argument`, which may be `--in=data/x` or a line of shell, starts with `way`.
+fn has_path_into(argument: &str, way: &str) -> bool {
+    argument.match_indices(&format!("{way}/")).any(|(position, _)| {
+        let before = argument[..position].trim_end_matches("./");
+        before.is_empty() || before.ends_with([' ', '=', '<', '>', '"', '\''])
+    })
 }
 
 /// muster's own, by paths with no link in them. They may not exist yet.
@@ -158,7 +178,7 @@ impl Plan {
             Executable::Within(receipt, path) => delivered.folder(*receipt, host).join(path).into(),
         };
         OwnPaths {
-            folder: self.folder.as_ref().map(|folder| delivered.path(folder.receipt, host)),
+            folder: self.folder.as_ref().map(|folder| delivered.path(folder.receipt, host).into()),
             executables: self.executables.iter().map(|it| it.as_ref().map(path)).collect(),
         }
     }

@@ -1,5 +1,7 @@
 //! `--ship`, `--ship-dir`, and source files, on hosts that share nothing with the launcher.
 
+use muster_test_hosts::Signal;
+
 use crate::support::{Finished, Hosts, On, Run, mpi_program, source, wait_until};
 
 /// Runs lines of shell on `host1`, in a folder that no other host has.
@@ -119,4 +121,41 @@ fn a_missing_library_or_an_old_glibc_is_named_with_its_host() {
         assert!(finished.code() == Some(127) && finished.stderr.contains(expected), "{finished:?}");
     }
     output_of(&hosts, r#"LD_LIBRARY_PATH=lib "$0" run --hosts host2 --ship-dir . ./needy"#);
+}
+
+#[test]
+fn the_next_job_sweeps_what_a_crash_left_but_neither_results_nor_a_running_jobs_copy() {
+    let hosts = Hosts::new(2);
+    let start = || {
+        let lines = r#"mkdir -p /tmp/own; cd /tmp/own; echo >input
+            exec "$0" run --hosts host2 --ship-dir . sh -c 'echo >result; echo ready; sleep 1000'"#;
+        let running = hosts.host(1).shell(lines).start();
+        running.wait_for_output("ready");
+        running
+    };
+    let files = || {
+        hosts
+            .host(2)
+            .shell("cd ~/.local/share/muster/work-v1; ls */ | grep -v / | sort | xargs")
+            .succeed()
+    };
+    let crashed = start();
+    for signal in [Signal::STOP, Signal::KILL] {
+        hosts.host(2).processes().iter().for_each(|process| process.signal(signal));
+    }
+    assert_eq!(crashed.finish().code(), Some(125));
+    assert_eq!(files(), "input result\n");
+
+    let _running = [start(), start()];
+    assert_eq!(files(), "input input result result result\n");
+}
+
+#[test]
+fn an_argument_may_name_a_file_in_the_shipped_folder_as_the_shell_sees_it() {
+    let hosts = Hosts::new(2);
+    let lines = r#"
+        mkdir -p job/data; echo in >job/data/in; echo >other; echo >job/other
+        "$0" run --hosts host2 --ship-dir job/data sh -c 'cp ./job/data/in job/data/out; find . -type f' | sort
+        cat muster-output/1/host2/job/data/out"#;
+    assert_eq!(output_of(&hosts, lines), "./job/data/in\n./job/data/out\nin\n");
 }

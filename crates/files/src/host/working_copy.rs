@@ -1,10 +1,16 @@
 //! One job's own copy of a shipped folder on one host.
+//!
+//! Beside it lies a record of what was shipped, which the job keeps locked. If the host goes down,
+//! the next job there finds the record free, and tidies up by it.
 
 use std::collections::HashMap;
-use std::fs::{self, Metadata, Permissions};
-use std::io;
+use std::ffi::OsString;
+use std::fs::{self, File, Metadata, Permissions};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+
+use rustix::fs::{FlockOperation, flock};
 
 use crate::protocol::{Attributes, Time};
 use crate::sink::{Folder, Name};
@@ -16,7 +22,8 @@ const FOLDER: &str = "work-v1";
 pub struct WorkingCopy {
     path: PathBuf,
     /// What was there before the job started. Until that is known, nothing is the job's.
-    shipped: Option<HashMap<PathBuf, Stamp>>,
+    shipped: Option<HashMap<OsString, Stamp>>,
+    record: Option<File>,
 }
 
 /// What changes whenever a file is written to or replaced. A folder has none.
@@ -31,9 +38,22 @@ impl WorkingCopy {
     pub fn make(data: &Path) -> io::Result<Self> {
         Folder::make(data)?
             .enter(Name::new(FOLDER.as_ref()).expect("it is a plain name"), 0o700)?;
+        let entries = fs::read_dir(data.join(FOLDER))?.flatten();
+        entries.for_each(|entry| drop(Self::abandoned(&entry.path())));
         let path = data.join(FOLDER).join(Token::new().text());
         fs::create_dir(&path)?;
-        Ok(Self { path, shipped: None })
+        Ok(Self { path, shipped: None, record: None })
+    }
+
+    /// The copy at `path`, if it is this host's and its job has gone.
+    fn abandoned(path: &Path) -> Option<Self> {
+        let mut record = File::options().read(true).write(true).open(record_of(path)).ok()?;
+        flock(&record, FlockOperation::NonBlockingLockExclusive).ok()?;
+        let mut bytes = Vec::new();
+        record.read_to_end(&mut bytes).ok()?;
+        // Without a whole record, any file may be the job's.
+        let shipped = muster_wire::decode(&bytes).ok()?;
+        Some(Self { path: path.to_owned(), shipped: Some(shipped), record: Some(record) })
     }
 
     pub fn path(&self) -> &Path {
@@ -46,13 +66,22 @@ impl WorkingCopy {
         visit(&self.path, false, &mut |path, found| {
             shipped.insert(path.into(), stamp(found));
         });
+        // The job does not depend on the record.
+        self.record = File::create_new(record_of(&self.path)).ok();
+        if let Some(record) = &mut self.record
+            && flock(&*record, FlockOperation::LockExclusive).is_ok()
+        {
+            let _ = record.write_all(&muster_wire::encode(&shipped));
+        }
         self.shipped = Some(shipped);
     }
 
     /// Removes all that is as it was shipped, but for the folders that lead to anything else.
     pub fn remove_unchanged(&self) {
         visit(&self.path, true, &mut |path, found| {
-            if self.shipped.as_ref().is_none_or(|all| all.get(path) == Some(&stamp(found))) {
+            let is_unchanged =
+                |all: &HashMap<_, _>| all.get(path.as_os_str()) == Some(&stamp(found));
+            if self.shipped.as_ref().is_none_or(is_unchanged) {
                 let _ = if found.is_dir() { fs::remove_dir(path) } else { fs::remove_file(path) };
             }
         });
@@ -67,7 +96,18 @@ impl WorkingCopy {
 impl Drop for WorkingCopy {
     fn drop(&mut self) {
         self.remove_unchanged();
+        if self.record.is_some() {
+            let _ = fs::remove_file(record_of(&self.path));
+        }
     }
+}
+
+/// It bears the host's name, since hosts that share a home may not see each other's locks.
+fn record_of(copy: &Path) -> PathBuf {
+    let host = rustix::system::uname().nodename().to_string_lossy().replace('/', "-");
+    let mut path = copy.as_os_str().to_owned();
+    path.push(format!(".shipped-to-{host}"));
+    path.into()
 }
 
 /// Calls `action` on all beneath `path` and then on `path`, and follows no link.

@@ -72,16 +72,19 @@ impl Shipment {
         Ok(self.add(Purpose::Program(key.finalize().into()), Walk::new(items), entry))
     }
 
-    /// Adds the folder that ranks are to work in. They start at the relative path `start` in it.
+    /// Adds the folder that ranks are to work in, or only its `part` and the way there. They start
+    /// at the relative path `start` in it.
     ///
     /// muster's `own` folders are left out, since the copy may be growing in one of them.
     pub fn add_folder(
         &mut self,
         folder: &Path,
+        part: PathBuf,
         start: &Path,
         own: Vec<PathBuf>,
     ) -> Result<Receipt, Error> {
         let walk = Walk::new(vec![Item::named(folder)?]);
+        let walk = walk.only(move |path, _| path.starts_with(&part) || part.starts_with(path));
         let walk = walk.only(move |path, _| own.iter().all(|own| own != path));
         // What earlier jobs brought back is no input of this one.
         let walk = walk.only(|path, found| !(found.is_dir() && path.ends_with(returns::FOLDER)));

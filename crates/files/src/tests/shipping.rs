@@ -10,7 +10,7 @@ use crate::{Returned, Shipment};
 fn ship(scratch: &Scratch, lab: &mut Lab, name: &str) -> Vec<PathBuf> {
     let (mut shipment, path) = (Shipment::default(), scratch.path(name));
     let receipt = match name {
-        "d" => shipment.add_folder(&path, "".as_ref(), Vec::new()),
+        "d" => shipment.add_folder(&path, path.clone(), "".as_ref(), Vec::new()),
         _ => shipment.add_program(&path),
     };
     let (receipt, delivered) = (receipt.unwrap(), shipment.deliver_to(lab, &mut drop).unwrap());

@@ -75,3 +75,13 @@ fn no_variable_or_setup_command_is_on_a_hosts_command_line() {
         assert!(!process.command.contains("hush"), "{process:?}");
     }
 }
+
+#[test]
+fn a_folder_an_argument_and_a_variable_may_hold_any_bytes() {
+    let hosts = cluster(2);
+    let lines = r#"
+        export ODD="$(printf 'a \377"b')"; mkdir "$ODD"; cd "$ODD"; echo found > "$ODD"
+        $RUN --hosts host2 --setup 'test -f "$ODD"' cat "$ODD"
+        MUSTER_HOME="$PWD/own" $RUN --hosts host2 --ship-dir . cat "$ODD""#;
+    assert_eq!(shell(&hosts, lines).succeed(), "found\nfound\n");
+}
