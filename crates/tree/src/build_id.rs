@@ -12,12 +12,15 @@ const SEARCHED_BYTES: u64 = 4096;
 /// `NT_GNU_BUILD_ID` in elf(5).
 const NOTE_TYPE: u32 = 3;
 
-/// The hash that the linker made of this binary, in hexadecimal.
+/// The hash that the linker made of this binary, and its length, which also tells a copy that was
+/// cut short or changed afterwards.
 pub fn read() -> io::Result<String> {
     let mut start = Vec::with_capacity(SEARCHED_BYTES as usize);
-    File::open(OWN_BINARY)?.take(SEARCHED_BYTES).read_to_end(&mut start)?;
+    let binary = File::open(OWN_BINARY)?;
+    (&binary).take(SEARCHED_BYTES).read_to_end(&mut start)?;
     let id = find(&start).ok_or_else(|| io::Error::other("this binary has no build id"))?;
-    Ok(id.iter().take(10).map(|byte| format!("{byte:02x}")).collect())
+    let hash: String = id.iter().take(10).map(|byte| format!("{byte:02x}")).collect();
+    Ok(format!("{hash}-{}", binary.metadata()?.len()))
 }
 
 /// A note is the lengths of its name and its content, its type, the name and the content.

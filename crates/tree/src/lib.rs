@@ -24,7 +24,7 @@ mod survey;
 mod tree;
 
 use std::ffi::OsString;
-use std::io;
+use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -41,6 +41,7 @@ pub use tree::{Event, Tree};
 
 /// The first arguments by which the binary starts copies of itself.
 const RELAY_WORD: &str = "--tree-relay";
+const LOGIN_WORD: &str = "--tree-login";
 const SERVICE_WORD: &str = "--tree-service";
 const PROBE_WORD: &str = "--tree-probe";
 
@@ -90,9 +91,13 @@ pub enum Error {
 pub fn enter(arguments: &[OsString], serve: fn(Link) -> ExitCode) -> Option<io::Result<ExitCode>> {
     let word = |position: usize| arguments.get(position).and_then(|word| word.to_str());
     Some(match word(0)? {
-        RELAY_WORD => relay::relay_standard_streams().map(|()| ExitCode::SUCCESS),
+        role @ (RELAY_WORD | LOGIN_WORD) => {
+            relay::relay_standard_streams(role == LOGIN_WORD).map(|()| ExitCode::SUCCESS)
+        }
         SERVICE_WORD => Link::inherit(word(1)?.parse().ok()?).map(serve),
-        PROBE_WORD => build_id::read().map(|own| ExitCode::from(u8::from(word(1) != Some(&own)))),
+        PROBE_WORD => build_id::read()
+            .and_then(|own| writeln!(io::stdout(), "{own}"))
+            .map(|()| ExitCode::SUCCESS),
         _ => return None,
     })
 }

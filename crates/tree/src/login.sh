@@ -17,7 +17,7 @@ become() {
 }
 
 is_same_build() {
-    [ -s "$1" ] && "$1" "$probe_word" "$build" </dev/null >/dev/null 2>&1
+    [ -s "$1" ] && [ "$("$1" "$probe_word" </dev/null 2>/dev/null)" = "$build" ]
 }
 
 become_if_same_build() {
@@ -64,7 +64,7 @@ make_copy() {
     say send
     head -c "$size" >"$part"
     [ "$(wc -c <"$part")" -eq "$size" ] || fail "muster's copy in $1 was cut short"
-    "$part" "$probe_word" "$build" </dev/null >&2 ||
+    [ "$("$part" "$probe_word" </dev/null)" = "$build" ] ||
         fail "this build of muster does not run there; a release's package needs only glibc 2.28"
     # Over NFS, replacing a good copy would kill the hosts that already run it.
     copy=$1/muster-$build

@@ -29,10 +29,12 @@ pub fn relay(socket: OwnedFd) -> io::Result<()> {
     Ok(())
 }
 
-pub fn relay_standard_streams() -> io::Result<()> {
+/// After a login, what a start-up file has left running may print to standard output too.
+pub fn relay_standard_streams(is_after_login: bool) -> io::Result<()> {
     let reader = io::stdin().as_fd().try_clone_to_owned()?;
     let writer = io::stdout().as_fd().try_clone_to_owned()?;
-    Relay::new(Channel::over_pipes(reader, writer, Vec::new())?)?.run();
+    let channel = Channel::over_pipes(reader, writer, Vec::new())?;
+    Relay::new(if is_after_login { channel.writing_amid_chatter() } else { channel })?.run();
     Ok(())
 }
 

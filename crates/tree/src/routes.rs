@@ -36,7 +36,7 @@ impl<'a> Routes<'a> {
     /// Asks ssh about the remaining hosts, until `deadline` at the latest, and places them.
     pub fn place_the_rest(&mut self, growth: &mut Growth, deadline: Instant) {
         for &host in &self.suspects {
-            self.is_here[host] = survey::is_here(&self.hosts[host]);
+            self.is_here[host] = survey::is_here(&self.hosts[host], deadline);
             growth.place(host, None);
         }
         if self.others.len() <= self.fan_out {

@@ -1,5 +1,6 @@
 //! Asks the user's ssh what each destination means, without connecting to any.
 
+use std::io::Read;
 use std::net::{IpAddr, ToSocketAddrs, UdpSocket};
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -8,6 +9,8 @@ use std::sync::{Arc, mpsc};
 use std::time::Instant;
 
 use muster_job::Host;
+use rustix::event::{PollFd, PollFlags};
+use rustix::io::ioctl_fionbio;
 
 use crate::frames::Pinned;
 
@@ -28,8 +31,8 @@ pub struct Surveyed {
 struct Configuration(String);
 
 impl Configuration {
-    fn of(destination: &str) -> Option<Configuration> {
-        output_of(Command::new("ssh").args(["-G", "--", destination])).map(Configuration)
+    fn of(destination: &str, deadline: Instant) -> Option<Configuration> {
+        output_of(Command::new("ssh").args(["-G", "--", destination]), deadline).map(Configuration)
     }
 
     fn get(&self, keyword: &str) -> Option<&str> {
@@ -37,18 +40,31 @@ impl Configuration {
         value.filter(|&value| value != "none")
     }
 
-    fn known_keys(&self, key_name: &str) -> String {
+    fn known_keys(&self, key_name: &str, deadline: Instant) -> String {
         let lists = ["userknownhostsfile", "globalknownhostsfile"].map(|list| self.get(list));
         let files = lists.into_iter().flatten().flat_map(str::split_whitespace);
-        let look_up =
-            |file| output_of(Command::new("ssh-keygen").args(["-F", key_name, "-f", file]));
+        let look_up = |file| {
+            output_of(Command::new("ssh-keygen").args(["-F", key_name, "-f", file]), deadline)
+        };
         files.filter(|file| Path::new(file).is_file()).filter_map(look_up).collect()
     }
 }
 
-fn output_of(command: &mut Command) -> Option<String> {
-    let output = command.stdin(Stdio::null()).stderr(Stdio::null()).output().ok()?;
-    String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
+/// Even `ssh -G` can hang: it runs `Match exec` commands, and may look names up.
+fn output_of(command: &mut Command, deadline: Instant) -> Option<String> {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let (mut child, mut output) = (command.spawn().ok()?, Vec::new());
+    let mut pipe = child.stdout.take()?;
+    let _ = ioctl_fionbio(&pipe, true);
+    while pipe.read_to_end(&mut output).is_err() {
+        let Some(remaining) = deadline.checked_duration_since(Instant::now()) else {
+            let _ = child.kill();
+            break;
+        };
+        crate::wait(&mut [PollFd::new(&pipe, PollFlags::IN)], Some(remaining));
+    }
+    let status = child.wait().ok()?;
+    String::from_utf8(output).ok().filter(|_| status.success())
 }
 
 /// Whether the name alone suggests this machine. It is cheap, unlike [`is_here`].
@@ -67,12 +83,15 @@ fn names_this_machine(name: &str) -> bool {
 }
 
 /// Whether a login to a host that [may be here](may_be_here) would come back to this account.
-pub fn is_here(host: &Host) -> bool {
-    let Some(its) = Configuration::of(&host.to_string()) else { return host.user.is_none() };
-    let own_user = || output_of(Command::new("id").arg("-un"));
+pub fn is_here(host: &Host, deadline: Instant) -> bool {
+    let Some(its) = Configuration::of(&host.to_string(), deadline) else {
+        return host.user.is_none();
+    };
+    let own_user = || output_of(Command::new("id").arg("-un"), deadline);
     // A port of its own leads to a container or through a tunnel.
-    let usual_port =
-        || Configuration::of(ANY_HOST).is_some_and(|any| any.get("port") == its.get("port"));
+    let usual_port = || {
+        Configuration::of(ANY_HOST, deadline).is_some_and(|any| any.get("port") == its.get("port"))
+    };
     its.get("hostname").is_some_and(names_this_machine)
         && its.get("proxyjump").or(its.get("proxycommand")).is_none()
         && own_user().is_none_or(|user| its.get("user") == Some(user.trim_end()))
@@ -92,7 +111,7 @@ pub fn survey_all(hosts: Vec<Host>, deadline: Instant) -> Vec<Option<Surveyed>> 
             let (hosts, next) = &*work;
             let positions = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
             positions
-                .map_while(|position| Some((position, survey(hosts.get(position)?))))
+                .map_while(|position| Some((position, survey(hosts.get(position)?, deadline))))
                 .try_for_each(|surveyed| sender.send(surveyed).ok())
         });
     }
@@ -104,13 +123,15 @@ pub fn survey_all(hosts: Vec<Host>, deadline: Instant) -> Vec<Option<Surveyed>> 
     surveyed
 }
 
-fn survey(host: &Host) -> Option<Surveyed> {
-    let configuration = Configuration::of(&host.to_string())?;
+fn survey(host: &Host, deadline: Instant) -> Option<Surveyed> {
+    let configuration = Configuration::of(&host.to_string(), deadline)?;
     let resolve = |name: &str| {
         let addresses = (name, 0).to_socket_addrs().ok()?.map(|address| address.ip());
         addresses.min_by_key(IpAddr::is_ipv6)
     };
-    pin(&host.name, &configuration, resolve, |key_name| configuration.known_keys(key_name))
+    pin(&host.name, &configuration, resolve, |key_name| {
+        configuration.known_keys(key_name, deadline)
+    })
 }
 
 /// Fixes a destination by its address and its key, so that no other host can mistake it.

@@ -14,6 +14,8 @@ use rustix::net::{RecvFlags, SendFlags, Shutdown, recv, send, shutdown};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::packets;
+
 /// Names the protocol and its version.
 const GREETING: &[u8] = b"muster wire 2\n";
 const LENGTH_BYTES: usize = 4;
@@ -52,6 +54,9 @@ pub struct Channel<Out, In> {
     socket: OwnedFd,
     /// Where to write, if `socket` is a pipe that only reads.
     writer: Option<OwnedFd>,
+    writes_packets: bool,
+    /// What has been read but not sifted, if the other end writes packets.
+    mixed: Option<Vec<u8>>,
     is_broken: bool,
     received_bytes: u64,
     outgoing: Vec<u8>,
@@ -68,6 +73,8 @@ impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
         Channel {
             socket,
             writer: None,
+            writes_packets: false,
+            mixed: None,
             is_broken: false,
             received_bytes: 0,
             outgoing: GREETING.to_vec(),
@@ -83,6 +90,18 @@ impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
         ioctl_fionbio(&reader, true)?;
         ioctl_fionbio(&writer, true)?;
         Ok(Channel { writer: Some(writer), incoming: received, ..Channel::new(reader) })
+    }
+
+    /// For the end whose pipe others may print to as well.
+    pub fn writing_amid_chatter(self) -> Self {
+        Channel { writes_packets: true, ..self }
+    }
+
+    /// For the other end, which skips what they print.
+    pub fn reading_amid_chatter(mut self) -> Self {
+        let mixed = self.mixed.insert(std::mem::take(&mut self.incoming));
+        packets::sift(mixed, &mut self.incoming);
+        self
     }
 
     /// Queues a message for [`flush`](Self::flush).
@@ -118,6 +137,7 @@ impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
             return;
         }
         let outcome = match &self.writer {
+            Some(writer) if self.writes_packets => packets::write_to(writer, &self.outgoing),
             Some(writer) => write(writer, &self.outgoing),
             None => send(&self.socket, &self.outgoing, SendFlags::DONTWAIT | SendFlags::NOSIGNAL),
         };
@@ -170,13 +190,16 @@ impl<Out: Serialize, In: DeserializeOwned> Channel<Out, In> {
     /// Reads some of what has arrived. Call [`receive`](Self::receive) until it has no more.
     pub fn fill(&mut self) -> Result<(), Error> {
         self.incoming.drain(..std::mem::take(&mut self.consumed_bytes));
-        self.incoming.reserve(READ_BYTES);
-        let room = spare_capacity(&mut self.incoming);
+        let length_before = self.incoming.len();
+        let buffer = self.mixed.as_mut().unwrap_or(&mut self.incoming);
+        buffer.reserve(READ_BYTES);
+        let room = spare_capacity(buffer);
         let outcome = match self.writer {
             Some(_) => read(&self.socket, room),
             None => recv(&self.socket, room, RecvFlags::DONTWAIT).map(|(count, _)| count),
         };
-        self.received_bytes += outcome.unwrap_or_default() as u64;
+        self.mixed.iter_mut().for_each(|mixed| packets::sift(mixed, &mut self.incoming));
+        self.received_bytes += (self.incoming.len() - length_before) as u64;
         match outcome {
             Ok(0) | Err(Errno::CONNRESET) => Err(Error::Closed),
             Ok(_) | Err(Errno::AGAIN | Errno::INTR) => Ok(()),

@@ -8,6 +8,7 @@
 
 mod channel;
 mod message;
+mod packets;
 
 pub use channel::{Channel, Error, decode, encode};
 pub use message::{

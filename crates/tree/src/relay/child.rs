@@ -12,7 +12,7 @@ use super::login::{Login, Step};
 use super::process::{Milestone, Process};
 use crate::deadlines::Deadlines;
 use crate::frames::{Down, Failure, FailureKind, Route, Terms, Up};
-use crate::{RELAY_WORD, spawn, ssh};
+use crate::{LOGIN_WORD, RELAY_WORD, spawn, ssh};
 
 /// How long ssh gets to finish its complaint and tidy up, after its connection has closed.
 const LAST_WORDS: Duration = Duration::from_millis(200);
@@ -46,7 +46,7 @@ impl Child {
     pub fn start(host: u32, route: &Route, terms: &Terms, now: Duration) -> io::Result<Child> {
         let deadlines = terms.deadlines;
         let log_in = |command, known_keys, patience| {
-            let script = ssh::script(RELAY_WORD, terms)?;
+            let script = ssh::script(LOGIN_WORD, terms)?;
             let (process, reader, writer) = spawn_piped(command)?;
             let login = Login::new(reader, writer, script, known_keys)?;
             io::Result::Ok((Stage::Login(login, patience), Some(process)))
@@ -145,10 +145,7 @@ impl Child {
                 FailureKind::Closed
             }
             Err(Error::Closed) => FailureKind::Closed,
-            Err(error @ Error::Socket(_)) => FailureKind::Other(error.to_string()),
-            Err(error) => FailureKind::Other(format!(
-                "{error}; does a shell start-up file there leave something running that prints?"
-            )),
+            Err(error) => FailureKind::Other(error.to_string()),
         };
         (self.stage, self.heard_at) = (Stage::Over(kind), now);
     }

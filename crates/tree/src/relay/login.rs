@@ -128,5 +128,6 @@ impl Login {
     /// The connection to the relay, after [`Step::Ready`].
     pub fn into_channel(self) -> io::Result<Channel<(), ()>> {
         Channel::over_pipes(self.reader, self.writer, self.unread)
+            .map(Channel::reading_amid_chatter)
     }
 }

@@ -59,3 +59,14 @@ fn another_architecture_is_named() {
     assert_failure(&finished, 125, &["cannot reach host2: it is Linux vax"]);
     assert!(!finished.stderr.contains("chatter"), "{finished:?}");
 }
+
+#[test]
+fn another_program_or_a_changed_binary_on_a_hosts_path_is_not_taken_for_this_build() {
+    let hosts = Hosts::with(3, |plan| plan.share_home());
+    let lines = r#"
+        mkdir host2 host3; printf '#!/bin/sh\necho muster 0.0.1\n' > host2/muster
+        { cat "$0"; echo changed; } > host3/muster; chmod +x host?/muster
+        echo "PATH=$PWD/\$(hostname):\$PATH" > ~/.bashrc
+        for host in host2 host3; do rm -rf ~/.cache; $RUN --hosts $host ls ~/.cache/muster/hosts-1; done"#;
+    assert_eq!(shell(&hosts, lines).succeed().matches("muster-").count(), 2);
+}

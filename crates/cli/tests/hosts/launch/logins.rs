@@ -135,3 +135,25 @@ fn a_host_name_cannot_be_an_option_of_ssh() {
     assert_failure(&finished, 125, &["--hosts"]);
     assert!(!hosts.shared().join("mark").exists());
 }
+
+#[test]
+fn what_a_start_up_file_leaves_printing_does_not_disturb_the_job() {
+    let hosts = cluster(3);
+    let chatter = "while echo hello; echo grumble >&2; do sleep 0.01; done &\n";
+    [2, 3].iter().for_each(|&host| hosts.host(host).write(".bashrc", chatter));
+    let lines = "seq 1000000 | cksum; $DEEP --hosts host2,host3 --output 1 seq 1000000 | cksum";
+    let finished = shell(&hosts, lines).finish();
+    let text = finished.text();
+    let (direct, relayed) = text.split_once('\n').unwrap();
+    assert_eq!((direct, &*finished.stderr), (relayed.trim_end(), ""));
+}
+
+#[test]
+fn an_ssh_that_hangs_over_its_configuration_is_given_up() {
+    let hosts = cluster(1);
+    let lines = r#"
+        printf '#!/bin/sh\nexec sleep 1000\n' > ssh; chmod +x ssh
+        PATH=$PWD:$PATH $RUN --host-timeout 1s --hosts host1,host2 true"#;
+    assert_failure(&shell(&hosts, lines).finish(), 125, &["cannot reach host2"]);
+    hosts.wait_until_idle();
+}
