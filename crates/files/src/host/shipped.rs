@@ -97,10 +97,10 @@ impl Holdings {
     }
 
     /// What the job made or changed in its folder. All else is gone after this.
-    pub(super) fn written(&self) -> Result<Vec<Item>, Error> {
-        let Some(copy) = &self.copy else { return Ok(Vec::new()) };
-        copy.remove_unchanged();
-        if copy.path().exists() { Item::inside(copy.path()) } else { Ok(Vec::new()) }
+    pub(super) fn written(&mut self) -> Result<Vec<Item>, Error> {
+        self.copy.iter().for_each(WorkingCopy::remove_unchanged);
+        self.copy.take_if(|copy| !copy.path().exists());
+        self.copy.as_ref().map_or(Ok(Vec::new()), |copy| Item::inside(copy.path()))
     }
 
     pub(super) fn discard_written(&mut self) {
