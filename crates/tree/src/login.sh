@@ -12,6 +12,7 @@ fail() {
 }
 
 become() {
+    PATH=$logins_path
     say ready
     exec "$1" "$relay_word"
 }
@@ -80,6 +81,9 @@ make_copy() {
 main() {
     say started
     say started >&2
+    # A start-up file may have left the usual tools off it.
+    logins_path=$PATH
+    PATH=$PATH:/usr/bin:/bin
     [ -z "$controllers_home" ] || export MUSTER_HOME="$controllers_home"
     usual_home=${MUSTER_HOME:-}
     in_home use_copy

@@ -70,3 +70,11 @@ fn another_program_or_a_changed_binary_on_a_hosts_path_is_not_taken_for_this_bui
         for host in host2 host3; do rm -rf ~/.cache; $RUN --hosts $host ls ~/.cache/muster/hosts-1; done"#;
     assert_eq!(shell(&hosts, lines).succeed().matches("muster-").count(), 2);
 }
+
+#[test]
+fn a_login_whose_path_lacks_the_usual_tools_still_gets_its_copy_and_keeps_its_path() {
+    let hosts = Hosts::new(2);
+    hosts.host(2).write(".bashrc", "PATH=/host/bin\n");
+    let lines = "PATH=/usr/bin $RUN --hosts host2 printenv PATH";
+    assert_eq!(shell(&hosts, lines).succeed(), "/usr/bin:/host/bin\n");
+}
