@@ -1,4 +1,4 @@
-//! `muster cc` and `muster c++`, which are also `mpicc`, `mpicxx` and `mpic++`.
+//! `muster cc` and `muster c++`, which are also `mpicc`, `mpicxx`, `mpic++` and `mpiCC`.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;

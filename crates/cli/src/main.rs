@@ -102,7 +102,7 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
     match called_as {
         muster_agent::PMIX_HELPER_NAME => match muster_agent::run_pmix_helper()? {},
         "mpicc" => compile::run(Language::C, &arguments[1..]),
-        "mpicxx" | "mpic++" => compile::run(Language::Cxx, &arguments[1..]),
+        "mpicxx" | "mpic++" | "mpiCC" => compile::run(Language::Cxx, &arguments[1..]),
         "mpiexec" | "mpirun" => mpiexec::run(called_as, &arguments[1..]),
         _ => subcommand(Arguments::parse_from(arguments).command),
     }

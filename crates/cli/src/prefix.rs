@@ -14,7 +14,7 @@ include!(concat!(env!("OUT_DIR"), "/carried.rs"));
 pub static PAYLOAD: Payload = Payload {
     target: TARGET,
     version: env!("CARGO_PKG_VERSION"),
-    commands: &["mpicc", "mpicxx", "mpic++", "mpiexec", "mpirun"],
+    commands: &["mpicc", "mpicxx", "mpic++", "mpiCC", "mpiexec", "mpirun"],
     header: HEADER,
     library: LIBRARY,
     debian_alias: DEBIAN_ALIAS,

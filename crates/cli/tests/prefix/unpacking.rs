@@ -9,6 +9,7 @@ use crate::support::{self, Account, Run, assert_ran_on_muster};
 const FILES: [&str; 11] = [
     "bin/mpicc",
     "bin/mpicxx",
+    "bin/mpiCC",
     "bin/mpic++",
     "bin/mpiexec",
     "bin/mpirun",
