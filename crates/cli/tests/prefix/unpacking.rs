@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::support::{self, Account, Run, assert_ran_on_muster};
 
-const FILES: [&str; 11] = [
+const FILES: [&str; 12] = [
     "bin/mpicc",
     "bin/mpicxx",
     "bin/mpiCC",
