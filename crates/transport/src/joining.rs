@@ -69,6 +69,13 @@ impl Endpoint {
         let offer = (seat == Seat(0))
             .then(|| offer_arena(&*launcher, &arena_key, neighbours.len() as u32))
             .transpose()?;
+        let overlooks_rdma = seat == Seat(0)
+            && settings.transport == Transport::Auto
+            && !is_one_host
+            && muster_network::has_rdma_hardware();
+        if overlooks_rdma {
+            launcher.put(&rdma_key(roster.host_of(own)), "1")?;
+        }
         let membership = Membership {
             roster: roster.clone(),
             launcher: launcher.clone(),
@@ -83,6 +90,9 @@ impl Endpoint {
         launcher.barrier()?;
 
         let secret = accept_terms(&*launcher, &terms)?;
+        if overlooks_rdma {
+            warn_of_rdma(&*launcher, &roster)?;
+        }
         let carrier = opened.map(|start| start(secret)).transpose()?;
         let arena = match offer {
             Some((arena, Some(handout))) => handout.serve(&arena).map(|()| arena)?,
@@ -112,20 +122,27 @@ fn offer_arena(
 }
 
 fn open_carrier(membership: Membership) -> Result<Opened, Error> {
-    let is_left_to_muster = membership.settings.transport == Transport::Auto;
-    if is_left_to_muster
-        && membership.roster.own() == Peer(0)
-        && muster_network::has_rdma_hardware()
-    {
-        eprintln!(
-            "warning: messages between hosts go over TCP, though this host has RDMA hardware\n  \
-             `--transport ofi` uses it through libfabric; `--transport tcp` silences this"
-        );
-    }
     match membership.settings.transport {
         Transport::Auto | Transport::Tcp => tcp::open(membership),
         Transport::Ofi => fabric::open(membership),
     }
+}
+
+/// Of hosts in a row that have the hardware, only the first speaks.
+fn warn_of_rdma(launcher: &dyn Launcher, roster: &Roster) -> Result<(), Error> {
+    let previous = roster.own().0.checked_sub(1).map(|rank| rdma_key(roster.host_of(Peer(rank))));
+    if previous.map(|key| launcher.get(&key)).transpose()?.flatten().is_none() {
+        eprintln!(
+            "warning: messages between hosts go over TCP, though {} has RDMA hardware\n  \
+             `--transport ofi` uses it through libfabric; `--transport tcp` silences this",
+            tcp::own_host_name()
+        );
+    }
+    Ok(())
+}
+
+fn rdma_key(host: u32) -> String {
+    format!("muster-rdma-{host}")
 }
 
 /// What all ranks must have in common: the release, the format of numbers, and the carrier.

@@ -6,12 +6,15 @@
      await FILE    stays out of MPI until the file exists
      sockets       prints "RANK listens|talks ADDRESS PORT" for this end of each TCP socket
      neighbours    prints "RANK shares with COUNT"
+     hoard         rank 1 takes every free descriptor, and rank 0 then sends to it
      hang-up       rank 1 shuts its connections down, and all ranks then wait for a message */
 #include "check.h"
 
 #include <netdb.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MOST_DESCRIPTORS = 256 };
@@ -75,6 +78,17 @@ static void hang_up(void) {
     MPI_Recv(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, 1, WORLD, MPI_STATUS_IGNORE);
 }
 
+static void hoard(void) {
+    if (rank == 1) {
+        CHECK(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){MOST_DESCRIPTORS, MOST_DESCRIPTORS}));
+        while (dup(STDERR_FILENO) >= 0) continue;
+        CHECK(!mkdir("hoarded", 0700));
+        MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    }
+    await("hoarded");
+    if (rank == 0) MPI_Send(NULL, 0, MPI_BYTE, 1, 0, WORLD);
+}
+
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank);
@@ -86,6 +100,7 @@ int main(int argc, char **argv) {
         else if (!strcmp(current_case, "await")) await(argv[++at]);
         else if (!strcmp(current_case, "sockets")) sockets();
         else if (!strcmp(current_case, "neighbours")) neighbours();
+        else if (!strcmp(current_case, "hoard")) hoard();
         else if (!strcmp(current_case, "hang-up")) hang_up();
         else if (strcmp(current_case, "pulse")) FAIL("no such step");
         else for (meet(), printf("%d pulses\n", rank), fflush(stdout);; usleep(1000)) meet();

@@ -123,11 +123,13 @@ fn a_cut_between_ranks_ends_the_job_though_ssh_still_works() {
 fn tcp_beside_rdma_hardware_warns_unless_it_was_asked_for() {
     let hosts = cluster(2);
     assert_eq!(run(&hosts, "", "meet").finish().stderr, "");
-    for host in hosts.all() {
-        host.administer("mount -t tmpfs none /sys/class; mkdir -p /sys/class/infiniband/mlx5_0");
+    for number in [2, 1] {
+        let adapter = "mount -t tmpfs none /sys/class; mkdir -p /sys/class/infiniband/mlx5_0";
+        hosts.host(number).administer(adapter);
+        let finished = run(&hosts, "--per-node 2", "meet").finish();
+        assert!(finished.status.success(), "{finished:?}");
+        assert_eq!(finished.stderr.matches("`--transport ofi`").count(), 1, "{finished:?}");
+        assert!(finished.stderr.contains(&format!("host{number} has RDMA")), "{finished:?}");
     }
-    let finished = run(&hosts, "", "meet").finish();
-    assert!(finished.status.success(), "{finished:?}");
-    assert_eq!(finished.stderr.matches("`--transport ofi`").count(), 1, "{finished:?}");
     assert_eq!(run(&hosts, "--transport tcp", "meet").finish().stderr, "");
 }

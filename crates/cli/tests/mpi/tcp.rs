@@ -100,6 +100,14 @@ fn a_connection_that_breaks_between_living_ranks_ends_the_job() {
 }
 
 #[test]
+fn a_rank_with_no_descriptor_for_a_call_ends_the_job() {
+    let folder = scratch();
+    let finished = steps("hoard").current_dir(folder.path()).finish();
+    assert_eq!(finished.code(), Some(125), "{finished:?}");
+    assert!(finished.stderr.contains("too many open files to take a call"), "{finished:?}");
+}
+
+#[test]
 fn a_bad_setting_is_named() {
     for (name, value) in [("MUSTER_TRANSPORT", "udp"), ("MUSTER_CONNECT_TIMEOUT", "soon")] {
         let finished = job("steps", 2).env(name, value).finish();

@@ -3,6 +3,7 @@
 mod carrier;
 mod header;
 mod reader;
+mod receivers;
 #[cfg(test)]
 mod tests;
 
@@ -11,6 +12,7 @@ pub use carrier::{Carrier, Ended};
 use crate::{Flow, Frame, Head, Launcher, MAX_PAYLOAD, Peer, Receiver};
 use header::{HEADER_BYTES, Header, Kind, MAX_RUN};
 use reader::{Next, Reader};
+use receivers::{Bin, Greedy};
 use rustix::event::PollFd;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -161,26 +163,34 @@ impl Remote {
 
     #[inline(never)]
     pub fn receive(&mut self, receiver: &mut dyn Receiver) -> bool {
-        // A signal can lie behind frames that nobody wants yet.
-        let takes_all = self.is_look_overdue();
+        // A signal can lie behind frames that nobody wants yet. Taking as much as was sent reaches it
+        // in time, and taking all would let a flood in before the receiver can ask for a pause.
+        let is_overdue = self.is_look_overdue();
         self.bytes_since_look = 0;
         let mut ready = std::mem::take(&mut self.ready);
-        let is_fresh_look = ready.is_empty() || takes_all;
+        let is_fresh_look = ready.is_empty() || is_overdue;
         let mut any = false;
         if is_fresh_look {
             any = self.flush() && std::mem::take(&mut self.is_draining);
             self.carrier.find_readable(&mut ready);
         }
+        if is_overdue {
+            ready.sort_unstable();
+            ready.dedup();
+        }
         ready.retain(|&from| {
             let (Contact { reader, .. }, carrier) = self.contact(from);
             let mut may_read = is_fresh_look || !reader.is_stocked();
-            for _ in 0..if takes_all { BYTES_PER_LOOK / HEADER_BYTES } else { BURST_FRAMES } {
-                may_read |= takes_all;
+            let mut greedy = Greedy { receiver, wanted_bytes: BYTES_PER_LOOK };
+            let receiver: &mut dyn Receiver =
+                if is_overdue { &mut greedy } else { greedy.receiver };
+            for _ in 0..if is_overdue { usize::MAX } else { BURST_FRAMES } {
+                may_read |= is_overdue;
                 match reader.deliver(carrier, receiver, &mut may_read) {
                     Ok(None) => return false,
                     Ok(Some(flow)) => {
                         any = true;
-                        if flow == Flow::Enough && !takes_all {
+                        if flow == Flow::Enough {
                             break;
                         }
                     }
@@ -309,22 +319,5 @@ impl Remote {
             })
         });
         (contact, &mut *self.carrier)
-    }
-}
-
-/// Takes the frames that come when nobody can want them any more.
-struct Bin;
-
-impl Receiver for Bin {
-    fn on_frame(&mut self, _: Frame<'_>) -> Flow {
-        Flow::More
-    }
-
-    fn room_for(&mut self, _: Peer, _: Head) -> Option<&mut [u8]> {
-        None
-    }
-
-    fn on_stored(&mut self, _: Peer, _: Head, _: usize) -> Flow {
-        Flow::More
     }
 }

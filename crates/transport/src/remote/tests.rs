@@ -170,3 +170,25 @@ proptest! {
         prop_assert_eq!(reader.is_congested(Peer(0)), is_congested);
     }
 }
+
+#[test]
+fn a_rank_that_has_sent_much_takes_only_part_of_a_flood_in_one_look() {
+    const LENGTH: usize = 16 << 10;
+    const FRAMES: usize = 8 * BYTES_PER_LOOK / LENGTH;
+    let [mut sender, mut reader] = pair(vec![usize::MAX]);
+    let payload = vec![1; LENGTH];
+    for number in 0..FRAMES {
+        assert!(sender.send(Peer(0), Kind::Frame, number as Head, &payload));
+    }
+    let mut collector = Collector {
+        forms: vec![Form::Frame; FRAMES],
+        rooms: vec![payload; FRAMES],
+        filled: vec![0; FRAMES],
+        whole: 0,
+    };
+    for look in 1..=3 {
+        reader.bytes_since_look = BYTES_PER_LOOK + 1;
+        reader.receive(&mut collector);
+        assert_eq!(collector.whole, look * FRAMES / 8);
+    }
+}

@@ -12,12 +12,16 @@ use rustix::io::Errno;
 use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 use std::net::{IpAddr, SocketAddr, TcpListener};
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// Callers that have not proved themselves: past this many, or this long, the oldest is hung up on.
-const MAX_STRANGERS: usize = 64;
+const MAX_STRANGERS: u64 = 64;
 const STRANGER_PATIENCE: Duration = Duration::from_secs(10);
+
+/// They are fewer where that many would take more than this part of the limit on open files.
+const FILES_PER_STRANGER: u64 = 16;
 
 /// How often the clock is looked at while a handshake is under way.
 const TICK: Duration = Duration::from_millis(50);
@@ -36,6 +40,9 @@ pub struct Courier {
     shared: Arc<Shared>,
     identity: Identity,
     listener: TcpListener,
+    /// Given up for a call when descriptors run out, to learn whether it is a rank that would wait for ever.
+    spare_descriptor: Option<OwnedFd>,
+    most_strangers: usize,
     timeout: Duration,
     dials: HashMap<Peer, Dial>,
     meetings: Vec<Meeting>,
@@ -56,7 +63,10 @@ impl Courier {
         timeout: Duration,
     ) -> Self {
         system::defer_silent_callers(&listener, STRANGER_PATIENCE);
+        let files = system::file_limit() / FILES_PER_STRANGER;
         Self {
+            spare_descriptor: shared.timer.try_clone().ok(),
+            most_strangers: files.clamp(2, MAX_STRANGERS) as usize,
             shared,
             identity,
             listener,
@@ -102,6 +112,7 @@ impl Courier {
             }
             self.make_calls();
             self.drop_idle_meetings();
+            self.regain_spare();
             self.check_connections();
         }
     }
@@ -123,14 +134,23 @@ impl Courier {
     }
 
     fn take_calls(&mut self) {
-        for _ in 0..MAX_STRANGERS {
+        for _ in 0..self.most_strangers {
             match system::accept(&self.listener) {
                 Ok(socket) => self.advance(Meeting::answer(socket, self.now)),
                 Err(Errno::AGAIN) => return,
-                // Out of descriptors, most likely. The call stays in the queue until there is one.
+                Err(Errno::MFILE) if self.spare_descriptor.take().is_some() => {}
+                // The call stays in the queue.
                 Err(_) => return self.deaf_until = self.now + TICK,
             }
         }
+    }
+
+    /// Returns whether there is a spare descriptor.
+    fn regain_spare(&mut self) -> bool {
+        if self.spare_descriptor.is_none() {
+            self.spare_descriptor = self.shared.timer.try_clone().ok();
+        }
+        self.spare_descriptor.is_some()
     }
 
     fn start_dial(&mut self, peer: Peer, host_name: String, mut places: Vec<SocketAddr>) {
@@ -205,12 +225,18 @@ impl Courier {
             self.connections.push(Connection { peer, link, is_clogged, failed_checks: 0 });
             self.shared.news.post(News::Connected(peer));
         }
+        if !self.regain_spare() {
+            self.shared.news.post(News::Failure(format!(
+                "too many open files to take a call from rank {}; raise `ulimit -n`",
+                peer.0
+            )));
+        }
     }
 
     /// Drops calls to peers that have been reached some other way, and strangers.
     fn drop_idle_meetings(&mut self) {
         let strangers = self.meetings.iter().filter_map(Meeting::stranger_since).count();
-        let mut surplus = strangers.saturating_sub(MAX_STRANGERS);
+        let mut surplus = strangers.saturating_sub(self.most_strangers);
         self.meetings.retain(|meeting| match (meeting.dialled, meeting.stranger_since()) {
             (Some((peer, _)), _) => self.dials.contains_key(&peer),
             (None, Some(_)) if surplus > 0 => {

@@ -93,6 +93,11 @@ fn facts_of(socket: &TcpStream) -> libc::tcp_info {
     }
 }
 
+/// The soft limit on open files.
+pub fn file_limit() -> u64 {
+    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+}
+
 /// Raises the soft limit on open files, if a connection to every peer would take half of it.
 pub fn make_room_for_connections(peers: u32) {
     let mut limit = getrlimit(Resource::Nofile);
