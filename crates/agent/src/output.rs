@@ -78,6 +78,12 @@ impl OutputRelay {
         }
     }
 
+    /// Adds a whole line to what a rank has written.
+    pub fn append(&mut self, index: usize, line: String, uplink: &mut Uplink) {
+        self.uncredited_bytes += line.len() as u64;
+        uplink.send(&Report::Output(self.first_rank + index as u32, self.stream, line.into()));
+    }
+
     fn relay_chunk(&mut self, index: usize, uplink: &mut Uplink) -> u64 {
         let Some(pipe) = self.pipes.get(index) else { return 0 };
         let mut chunk = Vec::with_capacity(CHUNK_BYTES);

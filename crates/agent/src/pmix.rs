@@ -4,7 +4,9 @@ mod rounds;
 
 use std::path::Path;
 
-use muster_pmix::{Event, Job, Offer, Request};
+use muster_job::Program;
+use muster_pmix::{Event, INSTALL_ADVICE, Job, Offer, Request, SYSTEM_LIBRARY};
+use muster_prefix::Linkage;
 use muster_wire::{Assignment, Channel, Notice, RankEvent, Report, StartFailure};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -30,6 +32,8 @@ pub struct PmixService {
     job: Job,
     state: State,
     rounds: Rounds,
+    /// The first program, until a failure of it has been looked into.
+    program: Option<Program>,
 }
 
 impl PmixService {
@@ -43,7 +47,13 @@ impl PmixService {
             host: host_position(assignment),
             folder: folder.to_owned(),
         };
-        PmixService { job, state: State::Closed, rounds: Rounds::new(assignment.ranks.clone()) }
+        let rounds = Rounds::new(assignment.ranks.clone());
+        PmixService {
+            job,
+            state: State::Closed,
+            rounds,
+            program: assignment.programs.first().cloned(),
+        }
     }
 
     /// Opens the socket if `protocol` calls for it. Returns the variables that lead a rank there,
@@ -116,6 +126,18 @@ impl PmixService {
             }
             self.serve_ready(uplink);
         }
+    }
+
+    /// Open MPI 4 loads libpmix as a plug-in, and without it fails obscurely before any call. The rank
+    /// may have a copy that the system lacks, so this is no reason to refuse a job beforehand.
+    pub fn explain_failure(&mut self) -> Option<String> {
+        let program = self.program.take().filter(|_| matches!(self.state, State::Offered(_)))?;
+        let is_open_mpi = Linkage::of(&program.executable, &program.environment).is_open_mpi()
+            || Linkage::among(&program.arguments, &program.environment).is_open_mpi();
+        let host = &self.job.host_names[self.job.host];
+        (is_open_mpi && !muster_pmix::system_library_loads()).then(|| {
+            format!("warning: Open MPI needs PMIx, but on {host} {SYSTEM_LIBRARY} does not load; {INSTALL_ADVICE}\n")
+        })
     }
 
     /// Takes what the host at this position brings to a fence.

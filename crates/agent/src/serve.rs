@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 
 use muster_job::StdinMode;
 use muster_pmi::JobFacts;
-use muster_wire::{Assignment, Error, Notice, Order, RankEvent, Report, StartFailure, Stream};
+use muster_wire::{
+    Assignment, Ending, Error, Notice, Order, RankEvent, Report, StartFailure, Stream,
+};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use rustix::process::Signal;
@@ -251,6 +253,11 @@ impl Agent {
             self.outputs.iter_mut().for_each(|output| output.drain(index, uplink));
             self.pmi.disconnect(index, uplink);
             self.pmix.catch_up(uplink);
+            if matches!(ending, Ending::Exit(1..))
+                && let Some(line) = self.pmix.explain_failure()
+            {
+                self.outputs[Stream::Stderr as usize].append(index, line, uplink);
+            }
             self.input.disconnect(index);
             uplink.send(&Report::Rank(self.first_rank + index as u32, RankEvent::Ended(ending)));
         }

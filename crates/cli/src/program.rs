@@ -13,10 +13,6 @@ use muster_prefix::{
 
 use crate::prefix::PAYLOAD;
 
-/// Open MPI's library from version 3 on, and in version 2. It wants PMIx, and without that each
-/// rank takes itself for the whole job.
-const OPEN_MPI: [&str; 2] = ["libmpi.so.40", "libmpi.so.20"];
-
 /// Which MPI library a program runs on.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, serde::Serialize, serde::Deserialize,
@@ -51,6 +47,13 @@ pub fn prepare(program: &mut Program, mpi: MpiChoice, job_size: u32) -> Result<(
     }
     let linkage = Linkage::of(&program.executable, &program.environment);
     choose_protocol(program, &linkage, job_size)?;
+    if job_size > 1 && is_cut_off(program) {
+        bail!(
+            "`env -i` removes the variables by which the program's ranks find each other\n  \
+             leave it out, or remove single variables with `env -u NAME`\n  \
+             to run {job_size} separate jobs of one rank, add `--mpi own`"
+        );
+    }
     let entries = match mpi {
         MpiChoice::Muster => swap_in(program, linkage)?,
         _ => supply_if_needed(program, linkage)?,
@@ -95,7 +98,7 @@ fn choose_protocol(program: &mut Program, linkage: &Linkage, job_size: u32) -> R
              leave out `--pmi pmix`, or unset {PROTOCOL_VARIABLE}"
         ),
         (Protocol::Pmi1, Linkage::Incompatible(library))
-            if job_size > 1 && OPEN_MPI.contains(&library.as_str()) =>
+            if job_size > 1 && linkage.is_open_mpi() =>
         {
             bail!(
                 "the program needs Open MPI's {library}, whose ranks need PMIx to find each other\n  \
@@ -106,6 +109,14 @@ fn choose_protocol(program: &mut Program, linkage: &Linkage, job_size: u32) -> R
         _ => {}
     }
     Ok(())
+}
+
+/// Whether an MPI program is to be started with an empty environment.
+fn is_cut_off(program: &Program) -> bool {
+    let clears = |flag: &OsString| ["-i", "-", "--ignore-environment"].iter().any(|it| flag == it);
+    Path::new(&program.executable).ends_with("env")
+        && program.arguments.first().is_some_and(clears)
+        && Linkage::among(&program.arguments, &program.environment) != Linkage::Unseen
 }
 
 fn supply_if_needed(program: &Program, linkage: Linkage) -> Result<SearchEntries> {

@@ -89,7 +89,9 @@ impl Carrier for Tree {
         while let Some(event) = self.poll() {
             arrivals.push(match event {
                 Event::Answer(host, Report::CannotStart(kind, sentence)) => {
-                    let mut sentence = format!("on {}: {sentence}", self.name(host));
+                    let place = format!("on {}: ", self.name(host));
+                    let mut sentence =
+                        if sentence.contains(&place) { sentence } else { place + &sentence };
                     if kind == StartFailure::NotFound {
                         sentence +=
                             "\n  if the hosts share no folder, --ship sends the program to them";

@@ -16,7 +16,7 @@ use rustix::io::retry_on_intr;
 use rustix::process::{Signal, getpid, kill_process};
 
 use crate::entrance::{Entrance, relay};
-use crate::{Event, Job, Request, SYSTEM_LIBRARY, callbacks, library, locate};
+use crate::{Event, INSTALL_ADVICE, Job, Request, SYSTEM_LIBRARY, callbacks, library, locate};
 
 /// The name by which the binary knows that it is to call [`run_helper`].
 pub const HELPER_NAME: &str = "muster-pmix";
@@ -78,7 +78,7 @@ fn start_server(job: &Job) -> Result<std::net::SocketAddr, String> {
         format!(
             "the program needs it to find its other ranks, but {SYSTEM_LIBRARY} does not load\n  \
              {error}\n  \
-             install it there: libpmix2 (Debian, Ubuntu), pmix (Fedora, RHEL) or libpmix (conda-forge)"
+             {INSTALL_ADVICE}"
         )
     })?;
     let made = DirBuilder::new().mode(0o700).create(&job.folder);

@@ -19,7 +19,7 @@ mod offer;
 
 pub use helper::{HELPER_NAME, run_helper};
 pub use job::Job;
-pub use locate::SYSTEM_LIBRARY;
+pub use locate::{INSTALL_ADVICE, SYSTEM_LIBRARY, system_library_loads};
 pub use offer::{Offer, describes_a_job};
 
 use serde::{Deserialize, Serialize};

@@ -10,6 +10,10 @@ use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 /// The library's name on every system, from version 2 to 6.
 pub const SYSTEM_LIBRARY: &str = "libpmix.so.2";
 
+/// Where to get it.
+pub const INSTALL_ADVICE: &str =
+    "install it there: libpmix2 (Debian, Ubuntu), pmix (Fedora, RHEL) or libpmix (conda-forge)";
+
 /// Loads the copy that a rank of the job has loaded, or else the system's.
 ///
 /// The ranks' own copy is sure to understand them, and under conda it may be the only one.
@@ -19,6 +23,12 @@ pub fn load(namespace: &str) -> Result<libloading::Library, libloading::Error> {
     let open = |file: &Path| unsafe { Library::open(Some(file), RTLD_NOW | RTLD_GLOBAL) };
     let ranks_own = loaded_by_a_rank(namespace).and_then(|file| open(&file).ok());
     ranks_own.map_or_else(|| open(SYSTEM_LIBRARY.as_ref()), Ok).map(Into::into)
+}
+
+/// Whether the system's copy loads. It then stays loaded, and unused.
+pub fn system_library_loads() -> bool {
+    // SAFETY: loading runs the library's own set-up, which starts nothing.
+    unsafe { Library::open(Some(SYSTEM_LIBRARY), RTLD_NOW) }.map(std::mem::forget).is_ok()
 }
 
 fn loaded_by_a_rank(namespace: &str) -> Option<PathBuf> {

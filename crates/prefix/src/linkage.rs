@@ -14,6 +14,8 @@ use crate::{DEBIAN_LIBRARY, LIBRARY, Prefix, search};
 
 /// How many of a wrapper's arguments are tried as the program that it runs.
 const ARGUMENTS_TRIED: usize = 16;
+/// Open MPI's library from version 3 on, and in version 2.
+const OPEN_MPI: [&str; 2] = ["libmpi.so.40", "libmpi.so.20"];
 const GLIBC: &str = "libc.so.6";
 /// Libraries that are known to bring no MPI with them.
 const RUNTIMES: [&str; 7] = [
@@ -44,6 +46,11 @@ pub enum Linkage {
 }
 
 impl Linkage {
+    /// Whether the library is Open MPI's, whose ranks need PMIx to find each other.
+    pub fn is_open_mpi(&self) -> bool {
+        matches!(self, Self::Incompatible(library) if OPEN_MPI.contains(&library.as_str()))
+    }
+
     /// The linkage of `program` itself, when it gets `variables` on top of this process's.
     pub fn of(program: &OsStr, variables: &Variables) -> Self {
         let found = DynamicProgram::find(program, variables);

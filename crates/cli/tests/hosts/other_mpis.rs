@@ -87,6 +87,10 @@ fn a_host_without_libpmix_is_named_unless_the_program_brings_its_own() {
     );
     run(&hosts, OtherMpi::OpenMpi5, "judges/exchange.c").succeed();
 
+    let finished = run(&hosts, OtherMpi::OpenMpi4, "judges/exchange.c").finish();
+    assert!(finished.stderr.contains("on host3 libpmix.so.2 does not load"), "{finished:?}");
+    assert!(!finished.status.success());
+
     // It stands for a program with a PMIx client built in, which greets the server and waits.
     let client = r#"echo $PMIX_NAMESPACE >/dev/tcp/127.0.0.1/${PMIX_SERVER_URI4##*:}; sleep 1000"#;
     let finished = hosts.muster(&["run", "--hosts", "host3:2", "bash", "-c", client]).finish();

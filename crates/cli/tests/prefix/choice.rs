@@ -202,6 +202,18 @@ fn several_ranks_of_an_open_mpi_program_are_refused_without_pmix() {
 }
 
 #[test]
+fn several_ranks_of_an_mpi_program_are_refused_an_empty_environment() {
+    let account = Account::new();
+    build_for_other(&account, "libmpi.so.12", &[RUNPATH]);
+    let words = ["-n", "2", "env", "-i", "A=b", "./program"];
+    let refused = run(&account, "auto", &words).finish();
+    assert_eq!((refused.code(), refused.text().as_str()), (Some(125), ""));
+    assert!(refused.stderr.contains("`env -i` removes"), "{refused:?}");
+    assert_eq!(run(&account, "own", &words).succeed(), OTHER.repeat(2));
+    run(&account, "auto", &["-n", "2", "env", "-i", "/bin/true"]).succeed();
+}
+
+#[test]
 fn the_loader_that_a_mere_argument_names_is_not_run() {
     let account = Account::new();
     account.script("loader", "touch ran");

@@ -256,6 +256,7 @@ impl Remote {
             self.tell_all(Kind::Goodbye);
         }
         let since = *self.leaving_since.get_or_insert_with(Instant::now);
+        self.pad_unfinished_runs();
         while self.receive(&mut Bin) {}
         let has_left = |peer: &Peer| {
             let contact = self.contacts[peer.index()].as_ref();
@@ -263,6 +264,15 @@ impl Remote {
         };
         let all_have_left = self.known.iter().all(has_left) && self.untold.is_empty();
         self.flush() && all_have_left || since.elapsed() > GOODBYE_PATIENCE
+    }
+
+    /// A goodbye cannot pass a run, and nobody waits for the bytes of one that was left half written.
+    fn pad_unfinished_runs(&mut self) {
+        for peer in self.untold.clone() {
+            while let Some((head, left)) = self.contact(peer).0.unfinished
+                && self.send_run(peer, head, &vec![0; left]) > 0
+            {}
+        }
     }
 
     fn tell_all(&mut self, signal: Kind) {

@@ -192,3 +192,14 @@ fn a_rank_that_has_sent_much_takes_only_part_of_a_flood_in_one_look() {
         assert_eq!(collector.whole, look * FRAMES / 8);
     }
 }
+
+#[test]
+fn a_goodbye_gets_past_a_run_that_was_left_half_written() {
+    let [mut sender, mut reader] = pair(vec![100]);
+    assert!(sender.send_run(Peer(0), 0, &[1; 1000]) < 1000);
+    sender.tell_all(Kind::Goodbye);
+    sender.pad_unfinished_runs();
+    sender.flush();
+    (0..100).for_each(|_| _ = reader.receive(&mut Bin));
+    assert!(reader.contact(Peer(0)).0.reader.has_said_goodbye);
+}
