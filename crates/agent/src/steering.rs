@@ -11,13 +11,15 @@ use crate::environment::{Environment, Variables};
 /// The defaults for ranks whose host reaches rank 0's at `address`.
 pub fn towards(address: IpAddr, environment: &Environment) -> Variables {
     let mut interfaces = if_addrs::get_if_addrs().unwrap_or_default();
-    interfaces.retain(|interface| !interface.is_loopback());
+    // Loopback is the way only where the hosts are one machine, and Open MPI must be told to take it.
+    interfaces.retain(|interface| interface.is_loopback() == address.is_loopback());
     let source = source_towards(address);
     let Some(chosen) = interfaces.iter().find(|interface| Some(interface.ip()) == source) else {
         return Vec::new();
     };
     let mut names = vec!["GLOO_SOCKET_IFNAME"];
-    if interfaces.iter().map(|interface| &interface.name).collect::<HashSet<_>>().len() > 1 {
+    let choices = interfaces.iter().map(|interface| &interface.name).collect::<HashSet<_>>().len();
+    if choices > 1 || address.is_loopback() {
         names.extend(["FI_TCP_IFACE", "FI_SOCKETS_IFACE"]);
         // Open MPI refuses to have both lists.
         if environment.get("OMPI_MCA_btl_tcp_if_exclude").is_none() {
@@ -38,4 +40,16 @@ fn source_towards(address: IpAddr) -> Option<IpAddr> {
     // It only picks the route, and sends nothing.
     socket.connect((address, 1)).ok()?;
     Some(socket.local_addr().ok()?.ip())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hosts_that_are_one_machine_are_pointed_at_loopback() {
+        let environment = Environment::new(std::iter::empty(), &[]);
+        let variables = towards(Ipv4Addr::LOCALHOST.into(), &environment);
+        assert!(variables.contains(&("OMPI_MCA_btl_tcp_if_include", "lo".to_owned())));
+    }
 }

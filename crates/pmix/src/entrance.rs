@@ -41,7 +41,11 @@ impl Entrance {
                 Some(caller) if self.is_rank(&caller) => return Ok(caller),
                 Some(_) => {}
                 None => {
-                    self.silent.push_back(self.listener.accept()?.0);
+                    match self.listener.accept() {
+                        Ok((caller, _)) => self.silent.push_back(caller),
+                        // Silent callers may be holding the last descriptors.
+                        Err(error) => drop(self.silent.pop_front().ok_or(error)?),
+                    }
                     self.silent.drain(..self.silent.len().saturating_sub(self.max_silent));
                 }
             }
