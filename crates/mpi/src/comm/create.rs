@@ -3,7 +3,7 @@
 use super::{Channel, Comm, Contexts};
 use crate::collective::{Team, gather_all};
 use crate::error::refuse;
-use crate::{BufferMut, Grid, Group, Result};
+use crate::{BufferMut, Group, Result, Topology};
 
 /// What each rank tells the others: its colour, its key, and the id that it will receive in.
 type Entry = [i32; 3];
@@ -12,7 +12,7 @@ const NO_COLOUR: i32 = -1;
 impl Comm {
     /// The same ranks and topology, with messages of its own. Collective.
     pub fn duplicate(&self) -> Result<Self> {
-        self.divide_among(self.team(), 0, 0, self.0.grid.clone())
+        self.divide_among(self.team(), 0, 0, self.0.topology.clone())
     }
 
     /// One communicator for each colour, ordered by key and then by rank. A rank with no colour gets none. Collective.
@@ -49,34 +49,14 @@ impl Comm {
         .map(Some)
     }
 
-    /// A communicator with a Cartesian topology, for the first ranks. The rest get none. Collective.
-    pub fn with_grid(&self, grid: Grid) -> Result<Option<Self>> {
-        self.divide(self.place_in(&grid)?.map(|_| 0), 0, Some(grid))
-    }
-
-    /// The rank that [`Self::with_grid`] would give the caller.
-    pub fn place_in(&self, grid: &Grid) -> Result<Option<crate::Rank>> {
-        if grid.size() > self.size() {
-            refuse!(
-                Argument,
-                "a grid of {:?} needs {} ranks, but the communicator has only {}",
-                grid.lengths(),
-                grid.size(),
-                self.size()
-            );
-        }
-        Ok((self.rank() < grid.size()).then(|| self.rank()))
-    }
-
-    /// Cuts the grid into grids of the dimensions to keep. Collective.
-    pub fn subgrid(&self, keep: &[bool]) -> Result<Self> {
-        let (grid, copy) = self.grid()?.slice(self.rank(), keep)?;
-        self.divide_among(self.team(), copy, 0, Some(grid))
-    }
-
-    fn divide(&self, colour: Option<i32>, key: i32, grid: Option<Grid>) -> Result<Option<Self>> {
+    pub(crate) fn divide(
+        &self,
+        colour: Option<i32>,
+        key: i32,
+        topology: Option<Topology>,
+    ) -> Result<Option<Self>> {
         match colour {
-            Some(colour) => self.divide_among(self.team(), colour, key, grid).map(Some),
+            Some(colour) => self.divide_among(self.team(), colour, key, topology).map(Some),
             None => exchange(&self.team(), [NO_COLOUR, 0, 0]).map(|_| None),
         }
     }
@@ -86,7 +66,7 @@ impl Comm {
         team: Team<'_>,
         colour: i32,
         key: i32,
-        grid: Option<Grid>,
+        topology: Option<Topology>,
     ) -> Result<Self> {
         let context = self.runtime().contexts.borrow_mut().allocate();
         let entries = exchange(&team, [colour, key, context as i32])?;
@@ -96,7 +76,7 @@ impl Comm {
         let contexts =
             Contexts::new(members.iter().map(|&member| entries[member][2] as u32).collect());
         let group = self.group().select(members.iter().map(|&member| team.comm_rank(member)));
-        Ok(Self::new(self.runtime(), group, contexts, grid))
+        Ok(Self::new(self.runtime(), group, contexts, topology))
     }
 
     fn ranks_of(&self, group: &Group) -> Result<Vec<usize>> {

@@ -9,9 +9,8 @@ pub use point_to_point::SendMode;
 
 use crate::collective::Layout;
 use crate::engine::{ANY, Envelope, Route, Selector};
-use crate::error::refuse;
 use crate::runtime::Runtime;
-use crate::{Grid, Group, Rank, Result};
+use crate::{Group, Rank, Topology};
 use contexts::Contexts;
 use muster_transport::Peer;
 use std::cell::{Cell, OnceCell};
@@ -31,7 +30,7 @@ struct Members {
     contexts: Contexts,
     /// Tags each collective's messages, so that several can be under way.
     collectives_begun: Cell<i32>,
-    grid: Option<Grid>,
+    topology: Option<Topology>,
     layout: OnceCell<Option<Box<Layout>>>,
 }
 
@@ -53,7 +52,12 @@ impl Comm {
         )
     }
 
-    fn new(runtime: &Rc<Runtime>, group: Group, contexts: Contexts, grid: Option<Grid>) -> Self {
+    fn new(
+        runtime: &Rc<Runtime>,
+        group: Group,
+        contexts: Contexts,
+        topology: Option<Topology>,
+    ) -> Self {
         let rank = group.rank().expect("only members make a communicator") as usize;
         let (runtime, own_context) = (Rc::clone(runtime), contexts.of(rank));
         Self(Rc::new(Members {
@@ -63,7 +67,7 @@ impl Comm {
             own_context,
             contexts,
             collectives_begun: Cell::new(0),
-            grid,
+            topology,
             layout: OnceCell::new(),
         }))
     }
@@ -91,15 +95,9 @@ impl Comm {
         Rc::ptr_eq(&self.0, &other.0)
     }
 
-    /// Its Cartesian topology. It is an error if there is none.
-    pub fn grid(&self) -> Result<&Grid> {
-        match &self.0.grid {
-            Some(grid) => Ok(grid),
-            None => refuse!(
-                Topology,
-                "the communicator has no Cartesian topology; use the one that MPI_Cart_create returned"
-            ),
-        }
+    /// How its ranks are arranged, if at all.
+    pub fn topology(&self) -> Option<&Topology> {
+        self.0.topology.as_ref()
     }
 
     #[inline(always)]
