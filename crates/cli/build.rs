@@ -2,7 +2,6 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::fmt::Write;
 use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
@@ -10,33 +9,64 @@ use std::process::Command;
 
 use muster_abi_table::{Target, c_header};
 
+/// Each library's package, the name that cargo gives its file, and the name that programs load.
+const LIBRARIES: &[(&str, &str, &str)] = &[("muster-abi", "libmpi", "libmpi.so.12")];
+
+/// Other names that programs load, each with the library that serves it.
+const ALIASES: &[(&str, &str)] = &[("libmpich.so.12", "libmpi.so.12")];
+
 fn main() {
     // Hosts tell builds apart by this, and not every linker adds it unasked.
     println!("cargo::rustc-link-arg-bins=-Wl,--build-id");
     let out = PathBuf::from(variable("OUT_DIR"));
-    fs::copy(build_library(&out), out.join("library")).unwrap();
-
-    // The loader expands $ORIGIN in a needed name too, and the linker takes that name from a soname.
-    link_empty(&out, "by_path", "$ORIGIN/libmpi.so.12", &[]);
-    link_empty(&out, "stand_in", "libmpi.so.12", &["by_path"]);
-    let beside_itself = "-Wl,--enable-new-dtags,-rpath,$ORIGIN";
-    link_empty(&out, "debian_alias", "libmpich.so.12", &["library", beside_itself]);
+    build_libraries(&out);
+    let libraries: Vec<_> = LIBRARIES.iter().map(|&(_, _, name)| name).collect();
+    for (alias, library) in ALIASES {
+        link_empty(&out, alias, alias, &[library, "-Wl,--enable-new-dtags,-rpath,$ORIGIN"]);
+    }
+    let served = libraries.iter().map(|&name| (name, name)).chain(ALIASES.iter().copied());
+    let stand_ins: Vec<_> = served.map(|(name, library)| stand_in(&out, name, library)).collect();
 
     let pointer_bits = variable("CARGO_CFG_TARGET_POINTER_WIDTH").parse().unwrap();
     let target = Target::new(&variable("CARGO_CFG_TARGET_ARCH"), pointer_bits);
-    fs::write(out.join("header"), c_header(target.pointer_bytes, target.long_double_bytes))
-        .unwrap();
+    let headers = [("mpi.h", c_header(target.pointer_bytes, target.long_double_bytes))];
+    for (name, text) in &headers {
+        let path = out.join(name);
+        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text)).unwrap();
+    }
 
-    let mut code = format!("const TARGET: &str = {:?};\n", variable("TARGET"));
-    for name in ["header", "library", "debian_alias", "stand_in"] {
-        let (constant, path) = (name.to_uppercase(), out.join(name));
+    let code = [
+        format!("const TARGET: &str = {:?};\n", variable("TARGET")),
+        carry(&out, "HEADERS", headers.iter().map(|(name, _)| *name)),
+        carry(&out, "LIBRARIES", libraries),
+        carry(&out, "ALIASES", ALIASES.iter().map(|(name, _)| *name)),
+        carry(&out, "STAND_INS", stand_ins.iter().map(String::as_str)),
+    ];
+    fs::write(out.join("carried.rs"), code.concat()).unwrap();
+}
+
+/// A constant that lists these files of `out`.
+fn carry<'a>(out: &Path, constant: &str, names: impl IntoIterator<Item = &'a str>) -> String {
+    let file = |name| {
+        let path = out.join(name);
         let hash =
             BuildHasherDefault::<DefaultHasher>::default().hash_one(fs::read(&path).unwrap());
-        let value =
-            format!("CarriedFile {{ bytes: include_bytes!({path:?}), fingerprint: {hash} }}");
-        writeln!(code, "const {constant}: CarriedFile = {value};").unwrap();
-    }
-    fs::write(out.join("carried.rs"), code).unwrap();
+        format!(
+            "CarriedFile {{ name: {name:?}, bytes: include_bytes!({path:?}), fingerprint: {hash} }},"
+        )
+    };
+    let files: String = names.into_iter().map(file).collect();
+    format!("const {constant}: &[CarriedFile] = &[{files}];\n")
+}
+
+/// Links an empty library that claims `name` and needs `library` by its path. It returns the file's
+/// name, which is muster's own, so that no folder on a program's RPATH can answer it first.
+fn stand_in(out: &Path, name: &str, library: &str) -> String {
+    let file = name.replacen("lib", "libmuster-swap-", 1);
+    // The loader expands $ORIGIN in a needed name too, and the linker takes that name from a soname.
+    link_empty(out, "by_path", &format!("$ORIGIN/{library}"), &[]);
+    link_empty(out, &file, name, &["by_path"]);
+    file
 }
 
 fn variable(name: &str) -> String {
@@ -48,14 +78,15 @@ fn run(command: &mut Command) {
     assert!(status.success(), "{command:?} ended with {status}");
 }
 
-/// Runs a second cargo, since stable Rust cannot depend on a cdylib, and returns the library's path.
-fn build_library(out: &Path) -> PathBuf {
+/// Runs a second cargo, since stable Rust cannot depend on a cdylib, and copies the libraries.
+fn build_libraries(out: &Path) {
     // OUT_DIR is PROFILE/build/PACKAGE/out. A folder beside the profiles lets check, clippy, test and
     // release builds share this slow one; the outer cargo holds a lock on the profile's own.
     let build_folder = out.ancestors().nth(4).unwrap().join("carried");
     let target = variable("TARGET");
     run(Command::new(variable("CARGO"))
-        .args(["build", "--locked", "--package", "muster-abi", "--profile", "library"])
+        .args(["build", "--locked", "--profile", "library"])
+        .args(LIBRARIES.iter().flat_map(|(package, ..)| ["--package", package]))
         .args(["--target", &target, "--target-dir"])
         .arg(&build_folder)
         .env("CARGO_BUILD_BUILD_DIR", &build_folder)
@@ -63,8 +94,11 @@ fn build_library(out: &Path) -> PathBuf {
         .env_remove("RUSTC_WORKSPACE_WRAPPER"));
 
     let products = build_folder.join(target).join("library");
-    watch_sources(&fs::read_to_string(products.join("libmpi.d")).unwrap(), &build_folder);
-    products.join("libmpi.so")
+    for (_, stem, name) in LIBRARIES {
+        let product = products.join(stem);
+        watch_sources(&fs::read_to_string(product.with_extension("d")).unwrap(), &build_folder);
+        fs::copy(product.with_extension("so"), out.join(name)).unwrap();
+    }
 }
 
 /// Tells cargo to run this again when a file in the library's `make` rule changes, or a manifest.
@@ -95,6 +129,8 @@ fn link_empty(out: &Path, file: &str, soname: &str, inputs: &[&str]) {
     run(Command::new(linker)
         .current_dir(out)
         .args(["-shared", "-nostdlib", "-s", "-Wl,-z,noexecstack,--no-as-needed", "-o", file])
+        // Without these it would be padded to several pages.
+        .arg("-Wl,-z,noseparate-code,-z,norelro")
         .arg(format!("-Wl,-soname,{soname}"))
         .args(inputs)
         .args(["-x", "c", "/dev/null"]));

@@ -15,10 +15,10 @@ pub static PAYLOAD: Payload = Payload {
     target: TARGET,
     version: env!("CARGO_PKG_VERSION"),
     commands: &["mpicc", "mpicxx", "mpic++", "mpiCC", "mpiexec", "mpirun"],
-    header: HEADER,
-    library: LIBRARY,
-    debian_alias: DEBIAN_ALIAS,
-    stand_in: STAND_IN,
+    headers: HEADERS,
+    libraries: LIBRARIES,
+    aliases: ALIASES,
+    stand_ins: STAND_INS,
 };
 
 pub fn unpack() -> Result<Prefix> {

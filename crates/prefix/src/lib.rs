@@ -32,6 +32,8 @@ pub use unmet::Unmet;
 /// One file that the binary carries.
 #[derive(Clone, Copy)]
 pub struct CarriedFile {
+    /// Its path within the folder for its kind.
+    pub name: &'static str,
     /// Its contents.
     pub bytes: &'static [u8],
     /// A hash of them, made at build time so that no run has to read them.
@@ -46,14 +48,14 @@ pub struct Payload {
     pub version: &'static str,
     /// The classic commands that the binary answers to.
     pub commands: &'static [&'static str],
-    /// `mpi.h`.
-    pub header: CarriedFile,
-    /// `libmpi.so.12`.
-    pub library: CarriedFile,
-    /// An empty `libmpich.so.12`, which is Debian's name, that needs `libmpi.so.12`.
-    pub debian_alias: CarriedFile,
-    /// An empty library that claims the name `libmpi.so.12`, and needs the real one by its path.
-    pub stand_in: CarriedFile,
+    /// The files of `include/`.
+    pub headers: &'static [CarriedFile],
+    /// The libraries that hold code, such as `libmpi.so.12`.
+    pub libraries: &'static [CarriedFile],
+    /// Empty libraries with other names, such as Debian's `libmpich.so.12`, that need one of those.
+    pub aliases: &'static [CarriedFile],
+    /// For each of all those names, an empty library that claims it and needs the real one by path.
+    pub stand_ins: &'static [CarriedFile],
 }
 
 /// The library's name under MPICH's ABI.

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::unpack::{self, EXECUTABLE, Expected, READABLE};
-use crate::{DEBIAN_LIBRARY, Error, Folders, LIBRARY, Payload};
+use crate::{CarriedFile, Error, Folders, Payload};
 
 /// Programs record this name, so it must stay for ever.
 const FOLDER: &str = "prefix-v1";
@@ -26,10 +26,13 @@ impl Prefix {
     pub fn unpack(folders: &Folders, payload: &Payload) -> Result<Self, Error> {
         let prefix = Self::locate(folders, payload);
         let libraries = prefix.library_dir();
-        unpack::carried(&libraries.join(LIBRARY), payload.library, EXECUTABLE)?;
-        unpack::carried(&libraries.join(DEBIAN_LIBRARY), payload.debian_alias, EXECUTABLE)?;
-        unpack::link(&libraries.join("libmpi.so"), LIBRARY)?;
-        unpack::carried(&prefix.include_dir().join("mpi.h"), payload.header, READABLE)?;
+        unpack::carried(&libraries, payload.libraries, EXECUTABLE)?;
+        unpack::carried(&libraries, payload.aliases, EXECUTABLE)?;
+        for library in payload.libraries {
+            // The linker looks for the name without its version.
+            unpack::link(&libraries.join(library.name).with_extension(""), library.name)?;
+        }
+        unpack::carried(&prefix.include_dir(), payload.headers, READABLE)?;
 
         let packages = libraries.join("pkgconfig");
         unpack::text(&packages.join("muster.pc"), &prefix.package_description(payload.version))?;
@@ -44,11 +47,13 @@ impl Prefix {
         Ok(prefix)
     }
 
-    /// Unpacks again if the prefix exists, but does not hold this build's library.
+    /// Unpacks again if the prefix exists, but does not hold this build's libraries.
     pub fn refresh(folders: &Folders, payload: &Payload) -> Result<(), Error> {
         let prefix = Self::locate(folders, payload);
-        let library = Expected::of(payload.library, EXECUTABLE);
-        if !library.is_at(&prefix.library_dir().join(LIBRARY)) && prefix.path.exists() {
+        let is_current = |library: &CarriedFile| {
+            Expected::of(library, EXECUTABLE).is_at(&prefix.library_dir().join(library.name))
+        };
+        if !payload.libraries.iter().all(is_current) && prefix.path.exists() {
             Self::unpack(folders, payload)?;
         }
         Ok(())

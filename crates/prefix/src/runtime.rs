@@ -5,13 +5,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::unpack::{self, EXECUTABLE};
-use crate::{DEBIAN_LIBRARY, Error, Folders, LIBRARY, Payload};
+use crate::{Error, Folders, Payload};
 
 const FOLDER: &str = "libraries-v1";
 const BUILDS_KEPT: usize = 8;
-/// Names of muster's own, which no folder on a program's RPATH can answer first.
-const STAND_IN: &str = "libmuster-swap.so";
-const DEBIAN_STAND_IN: &str = "libmuster-swap-mpich.so";
 
 /// The loader's variables, each with what must come first in it.
 pub type SearchEntries = Vec<(&'static str, OsString)>;
@@ -26,10 +23,10 @@ impl<'a> Runtime<'a> {
     /// Creates or mends it.
     pub fn unpack(folders: &Folders, payload: &'a Payload) -> Result<Self, Error> {
         let builds = folders.cache.join(FOLDER);
-        let files = [payload.library, payload.debian_alias, payload.stand_in];
-        let build = crate::fingerprint(files.map(|file| file.fingerprint));
+        let files = [payload.libraries, payload.aliases, payload.stand_ins].into_iter().flatten();
+        let build = crate::fingerprint(files.map(|file| file.fingerprint).collect::<Vec<_>>());
         let folder = builds.join(format!("{build:016x}"));
-        if unpack::carried(&folder.join(LIBRARY), payload.library, EXECUTABLE)? {
+        if unpack::carried(&folder, payload.libraries, EXECUTABLE)? {
             unpack::prune(&builds, BUILDS_KEPT, &folder);
         }
         Ok(Self { folder, payload })
@@ -51,25 +48,27 @@ impl<'a> Runtime<'a> {
     ///
     /// Only a preloaded library beats an RPATH. But were the real one preloaded, it would come first
     /// in the search for symbols, bypass linked profiling tools and capture Open MPI's programs. So
-    /// two empty ones take the names, and the real one loads last, as their dependency.
+    /// empty ones take the names, and the real one loads last, as their dependency.
     pub fn swap(&self) -> Result<SearchEntries, Error> {
         let aliases = self.unpack_aliases()?;
         // LD_PRELOAD splits at blanks, so such a folder can only be named on the library path.
         let has_blank = aliases.as_os_str().as_bytes().contains(&b' ');
         let folder = if has_blank { Path::new("") } else { &aliases };
-        let preloads = [STAND_IN, DEBIAN_STAND_IN].map(|name| folder.join(name));
+        let preloads: Vec<OsString> =
+            self.payload.stand_ins.iter().map(|file| folder.join(file.name).into()).collect();
         Ok(vec![
             ("LD_LIBRARY_PATH", aliases.into()),
-            ("LD_PRELOAD", preloads.map(OsString::from).join(OsStr::new(":"))),
+            ("LD_PRELOAD", preloads.join(OsStr::new(":"))),
         ])
     }
 
     fn unpack_aliases(&self) -> Result<PathBuf, Error> {
         let aliases = self.folder.join("aliases");
-        unpack::link(&aliases.join(LIBRARY), Path::new("..").join(LIBRARY))?;
-        unpack::carried(&aliases.join(DEBIAN_LIBRARY), self.payload.debian_alias, EXECUTABLE)?;
-        unpack::carried(&aliases.join(STAND_IN), self.payload.stand_in, EXECUTABLE)?;
-        unpack::link(&aliases.join(DEBIAN_STAND_IN), DEBIAN_LIBRARY)?;
+        for library in self.payload.libraries {
+            unpack::link(&aliases.join(library.name), Path::new("..").join(library.name))?;
+        }
+        unpack::carried(&aliases, self.payload.aliases, EXECUTABLE)?;
+        unpack::carried(&aliases, self.payload.stand_ins, EXECUTABLE)?;
         Ok(aliases)
     }
 }

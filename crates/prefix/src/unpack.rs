@@ -25,7 +25,7 @@ pub struct Expected {
 }
 
 impl Expected {
-    pub fn of(file: CarriedFile, mode: u32) -> Self {
+    pub fn of(file: &CarriedFile, mode: u32) -> Self {
         Self { length: file.bytes.len() as u64, fingerprint: file.fingerprint, mode }
     }
 
@@ -63,9 +63,11 @@ impl Expected {
     }
 }
 
-/// Makes `path` a copy of a carried file, and says whether that took writing it.
-pub fn carried(path: &Path, file: CarriedFile, mode: u32) -> Result<bool, Error> {
-    Expected::of(file, mode).put(path, file.bytes)
+/// Makes `folder` hold copies of carried files, and says whether that took writing any.
+pub fn carried(folder: &Path, files: &[CarriedFile], mode: u32) -> Result<bool, Error> {
+    files.iter().try_fold(false, |wrote, file| {
+        Ok(Expected::of(file, mode).put(&folder.join(file.name), file.bytes)? || wrote)
+    })
 }
 
 /// Makes `path` a file that holds `text`.

@@ -10,15 +10,15 @@ const LIBRARY_BYTES: usize = 1 << 16;
 /// A build whose files have the same size as every other's, and hold only `number`.
 fn build(number: u8) -> Payload {
     let bytes = vec![number; LIBRARY_BYTES].leak();
-    let file = CarriedFile { bytes, fingerprint: u64::from(number) << 8 };
+    let file = CarriedFile { name: "libmpi.so.12", bytes, fingerprint: u64::from(number) << 8 };
     Payload {
         target: "some-target",
         version: "1.0.0",
         commands: &["mpicc"],
-        header: file,
-        library: file,
-        debian_alias: file,
-        stand_in: file,
+        headers: &[],
+        libraries: vec![file].leak(),
+        aliases: &[],
+        stand_ins: &[],
     }
 }
 
