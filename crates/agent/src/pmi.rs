@@ -26,6 +26,7 @@ const MAX_BACKLOG_BYTES: usize = 4 << 20;
 pub struct PmiService {
     server: Server,
     first_rank: u32,
+    size: u32,
     sockets: Watched,
     runaways: Vec<usize>,
     /// Whether the ranks may speak it. If not, one that does is reported.
@@ -35,7 +36,8 @@ pub struct PmiService {
 impl PmiService {
     pub fn new(facts: &JobFacts, first_rank: u32, offered: bool) -> io::Result<PmiService> {
         let (server, sockets) = (Server::new(facts), Watched::new()?);
-        Ok(PmiService { server, first_rank, sockets, runaways: Vec::new(), offered })
+        let size = facts.ranks_per_host.iter().sum();
+        Ok(PmiService { server, size, first_rank, sockets, runaways: Vec::new(), offered })
     }
 
     pub fn job_name(&self) -> &str {
@@ -115,6 +117,16 @@ impl PmiService {
                     self.server.poll_action();
                     continue;
                 }
+                Action::AskedUniverseSize => {
+                    self.server.handle_universe_size(index, self.size);
+                    continue;
+                }
+                Action::Spawn(_) | Action::Name(_) => {
+                    self.server
+                        .handle_denial(index, "this launcher serves neither spawn nor names");
+                    continue;
+                }
+                Action::Remark(_) => continue,
                 Action::Joined => RankEvent::Joined,
                 Action::Finalized => RankEvent::Finalized,
                 Action::Abort { code, reason } => {

@@ -111,6 +111,7 @@ impl Agent {
             id: assignment.job_id,
             ranks_per_host: assignment.ranks_per_host.clone(),
             app_numbers: ranks.app_numbers().to_vec(),
+            preput: Vec::new(),
         };
         let window = muster_wire::output_window_bytes(assignment.ranks_per_host.len());
         let [stdout, stderr] =

@@ -1,8 +1,12 @@
 //! The rank's side of the conversation.
 
+mod dynamic;
+mod helper;
+
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
+use std::process::Child;
 use std::str::FromStr;
 
 use rustix::io::{FdFlags, fcntl_setfd, retry_on_intr};
@@ -34,6 +38,9 @@ pub enum Error {
         /// What came back.
         reply: String,
     },
+    /// A job could not be spawned, or a name published or withdrawn. The conversation goes on.
+    #[error("{0}")]
+    Denied(String),
     /// A key or a value that the protocol cannot carry.
     #[error("{text:?} cannot be stored: PMI takes 1 to {limit_bytes} printable bytes, no blanks")]
     Unfit {
@@ -53,6 +60,9 @@ pub struct Client {
     job_name: String,
     max_key_bytes: usize,
     max_value_bytes: usize,
+    is_spawned: bool,
+    /// The launcher, if this process has started it.
+    helper: Option<Child>,
 }
 
 impl Client {
@@ -71,7 +81,8 @@ impl Client {
         if rank >= size {
             return Err(Error::Variable("PMI_RANK"));
         }
-        Client::connect(claim_socket(descriptor)?, rank, size).map(Some)
+        let client = Client::connect(claim_socket(descriptor)?, rank, size)?;
+        Ok(Some(Client { is_spawned: dynamic::is_marked_as_spawned(), ..client }))
     }
 
     /// Shakes hands over a socket whose other end is a launcher's.
@@ -83,6 +94,8 @@ impl Client {
             job_name: String::new(),
             max_key_bytes: 0,
             max_value_bytes: 0,
+            is_spawned: false,
+            helper: None,
         };
         client.ask("cmd=init pmi_version=1 pmi_subversion=1", "response_to_init")?.success()?;
         let limits = client.ask("cmd=get_maxes", "maxes")?;
@@ -143,16 +156,23 @@ impl Client {
 
     /// Tells the launcher that no other rank needs this one any more.
     pub fn finalize(mut self) -> Result<(), Error> {
-        self.ask("cmd=finalize", "finalize_ack")?.success()
+        self.ask("cmd=finalize", "finalize_ack")?.success()?;
+        if let Some(mut helper) = self.helper {
+            drop(self.socket);
+            // It fails if the program has collected the helper itself.
+            if helper.wait().is_ok_and(|status| !status.success()) {
+                return Err(Error::Denied("a process that this one spawned has failed".to_owned()));
+            }
+        }
+        Ok(())
     }
 
     /// Asks the launcher to end the job with `code`; the caller should then exit.
     ///
     /// muster's launcher shows `message` in its report. Others may not, so it goes to stderr.
     pub fn abort(&mut self, code: i32, message: &str) {
-        let ours = self.job_name.starts_with(JOB_NAME_PREFIX);
         let request = format!("cmd=abort exitcode={code}");
-        if ours && self.send(&format!("{request} reason={}", escape(message))).is_ok() {
+        if self.is_ours() && self.send(&format!("{request} reason={}", escape(message))).is_ok() {
             return;
         }
         // The process is about to exit with `code`, which is all that is left to say if these fail.
@@ -162,9 +182,15 @@ impl Client {
         let _ = self.send(&request);
     }
 
+    fn is_ours(&self) -> bool {
+        self.job_name.starts_with(JOB_NAME_PREFIX)
+    }
+
     fn send(&self, request: &str) -> io::Result<()> {
-        let line = format!("{request}\n");
-        let mut rest = line.as_bytes();
+        self.send_bytes(format!("{request}\n").as_bytes())
+    }
+
+    fn send_bytes(&self, mut rest: &[u8]) -> io::Result<()> {
         while !rest.is_empty() {
             rest = &rest[retry_on_intr(|| send(self.as_fd(), rest, SendFlags::NOSIGNAL))?..];
         }
@@ -173,6 +199,10 @@ impl Client {
 
     fn ask<'a>(&mut self, request: &'a str, expected: &str) -> Result<Answer<'a>, Error> {
         self.send(request)?;
+        self.receive(request, expected)
+    }
+
+    fn receive<'a>(&mut self, request: &'a str, expected: &str) -> Result<Answer<'a>, Error> {
         let mut reply = String::new();
         (&mut self.socket).take(MAX_LINE_BYTES as u64).read_line(&mut reply)?;
         if reply.pop() != Some('\n') {

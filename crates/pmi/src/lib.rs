@@ -7,9 +7,20 @@
 mod client;
 mod line;
 mod server;
+mod spawn;
 
 pub use client::{Client, Error};
-pub use server::{Action, JobFacts, Server};
+pub use server::{Action, JobFacts, NameRequest, Server};
+pub use spawn::{SpawnCommand, SpawnRequest};
+
+/// Is 1 in the ranks of a job that another has spawned.
+pub const SPAWNED_VARIABLE: &str = "PMI_SPAWNED";
+
+/// The first argument of a muster that serves the program which started it. A descriptor follows.
+pub const HELPER_WORD: &str = "--serve-singleton";
+
+/// The longest name of a service, and the longest port.
+pub const MAX_NAME_BYTES: usize = 1024;
 
 /// Starts the name of every job of muster's own launcher, which is how a client recognises it.
 const JOB_NAME_PREFIX: &str = "muster-";

@@ -16,7 +16,7 @@ impl<'a> Line<'a> {
         self.0.split(' ').find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
     }
 
-    /// An abort's explanation, a field of muster's own. It may hold blanks, so it ends the line.
+    /// The explanation of an abort or a refusal, a field of muster's own. It may hold blanks, so it ends the line.
     pub fn reason(self) -> Option<String> {
         self.0.split_once(" reason=").map(|(_, text)| unescape(text))
     }
@@ -32,6 +32,32 @@ pub fn escape(text: &str) -> String {
 fn unescape(text: &str) -> String {
     let pieces: Vec<_> = text.split("\\\\").map(|piece| piece.replace("\\n", "\n")).collect();
     pieces.join("\\")
+}
+
+/// Makes any bytes one printable word.
+pub fn percent_encode(bytes: &[u8]) -> String {
+    let mut word = String::with_capacity(bytes.len());
+    for &byte in bytes {
+        if byte.is_ascii_graphic() && byte != b'%' {
+            word.push(byte.into());
+        } else {
+            word += &format!("%{byte:02X}");
+        }
+    }
+    word
+}
+
+/// Undoes [`percent_encode`].
+pub fn percent_decode(mut word: &[u8]) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(word.len());
+    while let [first, rest @ ..] = word {
+        let digits =
+            rest.get(..2).filter(|_| *first == b'%').and_then(|it| str::from_utf8(it).ok());
+        let coded = digits.and_then(|digits| u8::from_str_radix(digits, 16).ok());
+        bytes.push(coded.unwrap_or(*first));
+        word = if coded.is_some() { &rest[2..] } else { rest };
+    }
+    bytes
 }
 
 #[cfg(test)]

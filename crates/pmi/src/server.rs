@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use crate::JOB_NAME_PREFIX;
-use crate::line::{Line, MAX_LINE_BYTES};
+use crate::line::{Line, MAX_LINE_BYTES, escape};
+use crate::spawn::{self, MAX_REQUEST_BYTES, SpawnRequest};
+use crate::{JOB_NAME_PREFIX, MAX_NAME_BYTES};
 
 const MAX_KEY_BYTES: usize = 64;
 const MAX_VALUE_BYTES: usize = 1024;
@@ -24,6 +25,19 @@ pub struct JobFacts {
     pub ranks_per_host: Vec<u32>,
     /// The program number of each rank that this server serves.
     pub app_numbers: Vec<u32>,
+    /// What the job that spawned this one has put in its store.
+    pub preput: Vec<(String, String)>,
+}
+
+/// What a rank asks of the name service. Names and ports are words without a blank.
+#[derive(Debug, PartialEq, Eq)]
+pub enum NameRequest {
+    /// Let this name stand for this port.
+    Publish(String, String),
+    /// Tell this name's port.
+    Lookup(String),
+    /// Withdraw this name.
+    Unpublish(String),
 }
 
 /// What the server needs done on behalf of a rank.
@@ -45,6 +59,14 @@ pub enum Action {
         /// them run on after an abort until they are killed.
         reason: Option<String>,
     },
+    /// It waits for [`Server::handle_universe_size`].
+    AskedUniverseSize,
+    /// It waits for [`Server::handle_spawned`] or [`Server::handle_denial`].
+    Spawn(SpawnRequest),
+    /// It waits for [`Server::handle_name`] or [`Server::handle_denial`].
+    Name(NameRequest),
+    /// Show this to the user, since its library will not.
+    Remark(String),
     /// It broke the protocol in this way, and is no longer listened to.
     Violation(String),
 }
@@ -55,15 +77,19 @@ struct Conversation {
     unparsed: Vec<u8>,
     put_count: u32,
     in_barrier: bool,
-    /// A spawn request is a block of lines; these count the blocks of one request.
-    spawn: Option<SpawnBlock>,
+    /// A request to spawn that has partly arrived.
+    spawn: Option<Box<spawn::Reader>>,
+    question: Option<Question>,
     broken: bool,
 }
 
-#[derive(Default)]
-struct SpawnBlock {
-    total: String,
-    so_far: String,
+/// A request that only the controller can answer.
+struct Question {
+    reply: &'static str,
+    /// Whether muster's own client asks, which takes more fields than PMI-1 has.
+    hears_reasons: bool,
+    /// How many processes of each command are to be spawned.
+    counts: Vec<u32>,
 }
 
 /// Serves the ranks of one host, which it knows by their index on that host.
@@ -71,7 +97,6 @@ struct SpawnBlock {
 /// Gets are answered from this host's copy of the store. Puts reach other hosts at a barrier.
 pub struct Server {
     job_name: String,
-    size: u32,
     conversations: Vec<Conversation>,
     store: HashMap<String, String>,
     unshared: Vec<(String, String)>,
@@ -87,9 +112,8 @@ impl Server {
             .map(|mapping| ("PMI_process_mapping".to_owned(), mapping));
         Server {
             job_name: format!("{JOB_NAME_PREFIX}{:016x}", facts.id),
-            size: facts.ranks_per_host.iter().sum(),
             conversations: facts.app_numbers.iter().map(conversation).collect(),
-            store: mapping.into_iter().collect(),
+            store: mapping.into_iter().chain(facts.preput.iter().cloned()).collect(),
             unshared: Vec::new(),
             actions: VecDeque::new(),
         }
@@ -108,11 +132,15 @@ impl Server {
                 return;
             }
             conversation.unparsed.extend_from_slice(piece);
-            let outcome = if conversation.unparsed.len() > MAX_LINE_BYTES {
-                Err(format!("a line of more than {MAX_LINE_BYTES} bytes"))
+            let (what, limit_bytes, earlier_bytes) = match &conversation.spawn {
+                Some(reader) => ("a request to spawn", MAX_REQUEST_BYTES, reader.read_bytes),
+                None => ("a line", MAX_LINE_BYTES, 0),
+            };
+            let outcome = if earlier_bytes + conversation.unparsed.len() > limit_bytes {
+                Err(format!("{what} of more than {limit_bytes} bytes"))
             } else if piece.ends_with(b"\n") {
                 let line = std::mem::take(&mut conversation.unparsed);
-                self.handle_line(index, Line(&String::from_utf8_lossy(&line[..line.len() - 1])))
+                self.handle_line(index, &line[..line.len() - 1])
             } else {
                 Ok(())
             };
@@ -142,6 +170,44 @@ impl Server {
         }
     }
 
+    /// Tells a rank how many processes the run has room for.
+    pub fn handle_universe_size(&mut self, index: usize, size: u32) {
+        self.reply(index, &format!("universe_size size={size}"));
+    }
+
+    /// Tells a rank how many processes of each of its commands have been started.
+    pub fn handle_spawned(&mut self, index: usize, counts: &[u32]) {
+        let Some(question) = self.conversations[index].question.take() else { return };
+        let mut reply = "spawn_result rc=0".to_owned();
+        // Other libraries take only a code for each process, which need not fit a line.
+        if question.hears_reasons && counts != question.counts {
+            reply += &format!(
+                " started={}",
+                Vec::from_iter(counts.iter().map(u32::to_string)).join(",")
+            );
+        }
+        self.reply(index, &reply);
+    }
+
+    /// Tells a rank that the name service has done as it asked, with the port if it looked one up.
+    pub fn handle_name(&mut self, index: usize, port: Option<&str>) {
+        let Some(question) = self.conversations[index].question.take() else { return };
+        let port = port.map(|port| format!(" port={port}")).unwrap_or_default();
+        self.reply(index, &format!("{}{port} rc=0 msg=success", question.reply));
+    }
+
+    /// Tells a rank why it has not got what it asked for.
+    pub fn handle_denial(&mut self, index: usize, reason: &str) {
+        let Some(question) = self.conversations[index].question.take() else { return };
+        let mut reply = format!("{} rc=1 msg=failed", question.reply);
+        if question.hears_reasons {
+            reply += &format!(" reason={}", escape(reason));
+        } else if !question.counts.is_empty() {
+            self.actions.push_back((index, Action::Remark(reason.to_owned())));
+        }
+        self.reply(index, &reply);
+    }
+
     /// The next thing to do, and the index of the rank that it concerns.
     pub fn poll_action(&mut self) -> Option<(usize, Action)> {
         self.actions.pop_front()
@@ -151,12 +217,12 @@ impl Server {
         self.actions.push_back((index, Action::Reply(format!("cmd={text}\n"))));
     }
 
-    fn handle_line(&mut self, index: usize, line: Line) -> Result<(), String> {
+    fn handle_line(&mut self, index: usize, bytes: &[u8]) -> Result<(), String> {
         let conversation = &mut self.conversations[index];
-        if conversation.spawn.is_some() || line.0 == "mcmd=spawn" {
-            self.refuse_spawn(index, line);
-            return Ok(());
+        if conversation.spawn.is_some() || bytes == spawn::FIRST_LINE {
+            return self.read_spawn(index, bytes);
         }
+        let line = Line(&String::from_utf8_lossy(bytes));
         let malformed = || format!("{:?}", line.0.chars().take(80).collect::<String>());
         let required = |name| line.field(name).ok_or_else(malformed);
         let reply = match required("cmd")? {
@@ -173,7 +239,10 @@ impl Server {
             ),
             "get_appnum" => format!("appnum appnum={}", conversation.app_number),
             "get_my_kvsname" => format!("my_kvsname kvsname={}", self.job_name),
-            "get_universe_size" => format!("universe_size size={}", self.size),
+            "get_universe_size" => {
+                self.actions.push_back((index, Action::AskedUniverseSize));
+                return Ok(());
+            }
             "put" => self.put(index, required("key")?, required("value")?).to_owned(),
             "get" => match self.store.get(required("key")?) {
                 Some(value) => format!("get_result rc=0 msg=success value={value}"),
@@ -195,9 +264,23 @@ impl Server {
                 self.actions.push_back((index, Action::Abort { code, reason: line.reason() }));
                 return Ok(());
             }
-            "publish_name" => "publish_result rc=1 msg=not_supported".to_owned(),
-            "unpublish_name" => "unpublish_result rc=1 msg=not_supported".to_owned(),
-            "lookup_name" => "lookup_result rc=1 msg=not_supported".to_owned(),
+            command @ ("publish_name" | "lookup_name" | "unpublish_name") => {
+                // A byte of a name may take three here.
+                let fits = |word: &&str| word.len() <= 3 * MAX_NAME_BYTES;
+                let word =
+                    |name| line.field(name).filter(fits).map(str::to_owned).ok_or_else(malformed);
+                let service = word("service")?;
+                let (reply, request) = match command {
+                    "publish_name" => {
+                        ("publish_result", NameRequest::Publish(service, word("port")?))
+                    }
+                    "lookup_name" => ("lookup_result", NameRequest::Lookup(service)),
+                    _ => ("unpublish_result", NameRequest::Unpublish(service)),
+                };
+                let hears_reasons = line.field("reasons").is_some();
+                let question = Question { reply, hears_reasons, counts: Vec::new() };
+                return self.pass_on(index, question, Action::Name(request));
+            }
             _ => return Err(malformed()),
         };
         self.reply(index, &reply);
@@ -218,17 +301,22 @@ impl Server {
         "put_result rc=0 msg=success"
     }
 
-    /// Reads a spawn request to its end, so that `MPI_Comm_spawn` fails and does not hang.
-    fn refuse_spawn(&mut self, index: usize, line: Line) {
-        let spawn = &mut self.conversations[index].spawn;
-        let block = spawn.get_or_insert_default();
-        if let Some(total) = line.0.strip_prefix("totspawns=") {
-            block.total = total.to_owned();
-        } else if let Some(so_far) = line.0.strip_prefix("spawnssofar=") {
-            block.so_far = so_far.to_owned();
-        } else if line.0 == "endcmd" && spawn.take().is_some_and(|last| last.so_far == last.total) {
-            self.reply(index, "spawn_result rc=1");
+    fn read_spawn(&mut self, index: usize, line: &[u8]) -> Result<(), String> {
+        let reader = self.conversations[index].spawn.get_or_insert_default();
+        let Some(request) = reader.handle_line(line)? else { return Ok(()) };
+        let counts = request.commands.iter().map(|command| command.count).collect();
+        let question = Question { reply: "spawn_result", hears_reasons: reader.is_ours, counts };
+        self.conversations[index].spawn = None;
+        self.pass_on(index, question, Action::Spawn(request))
+    }
+
+    /// One question at a time from each rank is what bounds the controller's queues.
+    fn pass_on(&mut self, index: usize, question: Question, action: Action) -> Result<(), String> {
+        if self.conversations[index].question.replace(question).is_some() {
+            return Err("a request before the answer to its last".to_owned());
         }
+        self.actions.push_back((index, action));
+        Ok(())
     }
 }
 

@@ -1,12 +1,14 @@
+use std::ffi::OsString;
 use std::io::{Read, Write};
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::net::UnixStream;
 
 use super::*;
-use crate::{Client, Error};
+use crate::{Client, Error, SpawnCommand};
 
 fn server(ranks_per_host: &[u32], app_numbers: &[u32]) -> Server {
     let (ranks_per_host, app_numbers) = (ranks_per_host.to_vec(), app_numbers.to_vec());
-    Server::new(&JobFacts { id: 7, ranks_per_host, app_numbers })
+    Server::new(&JobFacts { id: 7, ranks_per_host, app_numbers, preput: Vec::new() })
 }
 
 fn say(server: &mut Server, index: usize, text: &str) -> Vec<Action> {
@@ -92,12 +94,39 @@ fn a_runaway_loop_of_puts_is_refused() {
     assert_eq!(replies.last(), Some(&reply("cmd=put_result rc=-1 msg=too_many_keys")));
 }
 
+fn commands() -> Vec<SpawnCommand> {
+    let texts = ["", "a b=c;d", "one\nendcmd\n", "%41", &"x".repeat(20_000)].map(OsString::from);
+    let arguments = texts.into_iter().chain([OsString::from_vec(vec![0xff])]).collect();
+    let info = vec![("wdir".to_owned(), "/a b".to_owned())];
+    let first = SpawnCommand { program: "./a b".into(), arguments, count: 2, info };
+    vec![first, SpawnCommand { program: "c".into(), count: 2, ..Default::default() }]
+}
+
 #[test]
-fn a_spawn_request_is_refused_after_its_last_block() {
+fn another_librarys_spawn_is_read_as_it_is_and_its_failure_is_shown_to_the_user() {
     let mut server = server(&[1], &[0]);
-    let block = |number| format!("mcmd=spawn\ntotspawns=2\nspawnssofar={number}\nendcmd\n");
+    let block = |number| {
+        format!(
+            "mcmd=spawn\nnprocs=1\nexecname=a\ntotspawns=2\nspawnssofar={number}\n\
+             arg1=%41 b=c\nargcnt=1\nendcmd\n"
+        )
+    };
     assert_eq!(say(&mut server, 0, &block(1)), []);
-    assert_eq!(say(&mut server, 0, &block(2)), [reply("cmd=spawn_result rc=1")]);
+    let [Action::Spawn(request)] = &say(&mut server, 0, &block(2))[..] else { panic!() };
+    assert_eq!(request.commands[1].arguments, ["%41 b=c"]);
+    server.handle_denial(0, "no room");
+    let expected =
+        [Action::Remark("no room".to_owned()), reply("cmd=spawn_result rc=1 msg=failed")];
+    assert_eq!(say(&mut server, 0, ""), expected);
+}
+
+#[test]
+fn a_rank_cannot_pile_up_questions_or_arguments() {
+    let endless = format!("mcmd=spawn\n{}", "a=b\n".repeat(MAX_REQUEST_BYTES / 4));
+    for flood in ["cmd=lookup_name service=a\n".repeat(2), endless] {
+        let actions = say(&mut server(&[1], &[0]), 0, &flood);
+        assert!(matches!(actions.last(), Some(Action::Violation(_))));
+    }
 }
 
 #[test]
@@ -111,6 +140,14 @@ fn the_client_and_the_server_understand_each_other() {
                 match action {
                     Action::Reply(line) => far.write_all(line.as_bytes()).unwrap(),
                     Action::EnteredBarrier => server.handle_release(),
+                    Action::AskedUniverseSize => server.handle_universe_size(0, 9),
+                    Action::Spawn(request) if request.commands == commands() => {
+                        server.handle_spawned(0, &[2, 1]);
+                    }
+                    Action::Spawn(_) | Action::Name(NameRequest::Unpublish(_)) => {
+                        server.handle_denial(0, "no rc=0\nway");
+                    }
+                    Action::Name(NameRequest::Lookup(name)) => server.handle_name(0, Some(&name)),
                     Action::Abort { code, reason } => aborts.push((code, reason.unwrap())),
                     other => assert!(matches!(other, Action::Joined | Action::Finalized)),
                 }
@@ -121,12 +158,16 @@ fn the_client_and_the_server_understand_each_other() {
     let mut client = Client::connect(near, 0, 1).unwrap();
     assert_eq!(client.job_name(), "muster-0000000000000007");
     assert_eq!(client.app_number().unwrap(), Some(3));
-    assert_eq!(client.universe_size().unwrap(), Some(1));
+    assert_eq!(client.universe_size().unwrap(), Some(9));
     client.put("key", "a=b").unwrap();
     assert!(matches!(client.put("key", "two words"), Err(Error::Unfit { .. })));
     client.barrier().unwrap();
     assert_eq!(client.get("key").unwrap().as_deref(), Some("a=b"));
     assert_eq!(client.get("absent").unwrap(), None);
+    assert_eq!(client.spawn(&commands(), &[]).unwrap(), [0, 0, 0, 1]);
+    assert_eq!(client.spawn(&commands()[1..], &[]).unwrap_err().to_string(), "no rc=0\nway");
+    assert_eq!(client.unpublish("a").unwrap_err().to_string(), "no rc=0\nway");
+    assert_eq!(client.lookup("100% größe\n").unwrap().as_deref(), Some("100% größe\n"));
     client.abort(-3, "two\nlines");
     client.finalize().unwrap();
     assert_eq!(serving.join().unwrap(), [(-3, "two\nlines".to_owned())]);
