@@ -1,4 +1,4 @@
-//! The constants of MPICH's ABI.
+//! The constants of both ABIs.
 
 /// What the ABI's values depend on.
 #[derive(Clone, Copy, Debug)]
@@ -31,25 +31,39 @@ pub struct Constant {
     pub name: String,
     /// Its C type.
     pub c_type: String,
-    /// A decimal or hexadecimal literal.
+    /// Its value in MPICH's ABI, as a decimal or hexadecimal literal.
     pub value: String,
+    /// The same for the standard ABI, if that has it.
+    pub standard_value: Option<String>,
+    /// For an `int`, the kind of parameter that it is a special value of, if any.
+    pub family: Option<String>,
 }
 
 /// Every constant, with the value that it has on `target`.
 pub fn constants(target: Target) -> Vec<Constant> {
-    let mut c_type = String::new();
+    let mut heading = String::new();
     let mut constants = Vec::new();
     for (section, line) in crate::entries(include_str!("../table/constants.txt")) {
         if line.starts_with('[') {
-            line.trim_matches(['[', ']']).clone_into(&mut c_type);
+            line.trim_matches(['[', ']']).clone_into(&mut heading);
             continue;
         }
-        let (name, value) = line.split_once(' ').unwrap_or_else(|| panic!("no value in `{line}`"));
+        let [name, value, standard_value] = line.split(' ').collect::<Vec<_>>()[..] else {
+            panic!("`{line}` is not of the form NAME MPICH_VALUE STANDARD_VALUE");
+        };
+        let mut heading = heading.split(" | ").map(str::to_owned);
         let value = value
             .replace("{word}", &format!("{:02x}", target.pointer_bytes))
             .replace("{long_double}", &format!("{:02x}", target.long_double_bytes))
             .replace("{long_double_complex}", &format!("{:02x}", 2 * target.long_double_bytes));
-        constants.push(Constant { section, name: name.to_owned(), c_type: c_type.clone(), value });
+        constants.push(Constant {
+            section,
+            name: name.to_owned(),
+            c_type: heading.next().unwrap_or_default(),
+            value,
+            standard_value: (standard_value != "-").then(|| standard_value.to_owned()),
+            family: heading.next(),
+        });
     }
     constants
 }

@@ -36,6 +36,8 @@ pub struct Parameter {
     pub direction: Direction,
     /// Whether it is an array of its kind.
     pub is_array: bool,
+    /// What says how long the array is, where the table gives that.
+    pub length: Option<String>,
 }
 
 impl Parameter {
@@ -46,11 +48,14 @@ impl Parameter {
             _ => (Direction::In, text),
         };
         let (name, kind) = text.split_once(": ").unwrap_or((text, text));
+        let array = kind.trim_end_matches(']').split_once('[');
+        let (kind, length) = array.unwrap_or((kind, ""));
         Self {
             name: name.to_owned(),
-            kind: Kind::named(kind.trim_end_matches("[]")),
+            kind: Kind::named(kind),
             direction,
-            is_array: kind.ends_with("[]"),
+            is_array: array.is_some(),
+            length: (!length.is_empty()).then(|| length.to_owned()),
         }
     }
 
@@ -91,6 +96,11 @@ impl Function {
         if self.is_large { &parameter.kind.large_c_type } else { &parameter.kind.c_type }
     }
 
+    /// Whether MPI 5.0's standard ABI has it.
+    pub fn is_standard(&self) -> bool {
+        !["Conversions for Fortran", "Removed names", "Extensions"].contains(&self.section)
+    }
+
     /// The form named `name` that yields a request instead of a status.
     fn with_request(&self, name: &str, extra_parameters: &[&str]) -> Self {
         let mut form = self.clone();
@@ -123,7 +133,8 @@ impl Function {
 /// An entry is `NAME... (PARAMETER, ...) MARK...`; an indented line continues it, and `= Title`
 /// starts a section. A name gets the prefix `MPI_` unless it starts with `MPIX_`. A parameter is
 /// `[out|inout] NAME[: KIND]`, where the kind is one of `table/kinds.txt`, has `[]` after it for an
-/// array, and defaults to the name.
+/// array, and defaults to the name. An array whose elements differ between the two ABIs has its
+/// length in the brackets: a parameter, or a function of `muster-abi-standard`'s `lengths`.
 ///
 /// | mark | meaning |
 /// |---|---|

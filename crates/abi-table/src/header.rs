@@ -6,7 +6,7 @@ use crate::{Constant, Direction, Function, Parameter, Target, constants, functio
 pub fn c_header(pointer_bytes: usize, long_double_bytes: usize) -> String {
     let constants = constants(Target { pointer_bytes, long_double_bytes });
     let mut functions = functions();
-    functions.retain(|function| !function.name.starts_with("MPIX_"));
+    functions.retain(|function| !function.name.ends_with("_enqueue"));
     include_str!("../table/mpi.h.in")
         .replace("@ADDRESS@", if pointer_bytes == 4 { "int" } else { "long" })
         .replace("@CONSTANTS@", &in_sections(&constants, |constant| constant.section, definition))
