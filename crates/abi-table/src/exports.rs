@@ -9,9 +9,11 @@ pub fn rust_constants(target: Target) -> String {
         let value = if value.starts_with("0x") { format!("{value}_u32 as i32") } else { value };
         match c_type.trim_start_matches("MPI_") {
             "int" => Some(format!("pub const {name}: i32 = {value};\n")),
-            "Comm" | "Datatype" | "Errhandler" | "Group" | "Info" | "Op" | "Request" => {
+            "Comm" | "Datatype" | "Errhandler" | "Group" | "Info" | "Op" | "Request"
+            | "Session" | "Win" => {
                 Some(format!("pub const {name}: {c_type} = Handle::new({value});\n"))
             }
+            "File" => Some(format!("pub const {name}: {c_type} = FileHandle::new({value});\n")),
             _ => None,
         }
     };
@@ -50,9 +52,14 @@ fn export(function: &Function, bodies: &Bodies) -> String {
 /// The expression that does a function's work, given its parameters and the call's `site`.
 fn work(function: &Function, bodies: &Bodies) -> String {
     let Function { name, parameters, .. } = function;
-    let comm = parameters.iter().find(|parameter| is_comm_value(parameter));
-    let comm = comm.map_or("COMM_NULL", |parameter| &parameter.name);
-    let call = format!("Call {{ name: \"{name}\", site, errors_to: {comm} }}");
+    let holder = match parameters.iter().find(|parameter| has_error_handler(parameter)) {
+        Some(parameter) if parameter.kind.name != "comm" || function.body != "file_open" => {
+            &parameter.name
+        }
+        _ if name.starts_with("MPI_File_") || function.body == "register_datarep" => "FILE_NULL",
+        _ => "COMM_NULL",
+    };
+    let call = format!("Call {{ name: \"{name}\", site, errors_to: {holder}.into() }}");
     let Some(body) = bodies.path_of(function) else {
         return match function.returns {
             Some(_) if function.is_cast => parameters[0].name.clone(),
@@ -70,7 +77,12 @@ fn work(function: &Function, bodies: &Bodies) -> String {
     let arguments = arguments.join(", ");
     let method = if function.is_anytime { "run_anytime" } else { "run" };
     let run = format!("{call}.{method}(#[inline(always)] move || calls::{body}({arguments}))");
-    if function.body.contains("free") { format!("after_freeing({run})") } else { run }
+    let frees = ["free", "close", "disconnect", "session_finalize"];
+    if frees.iter().any(|word| function.body.contains(word)) {
+        format!("after_freeing({run})")
+    } else {
+        run
+    }
 }
 
 fn names(parameters: &[Parameter]) -> String {
@@ -100,8 +112,9 @@ fn group_length(parameters: &[Parameter]) -> usize {
     if parameters[0].kind.name == "buffer" && ends_in_datatype { length + 1 } else { 1 }
 }
 
-fn is_comm_value(parameter: &Parameter) -> bool {
-    parameter.kind.name == "comm" && !parameter.is_by_address()
+fn has_error_handler(parameter: &Parameter) -> bool {
+    ["comm", "file", "session", "win"].contains(&parameter.kind.name.as_str())
+        && !parameter.is_by_address()
 }
 
 fn rust_type(function: &Function, parameter: &Parameter) -> String {
@@ -121,9 +134,9 @@ fn rust_type(function: &Function, parameter: &Parameter) -> String {
     }
 }
 
-/// A missing function reads only its communicator, so the other parameters need only their width.
+/// A missing function reads only the holder of its error handler, so the other parameters need only their width.
 fn opaque_type(function: &Function, parameter: &Parameter) -> String {
     let c_type = function.c_type_of(parameter);
     let is_wide = ["MPI_Count", "MPI_Offset"].contains(&c_type) && !parameter.is_by_address();
-    if is_wide || is_comm_value(parameter) { c_type } else { "usize" }.to_owned()
+    if is_wide || has_error_handler(parameter) { c_type } else { "usize" }.to_owned()
 }

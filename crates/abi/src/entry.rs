@@ -3,13 +3,14 @@
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::boundary::c_types::MPI_Comm;
+use muster_mpi::turns;
+
 use crate::boundary::process;
-use crate::boundary::state::{state, universe};
+use crate::boundary::state::{begin_turn, end_turn, universe};
 use crate::codes::codes;
-use crate::constants::{COMM_SELF, COMM_WORLD, ERR_INTERN, SUCCESS};
+use crate::constants::{ERR_INTERN, SUCCESS};
 use crate::fault::{Fault, Result};
-use crate::objects::errhandler::Policy;
+use crate::objects::errhandler::Holder;
 
 /// One call from C.
 #[derive(Clone, Copy)]
@@ -17,69 +18,75 @@ pub struct Call {
     pub name: &'static str,
     /// The address that it returns to, or 0 where the processor has no export that records it.
     pub site: usize,
-    /// Its first communicator, whose handler gets its errors, or else the null handle.
-    pub errors_to: MPI_Comm,
+    /// The object whose handler gets its errors.
+    pub errors_to: Holder,
 }
 
 impl Call {
     /// Runs a body that needs MPI to be running. All communication passes through here.
     #[inline(always)]
     pub fn run(self, body: impl FnOnce() -> Result) -> i32 {
-        self.run_anytime(
+        if turns::are_taken() {
+            begin_turn();
+        }
+        let outcome = catch_unwind(AssertUnwindSafe(
             #[inline(always)]
             move || {
                 universe()?.enter(self.name, self.site);
                 body()
             },
-        )
+        ));
+        match outcome {
+            Ok(Ok(())) if !turns::are_taken() => SUCCESS,
+            outcome => conclude(self.name, self.errors_to, outcome),
+        }
     }
 
+    /// Runs a body that any thread may call at any time.
     #[inline(always)]
     pub fn run_anytime(self, body: impl FnOnce() -> Result) -> i32 {
-        match catch_unwind(AssertUnwindSafe(body)) {
-            Ok(Ok(())) => SUCCESS,
-            Ok(Err(fault)) => raise(self.name, self.errors_to, fault),
-            Err(panic) => end_after_panic(self.name, &*panic),
-        }
+        begin_turn();
+        conclude(self.name, self.errors_to, catch_unwind(AssertUnwindSafe(body)))
     }
 
     /// Stands in for a function that has no body.
     #[cold]
     #[inline(never)]
     pub fn refuse(self) -> i32 {
-        let fault = fault!(
-            ERR_UNSUPPORTED_OPERATION,
-            "muster's MPI library does not have this function yet; docs/mpi-functions.md lists \
-             those that work, and MPICH's library can run this program as it is"
-        );
-        raise(self.name, self.errors_to, fault)
+        self.run_anytime(|| {
+            Err(fault!(
+                ERR_UNSUPPORTED_OPERATION,
+                "muster's MPI library does not have this function; docs/mpi-functions.md lists \
+                 those that work, and MPICH's library can run this program as it is"
+            ))
+        })
     }
 }
 
-/// The communicator whose handler gets an error about `comm`, and that handler.
-///
-/// Without a valid communicator, MPI 4 says `MPI_COMM_SELF` and earlier versions said
-/// `MPI_COMM_WORLD`. Programs of both kinds get what they expect: the one that they changed.
-fn handler_for(comm: MPI_Comm) -> (MPI_Comm, Policy) {
-    let find = |comm| universe().ok().and(state().comms.find(comm));
-    let policy = |comm| find(comm).map(|object| (comm, object.policy.get()));
-    policy(comm)
-        .or_else(|| policy(COMM_SELF).filter(|(_, policy)| !policy.is_default()))
-        .or_else(|| policy(COMM_WORLD))
-        .unwrap_or((comm, Policy::FATAL))
+#[inline(never)]
+fn conclude(call: &str, errors_to: Holder, outcome: std::thread::Result<Result>) -> i32 {
+    match outcome {
+        Ok(Ok(())) => {
+            end_turn();
+            SUCCESS
+        }
+        Ok(Err(fault)) => raise(call, errors_to, fault),
+        Err(panic) => end_after_panic(call, &*panic),
+    }
 }
 
 #[cold]
-#[inline(never)]
-fn raise(call: &str, comm: MPI_Comm, fault: Fault) -> i32 {
-    let (comm, policy) = handler_for(fault.comm().unwrap_or(comm));
+fn raise(call: &str, errors_to: Holder, fault: Fault) -> i32 {
+    let (holder, policy) = fault.holder().unwrap_or(errors_to).handler();
     let sentence = format!("{call}: {}", fault.sentence());
     if policy.ends_the_job() {
         end_job(fault.class(), &sentence);
     }
     let code = fault.code().unwrap_or_else(|| codes().issue(fault.class(), sentence));
+    // The handler may throw, and nothing would then end the turn.
+    end_turn();
     if let Some(callback) = policy.callback {
-        callback.call(comm, code);
+        callback.call(holder, code);
     }
     if fault.is_requested() { SUCCESS } else { code }
 }

@@ -1,10 +1,8 @@
 //! Why a call failed, on its way to an error handler.
 
-use muster_mpi::ErrorClass;
-
-use crate::boundary::c_types::MPI_Comm;
 use crate::codes::codes;
 use crate::constants as c;
+use crate::objects::errhandler::Holder;
 
 /// A [`Fault`] of the class `MPI_$class`, with a formatted sentence.
 macro_rules! fault {
@@ -32,7 +30,7 @@ pub struct Fault(Box<Details>);
 struct Details {
     class: i32,
     sentence: String,
-    comm: Option<MPI_Comm>,
+    holder: Option<Holder>,
     code: Option<i32>,
     is_requested: bool,
 }
@@ -41,7 +39,7 @@ impl Fault {
     #[cold]
     #[inline(never)]
     pub fn new(class: i32, sentence: String) -> Self {
-        Self(Box::new(Details { class, sentence, comm: None, code: None, is_requested: false }))
+        Self(Box::new(Details { class, sentence, holder: None, code: None, is_requested: false }))
     }
 
     /// A fault whose code the program chose. `origin` says how, and leads up to the code.
@@ -65,10 +63,10 @@ impl Fault {
         fault
     }
 
-    /// Sends it to the handler of `comm`, which is not a plain argument of the call.
+    /// Sends it to the handler of `holder`, which is not a plain argument of the call.
     #[cold]
-    pub fn on(mut self, comm: MPI_Comm) -> Self {
-        self.0.comm = Some(comm);
+    pub fn on(mut self, holder: impl Into<Holder>) -> Self {
+        self.0.holder = Some(holder.into());
         self
     }
 
@@ -80,8 +78,8 @@ impl Fault {
         &self.0.sentence
     }
 
-    pub fn comm(&self) -> Option<MPI_Comm> {
-        self.0.comm
+    pub fn holder(&self) -> Option<Holder> {
+        self.0.holder
     }
 
     pub fn code(&self) -> Option<i32> {
@@ -97,21 +95,8 @@ impl From<muster_mpi::Error> for Fault {
     #[cold]
     #[inline(never)]
     fn from(error: muster_mpi::Error) -> Self {
-        let class = match error.class() {
-            ErrorClass::Argument => c::ERR_ARG,
-            ErrorClass::Buffer => c::ERR_BUFFER,
-            ErrorClass::Count => c::ERR_COUNT,
-            ErrorClass::Dimensions => c::ERR_DIMS,
-            ErrorClass::Group => c::ERR_GROUP,
-            ErrorClass::Operation => c::ERR_OP,
-            ErrorClass::Other => c::ERR_OTHER,
-            ErrorClass::Rank => c::ERR_RANK,
-            ErrorClass::Request => c::ERR_REQUEST,
-            ErrorClass::Root => c::ERR_ROOT,
-            ErrorClass::Tag => c::ERR_TAG,
-            ErrorClass::Topology => c::ERR_TOPOLOGY,
-            ErrorClass::Truncate => c::ERR_TRUNCATE,
-        };
+        let named = c::CLASS_NAMES.iter().find(|(_, name)| *name == error.class().name());
+        let &(class, _) = named.expect("the table has every class of the standard");
         Self::new(class, error.to_string())
     }
 }

@@ -20,7 +20,7 @@ mod status;
 #[allow(dead_code, reason = "the table has constants for functions that are not built")]
 mod constants {
     use crate::boundary::c_types::*;
-    use crate::boundary::handle::Handle;
+    use crate::boundary::handle::{FileHandle, Handle};
 
     include!(concat!(env!("OUT_DIR"), "/constants.rs"));
 }

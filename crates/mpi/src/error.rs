@@ -6,35 +6,80 @@ use std::fmt;
 /// The outcome of an MPI call.
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// The standard's error classes that this crate raises.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ErrorClass {
-    /// `MPI_ERR_ARG`
-    Argument,
-    /// `MPI_ERR_BUFFER`
-    Buffer,
-    /// `MPI_ERR_COUNT`
-    Count,
-    /// `MPI_ERR_DIMS`
-    Dimensions,
-    /// `MPI_ERR_GROUP`
-    Group,
-    /// `MPI_ERR_OP`
-    Operation,
-    /// `MPI_ERR_OTHER`
-    Other,
-    /// `MPI_ERR_RANK`
-    Rank,
-    /// `MPI_ERR_REQUEST`
-    Request,
-    /// `MPI_ERR_ROOT`
-    Root,
-    /// `MPI_ERR_TAG`
-    Tag,
-    /// `MPI_ERR_TOPOLOGY`
-    Topology,
-    /// `MPI_ERR_TRUNCATE`
-    Truncate,
+macro_rules! classes {
+    ($($class:ident $name:literal,)*) => {
+        /// The standard's error classes that this crate raises.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum ErrorClass {
+            $(#[doc = concat!("`", $name, "`")] $class,)*
+        }
+
+        impl ErrorClass {
+            /// Every class, at the place of its discriminant.
+            pub const ALL: &[Self] = &[$(Self::$class),*];
+
+            /// The standard's name for it.
+            pub fn name(self) -> &'static str {
+                [$($name),*][self as usize]
+            }
+        }
+    };
+}
+
+classes! {
+    Access "MPI_ERR_ACCESS",
+    AccessMode "MPI_ERR_AMODE",
+    Argument "MPI_ERR_ARG",
+    Assertion "MPI_ERR_ASSERT",
+    BadFile "MPI_ERR_BAD_FILE",
+    Base "MPI_ERR_BASE",
+    Buffer "MPI_ERR_BUFFER",
+    Communicator "MPI_ERR_COMM",
+    Conversion "MPI_ERR_CONVERSION",
+    Count "MPI_ERR_COUNT",
+    Datatype "MPI_ERR_TYPE",
+    Dimensions "MPI_ERR_DIMS",
+    Displacement "MPI_ERR_DISP",
+    DuplicateDatarep "MPI_ERR_DUP_DATAREP",
+    File "MPI_ERR_FILE",
+    FileExists "MPI_ERR_FILE_EXISTS",
+    FileInUse "MPI_ERR_FILE_IN_USE",
+    Group "MPI_ERR_GROUP",
+    Info "MPI_ERR_INFO",
+    InfoValue "MPI_ERR_INFO_VALUE",
+    Internal "MPI_ERR_INTERN",
+    Io "MPI_ERR_IO",
+    LockType "MPI_ERR_LOCKTYPE",
+    Name "MPI_ERR_NAME",
+    NoMemory "MPI_ERR_NO_MEM",
+    NoSpace "MPI_ERR_NO_SPACE",
+    NoSuchFile "MPI_ERR_NO_SUCH_FILE",
+    NotSame "MPI_ERR_NOT_SAME",
+    Operation "MPI_ERR_OP",
+    Other "MPI_ERR_OTHER",
+    Port "MPI_ERR_PORT",
+    ProcessAborted "MPI_ERR_PROC_ABORTED",
+    Quota "MPI_ERR_QUOTA",
+    Rank "MPI_ERR_RANK",
+    ReadOnly "MPI_ERR_READ_ONLY",
+    Request "MPI_ERR_REQUEST",
+    RmaAttach "MPI_ERR_RMA_ATTACH",
+    RmaConflict "MPI_ERR_RMA_CONFLICT",
+    RmaFlavor "MPI_ERR_RMA_FLAVOR",
+    RmaRange "MPI_ERR_RMA_RANGE",
+    RmaShared "MPI_ERR_RMA_SHARED",
+    RmaSync "MPI_ERR_RMA_SYNC",
+    Root "MPI_ERR_ROOT",
+    Service "MPI_ERR_SERVICE",
+    Size "MPI_ERR_SIZE",
+    Spawn "MPI_ERR_SPAWN",
+    Tag "MPI_ERR_TAG",
+    Topology "MPI_ERR_TOPOLOGY",
+    Truncate "MPI_ERR_TRUNCATE",
+    UnsupportedDatarep "MPI_ERR_UNSUPPORTED_DATAREP",
+    UnsupportedOperation "MPI_ERR_UNSUPPORTED_OPERATION",
+    ValueTooLarge "MPI_ERR_VALUE_TOO_LARGE",
+    Window "MPI_ERR_WIN",
 }
 
 /// A failed call. It is one pointer wide, so that success stays cheap.

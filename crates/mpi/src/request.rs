@@ -5,6 +5,7 @@ use crate::error::refuse;
 use crate::region::Region;
 use crate::runtime::Runtime;
 use crate::{Result, SendMode, Status};
+use std::cell::RefCell;
 use std::rc::Rc;
 
 /// A nonblocking or persistent transfer.
@@ -22,12 +23,46 @@ pub(crate) enum State {
     Sent,
     ReceivedFromNobody,
     Running(u32),
+    /// Someone else does the work, and keeps the plan's promise.
+    Delegated,
 }
 
-/// What a persistent request does each time it starts. With no route or selector, nothing.
+/// What a persistent request does each time it starts, which with no route or selector is nothing.
 pub(crate) enum Plan {
     Send(Option<Route>, Region, SendMode),
     Receive(Option<Selector>, Region),
+    /// Work that is not one transfer, and how to begin it if it recurs.
+    Delegate(Promise, Option<Begin>),
+}
+
+type Begin = Box<dyn FnMut(Promise)>;
+
+/// The other end of a request whose work is done outside it.
+#[derive(Clone)]
+pub struct Promise {
+    runtime: Rc<Runtime>,
+    outcome: Rc<RefCell<Option<Result<Status>>>>,
+}
+
+impl Promise {
+    fn new(runtime: &Rc<Runtime>) -> Self {
+        Self { runtime: runtime.clone(), outcome: Rc::default() }
+    }
+
+    /// Completes the request.
+    pub fn keep(&self, outcome: Result<Status>) {
+        self.outcome.replace(Some(outcome));
+        self.runtime.stir();
+    }
+
+    /// Whether the request is complete, and has not been waited for.
+    pub fn is_kept(&self) -> bool {
+        self.outcome.borrow().is_some()
+    }
+
+    fn keep_with(self, work: impl Future<Output = Result<Status>> + 'static) {
+        self.runtime.clone().spawn(async move { self.keep(work.await) });
+    }
 }
 
 impl State {
@@ -63,7 +98,7 @@ impl State {
         match self {
             Self::Running(transfer) => runtime.complete(transfer),
             Self::ReceivedFromNobody => Ok(Status::FROM_NOBODY),
-            Self::Inactive | Self::Sent => Ok(Status::EMPTY),
+            Self::Inactive | Self::Sent | Self::Delegated => Ok(Status::EMPTY),
         }
     }
 }
@@ -78,10 +113,44 @@ impl Request {
         Self { state: State::Inactive, runtime: Rc::clone(runtime), plan: Some(Box::new(plan)) }
     }
 
+    /// A request that is complete once its promise is kept.
+    pub(crate) fn promised(runtime: &Rc<Runtime>) -> (Self, Promise) {
+        let promise = Promise::new(runtime);
+        let mut request = Self::persistent(runtime, Plan::Delegate(promise.clone(), None));
+        request.state = State::Delegated;
+        (request, promise)
+    }
+
+    /// A request that is complete already.
+    pub(crate) fn finished(runtime: &Rc<Runtime>, outcome: Result<Status>) -> Self {
+        let (request, promise) = Self::promised(runtime);
+        promise.keep(outcome);
+        request
+    }
+
+    /// Starts a task. If the request is dropped, that runs to its end unobserved.
+    pub(crate) fn of_task(
+        runtime: &Rc<Runtime>,
+        work: impl Future<Output = Result<Status>> + 'static,
+    ) -> Self {
+        let (request, promise) = Self::promised(runtime);
+        promise.keep_with(work);
+        request
+    }
+
+    /// A persistent request, which each start gives a new task.
+    pub(crate) fn recurring<Work: Future<Output = Result<Status>> + 'static>(
+        runtime: &Rc<Runtime>,
+        mut make: impl FnMut() -> Work + 'static,
+    ) -> Self {
+        let begin = Box::new(move |promise: Promise| promise.keep_with(make()));
+        Self::persistent(runtime, Plan::Delegate(Promise::new(runtime), Some(begin)))
+    }
+
     /// Whether it can be started again after it has been waited for.
     #[inline(always)]
     pub fn is_persistent(&self) -> bool {
-        self.plan.is_some()
+        self.plan.as_deref().is_some_and(|plan| !matches!(plan, Plan::Delegate(_, None)))
     }
 
     /// Whether it has been started, and not yet waited for.
@@ -95,6 +164,7 @@ impl Request {
     pub fn is_complete(&self) -> bool {
         match self.state {
             State::Running(transfer) => self.runtime.is_over(transfer),
+            State::Delegated => self.promise().is_kept(),
             _ => true,
         }
     }
@@ -102,7 +172,24 @@ impl Request {
     /// Waits for the transfer to end, which leaves the request inactive.
     #[inline(always)]
     pub fn wait(&mut self) -> Result<Status> {
-        std::mem::replace(&mut self.state, State::Inactive).complete(&self.runtime)
+        match std::mem::replace(&mut self.state, State::Inactive) {
+            State::Delegated => self.await_promise(),
+            state => state.complete(&self.runtime),
+        }
+    }
+
+    #[inline(never)]
+    fn await_promise(&self) -> Result<Status> {
+        self.runtime.wait_until(|| self.promise().is_kept());
+        self.promise().outcome.take().expect("the wait has ended")
+    }
+
+    #[inline(never)]
+    fn promise(&self) -> &Promise {
+        match self.plan.as_deref() {
+            Some(Plan::Delegate(promise, _)) => promise,
+            _ => unreachable!("only such a plan delegates"),
+        }
     }
 
     /// [`Self::wait`], if the transfer can end without waiting.
@@ -117,6 +204,7 @@ impl Request {
             State::Running(transfer) => {
                 self.is_complete().then(|| self.runtime.engine().transfer(transfer).outcome())
             }
+            State::Delegated => self.promise().outcome.borrow().clone(),
             over => Some(over.complete(&self.runtime)),
         }
     }
@@ -130,21 +218,27 @@ impl Request {
 
     /// Starts a persistent request that is inactive.
     pub fn start(&mut self) -> Result<()> {
-        let Some(plan) = &self.plan else {
+        let is_active = self.is_active();
+        let plan = self.plan.as_deref_mut().filter(|plan| !matches!(plan, Plan::Delegate(_, None)));
+        let Some(plan) = plan else {
             refuse!(
                 Request,
                 "only a persistent request, such as MPI_Send_init makes, can be started"
             );
         };
-        if self.is_active() {
+        if is_active {
             refuse!(Request, "the request is still active; wait for it before starting it again");
         }
-        self.state = match &**plan {
+        self.state = match plan {
             Plan::Send(route, region, mode) => {
                 State::of_send(&self.runtime, *route, region, *mode)?
             }
             Plan::Receive(selector, region) => {
                 State::of_receive(&self.runtime, *selector, region.clone())
+            }
+            Plan::Delegate(promise, begin) => {
+                begin.iter_mut().for_each(|begin| begin(promise.clone()));
+                State::Delegated
             }
         };
         Ok(())

@@ -2,11 +2,13 @@
 
 use crate::buffered::AttachedBuffer;
 use crate::comm::ContextIds;
+use crate::company::Company;
 use crate::engine::{Engine, Selector};
 use crate::notice::{self, Awaited};
 use crate::region::Region;
 use crate::startup::OWN_FAILURE;
-use crate::{Result, Status};
+use crate::tasks::{self, Tasks};
+use crate::{Result, Status, turns};
 use muster_transport::{Endpoint, Idle, Roster, Woken};
 use std::cell::{Cell, RefCell, RefMut};
 use std::rc::Rc;
@@ -31,6 +33,10 @@ pub(crate) struct Runtime {
     pub call: Cell<Call>,
     pub attached: RefCell<AttachedBuffer>,
     pub contexts: RefCell<ContextIds>,
+    pub tasks: Tasks,
+    pub company: Company,
+    /// How many want to know what a condition lacks: tasks that are being polled, and a notice.
+    pub listeners: Cell<u32>,
     /// Set while a wait's condition is run to learn what it lacks.
     is_noting: Cell<bool>,
     awaited: RefCell<Vec<Awaited>>,
@@ -44,6 +50,9 @@ impl Runtime {
             call: Cell::new(Call { name: "unnamed", site: 0 }),
             attached: RefCell::default(),
             contexts: RefCell::default(),
+            tasks: Tasks::default(),
+            company: Company::default(),
+            listeners: Cell::new(0),
             is_noting: Cell::new(false),
             awaited: RefCell::default(),
         }
@@ -63,7 +72,7 @@ impl Runtime {
     #[inline(always)]
     pub fn is_over(&self, transfer: u32) -> bool {
         let is_over = self.engine().transfer(transfer).is_over();
-        if !is_over && self.is_noting.get() {
+        if !is_over && self.listeners.get() > 0 {
             self.note(Awaited::Transfer(transfer));
         }
         is_over
@@ -71,7 +80,7 @@ impl Runtime {
 
     pub fn probe(&self, selector: Selector) -> Option<Status> {
         let found = self.engine().probe(selector.pattern);
-        if found.is_none() && self.is_noting.get() {
+        if found.is_none() && self.listeners.get() > 0 {
             self.note(Awaited::Probe(selector));
         }
         found
@@ -120,8 +129,12 @@ impl Runtime {
     /// Returns once something has moved, or, with true, if `is_ready` was found to hold.
     #[inline(never)]
     fn await_movement(&self, is_ready: &mut dyn FnMut() -> bool) -> bool {
-        let mut idle = Idle::default();
         let mut engine = self.engine();
+        if engine.onlookers > 0 || turns::are_taken() {
+            drop(engine);
+            return self.await_in_company(is_ready);
+        }
+        let mut idle = Idle::default();
         let mut was_ready = false;
         while !was_ready && !engine.progress() {
             if idle.is_drowsy() {
@@ -153,19 +166,27 @@ impl Runtime {
 
     #[inline(never)]
     pub fn advance(&self) -> bool {
-        self.engine().progress()
+        let mut engine = self.engine();
+        if engine.onlookers > 0 || turns::are_taken() {
+            drop(engine);
+            return self.advance_in_company();
+        }
+        engine.progress()
     }
 
     /// Takes leave of the peers on other hosts, once none of them will send any more.
     pub fn close(&self) {
+        self.dismiss_deputy();
         end_if_orphaned(self.engine().endpoint.close());
     }
 
     #[cold]
-    fn post_notice(&self, is_ready: &mut dyn FnMut() -> bool) -> bool {
+    pub fn post_notice(&self, is_ready: &mut dyn FnMut() -> bool) -> bool {
         self.awaited.borrow_mut().clear();
         self.is_noting.set(true);
+        self.listeners.update(|count| count + 1);
         let was_ready = is_ready();
+        self.listeners.update(|count| count - 1);
         self.is_noting.set(false);
         if !was_ready {
             let mut engine = self.engine();
@@ -177,8 +198,12 @@ impl Runtime {
 
     #[cold]
     fn note(&self, lacking: Awaited) {
+        match lacking {
+            Awaited::Transfer(transfer) => tasks::note_transfer(self, transfer),
+            Awaited::Probe(_) => tasks::note_condition(),
+        }
         let mut awaited = self.awaited.borrow_mut();
-        if awaited.len() < MOST_AWAITED {
+        if self.is_noting.get() && awaited.len() < MOST_AWAITED {
             awaited.push(lacking);
         }
     }
@@ -186,7 +211,7 @@ impl Runtime {
 
 /// With its launcher gone, nobody else would end the rank.
 #[inline(always)]
-fn end_if_orphaned(woken: Woken) {
+pub(crate) fn end_if_orphaned(woken: Woken) {
     if woken == Woken::Orphaned {
         // SAFETY: `_exit` has no preconditions.
         unsafe { libc::_exit(OWN_FAILURE) }

@@ -2,7 +2,7 @@
 
 use crate::runtime::{Call, Runtime};
 use crate::startup::{self, Membership, Threads};
-use crate::{Comm, Result};
+use crate::{Comm, Promise, Request, Result, turns};
 use muster_pmi::Client;
 use muster_transport::{Endpoint, Peer, Settings};
 use std::rc::Rc;
@@ -119,6 +119,29 @@ impl Universe {
     /// Takes in what has arrived and sends what is waiting, once, whether or not anything is awaited.
     pub fn advance(&self) {
         self.runtime.advance();
+    }
+
+    /// A request whose work the caller does.
+    pub fn promise(&self) -> (Request, Promise) {
+        Request::promised(&self.runtime)
+    }
+
+    /// Lets the library start a thread when it needs one. With `at_once`, turns are taken from now on.
+    ///
+    /// # Safety
+    /// Whenever [`turns::are_taken`], this universe and all that comes from it must be used only in a
+    /// turn. That can come to hold during any call, which then returns with its turn taken. The
+    /// universe must be the process's only one, and never be dropped.
+    pub unsafe fn share(&self, at_once: bool) {
+        self.runtime.company.is_guarded.set(true);
+        if at_once {
+            turns::begin();
+        }
+    }
+
+    /// Ends this thread's turn, and returns whether it had one.
+    pub fn end_turn(&self) -> bool {
+        self.runtime.end_turn()
     }
 
     /// What this rank of the world last said that it waits for, if it is on this host and asleep in a wait.

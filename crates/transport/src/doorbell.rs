@@ -37,19 +37,38 @@ impl Doorbell {
         }
     }
 
-    /// Sleeps until the bell rings, the lifeline breaks, or something in `others` is ready.
-    pub fn sleep(&self, longest: Duration, others: &[PollFd]) -> Woken {
+    /// A sleep that ends when the bell rings, the lifeline breaks, or something in `others` is ready.
+    pub fn prepare_nap(&self, longest: Duration, others: &[PollFd]) -> Nap {
         let mut set = vec![PollFd::new(&self.socket, PollFlags::IN)];
         set.extend(self.lifeline.iter().map(|lifeline| PollFd::new(lifeline, PollFlags::RDHUP)));
         set.extend_from_slice(others);
+        // SAFETY: only the lifetime changes. Polling a descriptor that has been closed since does no
+        // harm, and the one that is read, the bell's, is open for as long as the endpoint exists.
+        let set = unsafe { std::mem::transmute::<Vec<PollFd<'_>>, Vec<PollFd<'static>>>(set) };
+        Nap { set, longest, has_lifeline: self.lifeline.is_some() }
+    }
+}
+
+/// A sleep that borrows nothing, so that another thread can use the endpoint meanwhile. It must not
+/// outlast the endpoint.
+#[must_use]
+pub struct Nap {
+    set: Vec<PollFd<'static>>,
+    longest: Duration,
+    has_lifeline: bool,
+}
+
+impl Nap {
+    /// Sleeps, for at most `limit`.
+    pub fn take(mut self, limit: Duration) -> Woken {
+        let set = &mut self.set;
         // A signal that interrupts the sleep is one more reason to look around.
-        let _ = poll(&mut set, Timespec::try_from(longest).ok().as_ref());
-        if self.lifeline.is_some() && set[1].revents().intersects(PollFlags::RDHUP | PollFlags::HUP)
-        {
+        let _ = poll(set, Timespec::try_from(self.longest.min(limit)).ok().as_ref());
+        if self.has_lifeline && set[1].revents().intersects(PollFlags::RDHUP | PollFlags::HUP) {
             return Woken::Orphaned;
         }
         if set[0].revents().contains(PollFlags::IN) {
-            let _ = net::recv(&self.socket, &mut [0u8; 0], RecvFlags::empty());
+            let _ = net::recv(&set[0], &mut [0u8; 0], RecvFlags::empty());
         }
         Woken::LookAgain
     }

@@ -1,6 +1,6 @@
 //! One process's end of all its links, through shared memory and over the network.
 
-use crate::doorbell::Doorbell;
+use crate::doorbell::{Doorbell, Nap};
 use crate::memory::Memory;
 use crate::remote::Remote;
 use crate::station::Interest;
@@ -181,6 +181,25 @@ impl Endpoint {
         self.memory.rest(idle, interest, |bell, nap| sleep(bell, self.remote.as_deref_mut(), nap))
     }
 
+    /// [`Self::idle`], but where that would sleep, this returns the sleep for the caller to take.
+    #[inline]
+    pub fn idle_apart(&mut self, idle: &mut Idle, wants_room: bool) -> Option<Nap> {
+        let mut nap = None;
+        if !self.memory.pacing.spin(idle) {
+            let interest = if wants_room { Interest::Room } else { Interest::Frames };
+            let _ = self.memory.rest(idle, interest, |bell, longest| {
+                nap = prepare_nap(bell, self.remote.as_deref_mut(), longest);
+                Woken::LookAgain
+            });
+        }
+        nap
+    }
+
+    /// Ends a [`Nap`] that another thread is taking.
+    pub fn rouse(&self) {
+        self.memory.doorbell.ring(self.memory.doorbell.name);
+    }
+
     /// Ends a spell of [`Self::idle`], and takes down its notice.
     #[inline(always)]
     pub fn resume(&mut self, idle: &mut Idle) {
@@ -228,9 +247,11 @@ impl Endpoint {
 
 #[cold]
 fn sleep(bell: &Doorbell, remote: Option<&mut Remote>, nap: Duration) -> Woken {
-    match remote.map(Remote::prepare_sleep) {
-        None => bell.sleep(nap, &[]),
-        Some(Some(interests)) => bell.sleep(nap, &interests),
-        Some(None) => Woken::LookAgain,
-    }
+    prepare_nap(bell, remote, nap).map_or(Woken::LookAgain, |nap| nap.take(Duration::MAX))
+}
+
+/// `None` means that there may be news already.
+fn prepare_nap(bell: &Doorbell, remote: Option<&mut Remote>, longest: Duration) -> Option<Nap> {
+    let interests = remote.map_or(Some(Vec::new()), Remote::prepare_sleep)?;
+    Some(bell.prepare_nap(longest, &interests))
 }

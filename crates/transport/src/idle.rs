@@ -60,6 +60,11 @@ enum Stage {
 }
 
 impl Idle {
+    /// A wait that neither spins nor yields before it sleeps.
+    pub fn sleepy() -> Self {
+        Self { spins: 0, stage: Stage::Stirred { nap: FIRST_NAP } }
+    }
+
     /// True once in a wait that is about to sleep: the time to post a notice.
     #[inline]
     pub fn is_drowsy(&self) -> bool {

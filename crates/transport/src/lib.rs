@@ -32,6 +32,7 @@ mod tcp;
 
 pub use arena::MAX_ENDPOINTS;
 pub use copy::copy;
+pub use doorbell::Nap;
 pub use endpoint::Endpoint;
 pub use frame::{FRAGMENT_UNIT, Flow, Frame, Head, MAX_PAYLOAD, Receiver};
 pub use idle::{Idle, Woken};
@@ -39,6 +40,7 @@ pub use joining::Launcher;
 pub use roster::Roster;
 pub use settings::{Settings, Transport};
 pub use station::MAX_NOTICE;
+pub use tcp::spawn_prompt_thread;
 
 /// Changes whenever the arena's layout, a stream's, or the meaning of any frame does.
 const FORMAT_VERSION: u32 = 2;

@@ -3,7 +3,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use super::handle::Handle;
+use super::handle::{FileHandle, Handle};
 use super::number::Aint;
 use crate::objects::comm::CommObject;
 use crate::objects::datatype::TypeObject;
@@ -11,6 +11,8 @@ use crate::objects::errhandler::Errhandler;
 use crate::objects::info::Info;
 use crate::objects::op::OpObject;
 use crate::objects::request::RequestObject;
+use crate::objects::session::SessionObject;
+use crate::objects::window::WinObject;
 use crate::status::CStatus;
 
 pub type int = c_int;
@@ -26,10 +28,13 @@ pub type MPI_F08_status = CStatus;
 pub type MPI_Comm = Handle<CommObject>;
 pub type MPI_Datatype = Handle<TypeObject>;
 pub type MPI_Errhandler = Handle<Errhandler>;
+pub type MPI_File = FileHandle;
 pub type MPI_Group = Handle<muster_mpi::Group>;
 pub type MPI_Info = Handle<Info>;
 pub type MPI_Op = Handle<OpObject>;
 pub type MPI_Request = Handle<RequestObject>;
+pub type MPI_Session = Handle<SessionObject>;
+pub type MPI_Win = Handle<WinObject>;
 
 pub type MPI_User_function =
     Option<unsafe extern "C" fn(*const void, *mut void, *mut int, *mut MPI_Datatype)>;
@@ -41,6 +46,11 @@ pub type MPI_Comm_delete_attr_function =
     Option<unsafe extern "C" fn(int, int, *mut void, *mut void) -> int>;
 pub type MPI_Type_copy_attr_function = MPI_Comm_copy_attr_function;
 pub type MPI_Type_delete_attr_function = MPI_Comm_delete_attr_function;
+pub type MPI_Win_copy_attr_function = MPI_Comm_copy_attr_function;
+pub type MPI_Win_delete_attr_function = MPI_Comm_delete_attr_function;
 /// C++ programs throw from their error handlers.
 pub type MPI_Comm_errhandler_function =
-    Option<unsafe extern "C-unwind" fn(*mut MPI_Comm, *mut int, ...)>;
+    Option<unsafe extern "C-unwind" fn(*mut void, *mut int, ...)>;
+pub type MPI_File_errhandler_function = MPI_Comm_errhandler_function;
+pub type MPI_Session_errhandler_function = MPI_Comm_errhandler_function;
+pub type MPI_Win_errhandler_function = MPI_Comm_errhandler_function;

@@ -7,10 +7,12 @@ use muster_mpi::UserFunction;
 
 use super::FromC;
 use super::c_types::*;
+use super::handle::FileHandle;
 use super::state::in_callback;
 use crate::constants::SUCCESS;
 use crate::fault::{Fault, Result};
 use crate::objects::datatype::TypeObject;
+use crate::objects::errhandler::{Holder, Kind};
 
 /// Wraps a function pointer that may be null only if `$may_be_null`.
 macro_rules! callbacks {
@@ -78,14 +80,18 @@ impl DeleteCallback {
     }
 }
 
-/// A communicator's error handler.
+/// An error handler of any kind.
 #[derive(Clone, Copy)]
 pub struct ErrorCallback(MPI_Comm_errhandler_function);
 
 impl ErrorCallback {
-    pub fn call(self, mut comm: MPI_Comm, mut code: i32) {
-        // SAFETY: the program gave this function for this use.
-        in_callback(|| self.0.map(|function| unsafe { function(&mut comm, &mut code) }));
+    /// To be called outside a turn.
+    pub fn call(self, holder: Holder, mut code: i32) {
+        let (mut handle, mut file) = (holder.value(), FileHandle::new(holder.value()));
+        let is_file = holder.kind() == Kind::File;
+        let object = if is_file { (&raw mut file).cast() } else { (&raw mut handle).cast() };
+        // SAFETY: the program gave this function for objects of this kind.
+        self.0.inspect(|function| unsafe { function(object, &mut code) });
     }
 
     pub fn is(self, other: Self) -> bool {

@@ -10,7 +10,7 @@ use super::FromC;
 use super::c_types::*;
 use super::state::after_freeing;
 use crate::calls;
-use crate::constants::{COMM_NULL, SUCCESS, T_ERR_NOT_SUPPORTED};
+use crate::constants::{COMM_NULL, FILE_NULL, SUCCESS, T_ERR_NOT_SUPPORTED};
 use crate::entry::Call;
 
 /// Exports `$symbol` as a way into `body`, which takes the call site after MPI's parameters.

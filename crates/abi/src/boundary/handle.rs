@@ -9,6 +9,7 @@ use std::marker::PhantomData;
 
 use super::FromC;
 use crate::fault::{Fault, Result};
+use crate::objects::file::FileObject;
 
 const INDEX_BITS: u32 = 22;
 const GENERATIONS: u32 = 16;
@@ -123,18 +124,54 @@ impl<T: Object> Handle<T> {
     }
 }
 
+/// `MPI_File`, which is a pointer in this interface. Ours holds a handle, and is never followed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct FileHandle(usize);
+
+impl FileHandle {
+    pub const fn new(value: i32) -> Self {
+        Self(value as u32 as usize)
+    }
+
+    pub const fn handle(self) -> Handle<FileObject> {
+        Handle::new(self.0 as i32)
+    }
+}
+
+impl From<Handle<FileObject>> for FileHandle {
+    fn from(handle: Handle<FileObject>) -> Self {
+        Self::new(handle.value())
+    }
+}
+
+impl FromC<FileHandle> for Handle<FileObject> {
+    unsafe fn from_c(raw: FileHandle, _: &'static str) -> Result<Self> {
+        Ok(raw.handle())
+    }
+}
+
+impl FromC<FileHandle> for &'static FileObject {
+    unsafe fn from_c(raw: FileHandle, name: &'static str) -> Result<Self> {
+        super::state::state().files.get(raw.handle(), name)
+    }
+}
+
 const UNKNOWN: &str = "unknown";
 
 fn noun(kind: u32) -> &'static str {
     match kind >> KIND_SHIFT {
+        0 => "file",
         1 => "communicator",
         2 => "group",
         3 => "datatype",
         5 => "error handler",
         6 => "operation",
         7 => "info object",
+        8 => "window",
         9 => "attribute key",
         11 => "request",
+        14 => "session",
         _ => UNKNOWN,
     }
 }

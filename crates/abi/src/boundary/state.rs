@@ -1,12 +1,12 @@
 //! The library's one set of objects.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use muster_mpi::{Group, Universe};
+use muster_mpi::{Group, Universe, turns};
 use rustix::thread::Pid;
 
 use super::process::Allocations;
@@ -15,10 +15,13 @@ use crate::fault::{Fault, Result};
 use crate::objects::attributes::Keyval;
 use crate::objects::comm::CommObject;
 use crate::objects::datatype::TypeObject;
-use crate::objects::errhandler::Errhandler;
+use crate::objects::errhandler::{Errhandler, Policy};
+use crate::objects::file::FileObject;
 use crate::objects::info::Info;
 use crate::objects::op::OpObject;
 use crate::objects::request::Requests;
+use crate::objects::session::SessionObject;
+use crate::objects::window::WinObject;
 
 /// How MPI was started. Any thread may ask at any time.
 pub struct Start {
@@ -42,16 +45,31 @@ pub struct State {
     pub errhandlers: Table<Errhandler>,
     pub infos: Table<Info>,
     pub keyvals: Table<Keyval>,
+    pub windows: Table<WinObject>,
+    pub files: Table<FileObject>,
+    pub sessions: Table<SessionObject>,
+    /// The error handler of `MPI_FILE_NULL`, which a new file inherits.
+    pub file_policy: Cell<Policy>,
     pub allocations: Allocations,
     /// What `MPI_Buffer_detach` gives back.
     pub attached_buffer: Cell<*mut c_void>,
     /// How many of the program's callbacks are running, each inside a call that may hold objects.
     callbacks: Cell<usize>,
+    /// How many objects have been made.
+    pub(super) births: Cell<u64>,
+    /// The calls that have taken a turn, and not yet returned.
+    visits: RefCell<Vec<Visit>>,
+}
+
+struct Visit {
+    thread: libc::pthread_t,
+    /// How many objects had been made when it began.
+    births: u64,
 }
 
 struct OneThreadAtATime(State);
 
-// SAFETY: the library offers at most `MPI_THREAD_SERIALIZED`, so the program orders its calls.
+// SAFETY: below `MPI_THREAD_MULTIPLE` the program orders its calls, and otherwise each takes a turn.
 unsafe impl Sync for OneThreadAtATime {}
 
 #[inline(always)]
@@ -67,9 +85,15 @@ pub fn state() -> &'static State {
         errhandlers: Table::new(),
         infos: Table::new(),
         keyvals: Table::new(),
+        windows: Table::new(),
+        files: Table::new(),
+        sessions: Table::new(),
+        file_policy: Cell::new(Policy::RETURN),
         allocations: Allocations::new(),
         attached_buffer: Cell::new(ptr::null_mut()),
         callbacks: Cell::new(0),
+        births: Cell::new(0),
+        visits: RefCell::new(Vec::new()),
     });
     &STATE.0
 }
@@ -90,39 +114,76 @@ pub fn not_running() -> Fault {
     }
 }
 
-/// Runs code of the program's, which may call MPI again, and may throw.
-pub fn in_callback<T>(callback: impl FnOnce() -> T) -> T {
-    struct Running;
-
-    impl Drop for Running {
-        fn drop(&mut self) {
-            state().callbacks.update(|count| count - 1);
-        }
-    }
-
-    state().callbacks.update(|count| count + 1);
-    let _running = Running;
-    callback()
+/// Lets the library have threads. With `at_once`, the program's own may call it at the same time.
+pub fn share(universe: &'static Universe, at_once: bool) {
+    // SAFETY: it is the one in the state, and every call takes its turn in `entry`.
+    unsafe { universe.share(at_once) }
 }
 
-/// Drops freed objects, unless a call further out may be using them. Passes `code` through.
+/// Waits until no other thread is running in the library.
+#[inline(never)]
+pub fn begin_turn() {
+    turns::take();
+    let state = state();
+    state.visits.borrow_mut().push(Visit { thread: this_thread(), births: state.births.get() });
+}
+
+/// Ends a call's turn. One that fails may have had none.
+pub fn end_turn() {
+    turns::take();
+    let (mut visits, thread) = (state().visits.borrow_mut(), this_thread());
+    if let Some(own) = visits.iter().rposition(|visit| visit.thread == thread) {
+        visits.remove(own);
+    }
+    drop(visits);
+    let_others_in();
+}
+
+fn let_others_in() -> bool {
+    state().universe.get().map_or_else(turns::end, Universe::end_turn)
+}
+
+fn this_thread() -> libc::pthread_t {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::pthread_self() }
+}
+
+/// Runs code of the program's, which may call MPI again, or wait for a thread that does.
+pub fn in_callback<T>(callback: impl FnOnce() -> T) -> T {
+    state().callbacks.update(|count| count + 1);
+    let had_turn = let_others_in();
+    let value = callback();
+    if had_turn || turns::are_taken() {
+        turns::take();
+    }
+    state().callbacks.update(|count| count - 1);
+    value
+}
+
+/// Drops freed objects, except those that another call may be using. Passes `code` through.
 ///
 /// # Safety
 ///
 /// The running call's body has returned.
 pub unsafe fn after_freeing(code: i32) -> i32 {
+    turns::take();
     let state = state();
     if state.callbacks.get() == 0 {
-        // SAFETY: only bodies hold references to objects, and none is running.
+        let latest = state.visits.borrow().iter().map(|visit| visit.births).max().unwrap_or(0);
+        // SAFETY: only bodies hold references to objects, and then to those that are older than their call.
         unsafe {
-            state.comms.sweep();
-            state.datatypes.sweep();
-            state.ops.sweep();
-            state.groups.sweep();
-            state.errhandlers.sweep();
-            state.infos.sweep();
-            state.keyvals.sweep();
+            state.comms.sweep(latest);
+            state.datatypes.sweep(latest);
+            state.ops.sweep(latest);
+            state.groups.sweep(latest);
+            state.errhandlers.sweep(latest);
+            state.infos.sweep(latest);
+            state.keyvals.sweep(latest);
+            state.windows.sweep(latest);
+            state.files.sweep(latest);
+            state.sessions.sweep(latest);
         }
     }
+    let_others_in();
     code
 }

@@ -15,17 +15,24 @@ pub trait Stored: Object {
 
 struct Slot<T> {
     handle: Handle<T>,
-    object: Option<Rc<T>>,
+    object: Option<Rc<Entry<T>>>,
+}
+
+#[repr(C)]
+struct Entry<T> {
+    object: T,
+    /// How many objects had been made before it.
+    birth: u64,
 }
 
 /// The objects of one kind. A look-up writes nothing and touches no reference count.
 ///
-/// A user's callback may free an object that the call around it is using. So removal only retires
+/// A callback or another thread may free an object that a call is using. So removal only retires
 /// an object, and references to it stay good until [`Table::sweep`].
 pub struct Table<T> {
     slots: UnsafeCell<Vec<Slot<T>>>,
     vacant: RefCell<Vec<Handle<T>>>,
-    retired: RefCell<Vec<Rc<T>>>,
+    retired: RefCell<Vec<Rc<Entry<T>>>>,
 }
 
 impl<T: Object> Table<T> {
@@ -43,19 +50,22 @@ impl<T: Object> Table<T> {
         unsafe { &*self.slots.get() }
     }
 
-    fn replace(&self, handle: Handle<T>, object: Option<Rc<T>>) -> Option<Rc<T>> {
+    fn replace(&self, handle: Handle<T>, object: Option<T>) {
+        let births = &super::state::state().births;
+        let object =
+            object.map(|object| Rc::new(Entry { object, birth: births.replace(births.get() + 1) }));
         // SAFETY: no other borrow of the slots is alive, and this one calls no code of `T`'s.
         // Objects are allocations of their own, so references to them survive the move.
         let slots = unsafe { &mut *self.slots.get() };
         let length = slots.len().max(handle.slot() + 1);
         slots.resize_with(length, || Slot { handle: T::NULL, object: None });
-        std::mem::replace(&mut slots[handle.slot()], Slot { handle, object }).object
+        let earlier = std::mem::replace(&mut slots[handle.slot()], Slot { handle, object }).object;
+        self.retired.borrow_mut().extend(earlier);
     }
 
     /// Puts in an object whose handle `mpi.h` defines.
     pub fn predefine(&self, handle: Handle<T>, object: T) {
-        let earlier = self.replace(handle, Some(Rc::new(object)));
-        self.retired.borrow_mut().extend(earlier);
+        self.replace(handle, Some(object));
     }
 
     /// Puts in the object that `make` returns, given its handle.
@@ -65,8 +75,7 @@ impl<T: Object> Table<T> {
             Some(handle) => handle,
             None => Handle::first_in(self.slots().len().max(FIRST_FREE_SLOT))?,
         };
-        let earlier = self.replace(handle, Some(Rc::new(make(handle))));
-        self.retired.borrow_mut().extend(earlier);
+        self.replace(handle, Some(make(handle)));
         Ok(handle)
     }
 
@@ -76,7 +85,8 @@ impl<T: Object> Table<T> {
 
     #[inline(always)]
     pub fn find(&self, handle: Handle<T>) -> Option<&T> {
-        self.slots().get(handle.slot()).filter(|slot| slot.handle == handle)?.object.as_deref()
+        let slot = self.slots().get(handle.slot()).filter(|slot| slot.handle == handle)?;
+        Some(&slot.object.as_deref()?.object)
     }
 
     /// The object, or a fault that calls the handle `what`.
@@ -88,19 +98,18 @@ impl<T: Object> Table<T> {
     /// Makes the handle invalid, if it is valid.
     pub fn remove(&self, handle: Handle<T>) {
         if self.find(handle).is_some() {
-            let object = self.replace(handle, None);
-            self.retired.borrow_mut().extend(object);
+            self.replace(handle, None);
             self.vacant.borrow_mut().push(handle.successor());
         }
     }
 
-    /// Drops the objects that were removed.
+    /// Drops the objects that were removed, and that had at least `births` made before them.
     ///
     /// # Safety
     ///
     /// No reference to one of them is alive.
-    pub unsafe fn sweep(&self) {
-        self.retired.borrow_mut().clear();
+    pub unsafe fn sweep(&self, births: u64) {
+        self.retired.borrow_mut().retain(|entry| entry.birth < births);
     }
 }
 
@@ -188,7 +197,7 @@ mod tests {
         table.remove(handle);
         assert_eq!((*in_use.0, Rc::strong_count(&number)), (7, 2));
         // SAFETY: `in_use` is not used again.
-        unsafe { table.sweep() };
+        unsafe { table.sweep(0) };
         assert_eq!(Rc::strong_count(&number), 1);
     }
 

@@ -107,3 +107,42 @@ pub fn type_get_name(datatype: &TypeObject, name: TextOut, length: Out<i32>) -> 
 fn report_name(attributes: &Attributes, name: TextOut, length: Out<i32>) -> Result {
     length.set(name.set(&attributes.name(), MAX_OBJECT_NAME as usize)?)
 }
+
+pub fn win_create_keyval(
+    copy: CopyCallback,
+    delete: DeleteCallback,
+    keyval: Out<i32>,
+    extra_state: *mut c_void,
+) -> Result {
+    keyval.set(Keyval::create(Owner::Window, copy, delete, extra_state)?)
+}
+
+pub fn win_free_keyval(keyval: Out<i32>) -> Result {
+    Keyval::get(keyval.get(), Owner::Window)?.free();
+    keyval.set(KEYVAL_INVALID)
+}
+
+pub fn win_set_attr(win: &WinObject, keyval: i32, value: *mut c_void) -> Result {
+    win.attributes.set(keyval, value)
+}
+
+pub fn win_get_attr(
+    win: &WinObject,
+    keyval: i32,
+    value: Out<*mut c_void>,
+    flag: Out<i32>,
+) -> Result {
+    report(win.attributes.get(keyval)?, value, flag)
+}
+
+pub fn win_delete_attr(win: &WinObject, keyval: i32) -> Result {
+    win.attributes.delete(keyval)
+}
+
+pub fn win_set_name(win: &WinObject, name: &CStr) -> Result {
+    win.attributes.set_name(name.to_bytes())
+}
+
+pub fn win_get_name(win: &WinObject, name: TextOut, length: Out<i32>) -> Result {
+    report_name(&win.attributes, name, length)
+}

@@ -39,6 +39,9 @@ impl Mode {
             status::edit(status, |status| *status = CStatus::EMPTY);
             return check(handle.get(), "request");
         };
+        if !slot.with(|request| request.is_complete()) {
+            await_end(slot)?;
+        }
         let (outcome, is_spent) = slot.with(
             #[inline(always)]
             |request| match self {
@@ -50,7 +53,7 @@ impl Mode {
             state().requests.remove(slot);
             handle.set(REQUEST_NULL);
         }
-        status::report(status, outcome).map_err(|fault| fault.on(slot.comm.get()))
+        status::report(status, outcome).map_err(|fault| fault.on(slot.errors_to.get()))
     }
 
     /// Collects the requests at `indices`, and describes them in that order.
@@ -157,6 +160,13 @@ impl Mode {
     }
 }
 
+/// The slot is not borrowed meanwhile, so another thread can cancel the request.
+#[inline(never)]
+fn await_end(slot: &RequestObject) -> Result {
+    universe()?.wait_until(|| slot.with(|request| request.is_complete()));
+    Ok(())
+}
+
 #[inline(always)]
 fn active(handle: MPI_Request) -> Option<&'static RequestObject> {
     state().requests.find(handle).filter(|slot| slot.with(|request| request.is_active()))
@@ -202,7 +212,7 @@ fn record(failures: Vec<Failure>, statuses: &[Cell<CStatus>]) -> Fault {
     }
     let Failure { index, fault, .. } = &failures[0];
     let whole = fault!(ERR_IN_STATUS, "requests[{index}] failed: {}", fault.sentence());
-    whole.on(fault.comm().unwrap_or(COMM_NULL))
+    whole.on(fault.holder().unwrap_or(COMM_NULL.into()))
 }
 
 #[inline(always)]
@@ -312,7 +322,7 @@ fn copied(requests: &Array<MPI_Request>, count: usize) -> Result<Vec<Cell<MPI_Re
 
 fn start_one(handle: MPI_Request, what: impl std::fmt::Display) -> Result {
     let slot = state().requests.get(handle, what)?;
-    slot.with(Request::start).map_err(|error| Fault::from(error).on(slot.comm.get()))
+    slot.with(Request::start).map_err(|error| Fault::from(error).on(slot.errors_to.get()))
 }
 
 pub fn start(request: Out<MPI_Request>) -> Result {

@@ -9,7 +9,7 @@ use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
 
 use super::prelude::*;
 use crate::boundary::process;
-use crate::boundary::state::{IS_FINALIZED, START, Start, not_running};
+use crate::boundary::state::{IS_FINALIZED, START, Start, not_running, share};
 use crate::objects::errhandler::Policy;
 use crate::objects::{datatype, op};
 
@@ -23,7 +23,7 @@ pub fn init_thread(_argc: Unused, _argv: Unused, required: i32, provided: Out<i3
         ERR_ARG,
         "required is {required}, but it must be a level such as MPI_THREAD_FUNNELED"
     );
-    start(required.min(THREAD_SERIALIZED))?;
+    start(required)?;
     query_thread(provided)
 }
 
@@ -37,6 +37,7 @@ fn start(thread_level: i32) -> Result {
     process::line_buffer_output();
     let joined = Universe::init()?;
     let universe = state().universe.get_or_init(|| joined);
+    share(universe, thread_level == THREAD_MULTIPLE);
     predefine_objects(universe);
     state().running.set(Some(universe));
     START.get_or_init(|| Start { main_thread: gettid(), thread_level });

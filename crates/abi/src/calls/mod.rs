@@ -37,6 +37,9 @@ mod prelude {
     pub use crate::fault::{Fault, Result};
     pub use crate::objects::comm::CommObject;
     pub use crate::objects::datatype::TypeObject;
+    pub use crate::objects::file::FileObject;
     pub use crate::objects::info::Info;
+    pub use crate::objects::session::SessionObject;
+    pub use crate::objects::window::WinObject;
     pub(crate) use crate::status::{self, CStatus};
 }

@@ -1,6 +1,6 @@
 //! Sends, receives and probes.
 
-use muster_mpi::{Destination, Request, SendMode, Source, TagFilter};
+use muster_mpi::{Destination, SendMode, Source, TagFilter};
 
 use super::prelude::*;
 
@@ -28,7 +28,7 @@ pub fn isend(
     mode: SendMode,
 ) -> Result {
     out.keep(
-        on,
+        on.handle,
         #[inline(always)]
         || data.request(Begin::Now, &on.comm, mode, to, tag),
     )
@@ -42,7 +42,7 @@ pub fn send_init(
     out: NewRequest,
     mode: SendMode,
 ) -> Result {
-    out.keep(on, || data.request(Begin::AtEachStart, &on.comm, mode, to, tag))
+    out.keep(on.handle, || data.request(Begin::AtEachStart, &on.comm, mode, to, tag))
 }
 
 #[inline(always)]
@@ -65,7 +65,7 @@ pub fn irecv(
     out: NewRequest,
 ) -> Result {
     out.keep(
-        on,
+        on.handle,
         #[inline(always)]
         || room.request(Begin::Now, &on.comm, from, tag),
     )
@@ -78,17 +78,10 @@ pub fn recv_init(
     on: &CommObject,
     out: NewRequest,
 ) -> Result {
-    out.keep(on, || room.request(Begin::AtEachStart, &on.comm, from, tag))
+    out.keep(on.handle, || room.request(Begin::AtEachStart, &on.comm, from, tag))
 }
 
 type NewRequest = Out<MPI_Request>;
-
-impl NewRequest {
-    #[inline(always)]
-    fn keep(&self, on: &CommObject, make: impl FnOnce() -> muster_mpi::Result<Request>) -> Result {
-        self.set(state().requests.insert(on.handle, make)?)
-    }
-}
 
 #[inline(always)]
 #[allow(clippy::too_many_arguments, reason = "they are MPI's")]

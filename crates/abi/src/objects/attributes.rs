@@ -1,4 +1,4 @@
-//! The name and the attributes that a program attaches to a communicator or a datatype.
+//! The name and the attributes that a program attaches to a communicator, a datatype or a window.
 
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
@@ -14,6 +14,7 @@ use crate::fault::Result;
 pub enum Owner {
     Comm,
     Datatype,
+    Window,
 }
 
 /// An attribute key. A freed key lasts as long as any attribute has it.
@@ -43,10 +44,14 @@ impl Keyval {
         ensure!(
             !(TAG_UB..=WIN_MODEL).contains(&keyval),
             ERR_KEYVAL,
-            "keyval is a predefined key, which can only be read, and not on a datatype"
+            "keyval is a predefined key, which can only be read, and only on its own kind of object"
         );
         let key = state().keyvals.get(Handle::new(keyval), "keyval")?;
-        let made_for = if key.owner == Owner::Comm { "communicators" } else { "datatypes" };
+        let made_for = match key.owner {
+            Owner::Comm => "communicators",
+            Owner::Datatype => "datatypes",
+            Owner::Window => "windows",
+        };
         ensure!(key.owner == owner, ERR_KEYVAL, "keyval was made for attributes of {made_for}");
         Ok(key)
     }

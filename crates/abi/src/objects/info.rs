@@ -18,7 +18,21 @@ impl Info {
         }
         pairs.extend(ranks.map(|ranks| ("maxprocs", ranks.to_string().into_bytes())));
         pairs.retain(|(_, value)| (1..=MAX_INFO_VAL as usize).contains(&value.len()));
-        Self(RefCell::new(pairs.into_iter().map(|(key, value)| (key.into(), value)).collect()))
+        Self::from_pairs(pairs)
+    }
+
+    pub fn from_pairs<K: Into<Vec<u8>>, V: Into<Vec<u8>>>(
+        pairs: impl IntoIterator<Item = (K, V)>,
+    ) -> Self {
+        Self(RefCell::new(
+            pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect(),
+        ))
+    }
+
+    /// The keys and values, as text.
+    pub fn pairs(&self) -> Vec<(String, String)> {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        self.0.borrow().iter().map(|(key, value)| (text(key), text(value))).collect()
     }
 
     fn position(&self, key: &[u8]) -> Result<Option<usize>> {

@@ -4,9 +4,12 @@ pub mod attributes;
 pub mod comm;
 pub mod datatype;
 pub mod errhandler;
+pub mod file;
 pub mod info;
 pub mod op;
 pub mod request;
+pub mod session;
+pub mod window;
 
 use muster_mpi::Group;
 
@@ -38,8 +41,11 @@ kinds! {
     comm::CommObject: MPI_COMM_NULL = c::COMM_NULL, ERR_COMM, comms;
     datatype::TypeObject: MPI_DATATYPE_NULL = c::DATATYPE_NULL, ERR_TYPE, datatypes;
     errhandler::Errhandler: MPI_ERRHANDLER_NULL = c::ERRHANDLER_NULL, ERR_ERRHANDLER, errhandlers;
+    file::FileObject: MPI_FILE_NULL = c::FILE_NULL.handle(), ERR_FILE, files;
     Group: MPI_GROUP_NULL = c::GROUP_NULL, ERR_GROUP, groups;
     info::Info: MPI_INFO_NULL = c::INFO_NULL, ERR_INFO, infos;
     op::OpObject: MPI_OP_NULL = c::OP_NULL, ERR_OP, ops;
     request::RequestObject: MPI_REQUEST_NULL = c::REQUEST_NULL, ERR_REQUEST;
+    session::SessionObject: MPI_SESSION_NULL = c::SESSION_NULL, ERR_SESSION, sessions;
+    window::WinObject: MPI_WIN_NULL = c::WIN_NULL, ERR_WIN, windows;
 }

@@ -4,8 +4,11 @@ use std::cell::{Cell, RefCell};
 
 use muster_mpi::Request;
 
-use crate::boundary::c_types::{MPI_Comm, MPI_Request};
+use super::errhandler::Holder;
+use crate::boundary::c_types::MPI_Request;
 use crate::boundary::handle::{FIRST_FREE_SLOT, Handle};
+use crate::boundary::pointer::Out;
+use crate::boundary::state::state;
 use crate::constants::{COMM_NULL, REQUEST_NULL};
 use crate::fault::Result;
 
@@ -16,7 +19,7 @@ pub struct RequestObject {
     next_handle: Cell<MPI_Request>,
     next_vacant: Cell<Option<&'static RequestObject>>,
     /// Whose error handler gets the request's errors.
-    pub comm: Cell<MPI_Comm>,
+    pub errors_to: Cell<Holder>,
     request: RefCell<Option<Request>>,
 }
 
@@ -38,21 +41,22 @@ impl Requests {
     }
 
     /// Keeps the request that `make` returns. A slot is found first, so that no transfer starts
-    /// unless the program can be given its handle. `make` must not call back into the library.
+    /// unless the program can be given its handle.
     #[inline(always)]
     pub fn insert(
         &self,
-        comm: MPI_Comm,
+        errors_to: Holder,
         make: impl FnOnce() -> muster_mpi::Result<Request>,
     ) -> Result<MPI_Request> {
         let slot = match self.first_vacant.get() {
             Some(slot) => slot,
             None => self.grow()?,
         };
-        // A vacant slot holds nothing, so there is no drop to run.
-        std::mem::forget(slot.request.replace(Some(make()?)));
         self.first_vacant.set(slot.next_vacant.get());
-        slot.comm.set(comm);
+        let request = make().inspect_err(|_| self.vacate(slot))?;
+        // A vacant slot holds nothing, so there is no drop to run.
+        std::mem::forget(slot.request.replace(Some(request)));
+        slot.errors_to.set(errors_to);
         slot.handle.set(slot.next_handle.get());
         Ok(slot.handle.get())
     }
@@ -65,7 +69,7 @@ impl Requests {
             handle: Cell::new(REQUEST_NULL),
             next_handle: Cell::new(Handle::first_in(FIRST_FREE_SLOT + slots.len())?),
             next_vacant: Cell::new(None),
-            comm: Cell::new(COMM_NULL),
+            errors_to: Cell::new(COMM_NULL.into()),
             request: RefCell::new(None),
         }));
         slots.push(slot);
@@ -97,6 +101,23 @@ impl Requests {
         // Dropped where it lies: moving it out first stalls on the stores that `wait` just made.
         *slot.request.borrow_mut() = None;
         slot.next_handle.set(slot.handle.replace(REQUEST_NULL).successor());
+        self.vacate(slot);
+    }
+
+    #[inline(always)]
+    fn vacate(&self, slot: &'static RequestObject) {
         slot.next_vacant.set(self.first_vacant.replace(Some(slot)));
+    }
+}
+
+impl Out<MPI_Request> {
+    /// Gives the program the request that `make` returns.
+    #[inline(always)]
+    pub fn keep(
+        &self,
+        errors_to: impl Into<Holder>,
+        make: impl FnOnce() -> muster_mpi::Result<Request>,
+    ) -> Result {
+        self.set(state().requests.insert(errors_to.into(), make)?)
     }
 }

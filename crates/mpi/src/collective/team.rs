@@ -122,6 +122,12 @@ impl<'a> Team<'a> {
         self.failure.take().map_or(Ok(()), Err)
     }
 
+    /// [`Self::run`] within a task.
+    pub async fn finish(&self, algorithm: impl Future<Output = ()>) -> Result<()> {
+        algorithm.await;
+        self.failure.take().map_or(Ok(()), Err)
+    }
+
     #[inline(always)]
     pub fn send(&self, to: usize, data: &Region) -> Pending<'_> {
         #[cfg(test)]

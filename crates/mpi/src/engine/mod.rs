@@ -17,7 +17,7 @@ use inbox::{Arrivals, Inbox};
 use muster_transport::{Endpoint, Frame, Peer};
 use outbox::Outbox;
 use protocol::Packet;
-use transfer::{Transfers, status_of};
+use transfer::{Observer, Transfers, status_of};
 
 /// A standard send of up to this many bytes does not wait for its receive.
 pub const EAGER_LIMIT: usize = 256 << 10;
@@ -42,6 +42,8 @@ pub(crate) struct Selector {
 
 pub(crate) struct Engine {
     pub endpoint: Endpoint,
+    /// How many tasks and waiting threads depend on what arrives, which rules out the short cuts.
+    pub onlookers: u32,
     transfers: Transfers,
     inbox: Inbox,
     outbox: Outbox,
@@ -53,6 +55,7 @@ impl Engine {
         let peers = endpoint.roster().size() as usize;
         Self {
             endpoint,
+            onlookers: 0,
             transfers: Transfers::default(),
             inbox: Inbox::new(peers),
             outbox: Outbox::new(peers),
@@ -188,7 +191,10 @@ impl Engine {
     /// Whether nothing is under way that a short cut could overtake or keep waiting.
     #[inline(always)]
     fn is_at_rest(&self) -> bool {
-        self.transfers.is_empty() && !self.inbox.has_early_messages() && !self.outbox.has_backlog()
+        self.onlookers == 0
+            && self.transfers.is_empty()
+            && !self.inbox.has_early_messages()
+            && !self.outbox.has_backlog()
     }
 
     /// The oldest message that has arrived, unasked for, and fits the pattern.
@@ -202,12 +208,33 @@ impl Engine {
         let Self { inbox, transfers, outbox, .. } = self;
         let mut any = self.endpoint.receive(&mut Arrivals { inbox, transfers, outbox });
         if any {
+            self.note_change();
             self.update_congestion();
         }
         if self.outbox.has_backlog() {
             any |= self.outbox.flush(&mut self.endpoint, &mut self.transfers);
+            self.transfers.changes += u64::from(any);
         }
         any
+    }
+
+    /// A count that rises whenever something happens that a wait may depend on.
+    pub fn changes(&self) -> u64 {
+        self.transfers.changes
+    }
+
+    #[inline(always)]
+    pub fn note_change(&mut self) {
+        self.transfers.changes += 1;
+    }
+
+    /// Has [`Self::take_woken`] name this task once the transfer has ended.
+    pub fn wake_at_end(&mut self, transfer: u32, task: u32) {
+        self.transfers[transfer].observer = Observer::Task(task);
+    }
+
+    pub fn take_woken(&mut self) -> Vec<u32> {
+        std::mem::take(&mut self.transfers.woken)
     }
 
     /// Whether frames are waiting for room.
@@ -245,7 +272,7 @@ impl Engine {
         if self.transfers[id].is_over() {
             self.transfers.discard(id)
         } else {
-            self.transfers[id].abandoned = true
+            self.transfers[id].observer = Observer::Nobody
         }
     }
 

@@ -42,6 +42,16 @@ pub struct Fold {
     pub incoming: Side,
 }
 
+/// Who learns that a transfer has ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Observer {
+    /// Someone who asks, and then collects it.
+    Caller,
+    /// This task, which is woken.
+    Task(u32),
+    Nobody,
+}
+
 pub struct Transfer {
     pub stage: Stage,
     pub region: Region,
@@ -57,8 +67,7 @@ pub struct Transfer {
     pub fold: Option<Box<Fold>>,
     /// A send that may not complete before it has been matched.
     pub awaits_match: bool,
-    /// Nobody will collect it.
-    pub abandoned: bool,
+    pub observer: Observer,
 }
 
 impl Transfer {
@@ -72,7 +81,7 @@ impl Transfer {
         site: 0,
         fold: None,
         awaits_match: false,
-        abandoned: false,
+        observer: Observer::Caller,
     };
 
     #[inline(always)]
@@ -150,6 +159,10 @@ pub fn status_of(envelope: Envelope, bytes: usize) -> Status {
 pub struct Transfers {
     entries: Vec<Transfer>,
     vacant: Vec<u32>,
+    /// Rises whenever something happens that a wait may depend on.
+    pub changes: u64,
+    /// The tasks whose transfers have ended.
+    pub woken: Vec<u32>,
 }
 
 impl Transfers {
@@ -172,7 +185,7 @@ impl Transfers {
         (transfer.length, transfer.moved) = (region.len(), 0);
         (transfer.stage, transfer.envelope, transfer.peer, transfer.site) =
             (stage, envelope, peer, site);
-        (transfer.awaits_match, transfer.abandoned) = (false, false);
+        (transfer.awaits_match, transfer.observer) = (false, Observer::Caller);
         transfer.region = region;
         id
     }
@@ -195,10 +208,19 @@ impl Transfers {
     /// Moves a transfer to one of its last stages.
     #[inline(always)]
     pub fn end(&mut self, id: u32, stage: Stage) {
+        self.changes += 1;
         let transfer = &mut self[id];
         transfer.stage = stage;
-        if transfer.abandoned {
-            self.discard(id);
+        if transfer.observer != Observer::Caller {
+            self.tell_observer(id);
+        }
+    }
+
+    #[inline(never)]
+    fn tell_observer(&mut self, id: u32) {
+        match self[id].observer {
+            Observer::Task(task) => self.woken.push(task),
+            _ => self.discard(id),
         }
     }
 }
