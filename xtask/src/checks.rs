@@ -4,7 +4,7 @@ use anyhow::Result;
 use xshell::{Shell, cmd};
 
 use crate::peers::{self, Peer};
-use crate::{dist, system, workspace};
+use crate::{conformance, dist, system, workspace};
 
 pub fn everything(shell: &Shell) -> Result<()> {
     // All downloads come first, so that the rest can run unattended.
@@ -23,7 +23,8 @@ pub fn everything(shell: &Shell) -> Result<()> {
     lint(shell)?;
     cmd!(shell, "cargo test --locked --no-fail-fast").run()?;
     across_hosts(shell, None)?;
-    judges(shell, None)
+    judges(shell, None)?;
+    conformance::sample(shell)
 }
 
 pub fn lint(shell: &Shell) -> Result<()> {

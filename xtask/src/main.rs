@@ -2,6 +2,7 @@
 
 mod bench;
 mod checks;
+mod conformance;
 mod dist;
 mod hosts;
 mod notices;
@@ -27,6 +28,8 @@ enum Task {
         /// Run those whose names contain this
         filter: Option<String>,
     },
+    /// Run other people's test suites and applications on muster's library
+    Conformance(conformance::Options),
     /// Only run the tests that take several hosts
     TestHosts {
         /// Run those whose names contain this
@@ -52,6 +55,7 @@ fn perform(task: Task) -> Result<()> {
         Task::Test => checks::everything(&shell),
         Task::Lint => checks::lint(&shell),
         Task::Judges { filter } => checks::judges(&shell, filter.as_deref()),
+        Task::Conformance(options) => conformance::run(&shell, &options),
         Task::TestHosts { filter } => checks::across_hosts(&shell, filter.as_deref()),
         Task::Hosts(options) => hosts::run(&shell, &options),
         Task::Bench(options) => bench::run(&shell, &options),

@@ -1,18 +1,20 @@
-//! Installs the other MPIs that muster is measured and judged against, and an old glibc.
+//! Installs the other MPIs that muster is measured and judged against, their test suites, and an old glibc.
 
 use std::env::consts::ARCH;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::{system, workspace};
+use crate::{conformance, system, workspace};
 
 /// Names a folder to keep the peers in, in place of `target/peers`.
 pub const FOLDER_VARIABLE: &str = "MUSTER_PEERS";
 
 /// The oldest glibc that the packages run on.
 pub const OLDEST_GLIBC: &str = "2.28";
+
+const MPI4PY: &str = "4.1.2";
 
 /// Other people's software, at a fixed version.
 #[derive(Clone, Copy)]
@@ -22,6 +24,10 @@ pub enum Peer {
     Intel,
     /// The [`OLDEST_GLIBC`], to link against and to run on.
     OldGlibc,
+    /// A Python environment with mpi4py's wheel, and its source package in `source`.
+    Mpi4py,
+    /// The `test/mpi` folder of MPICH's source.
+    MpichTests,
 }
 
 /// The folder that holds one prefix for each peer.
@@ -33,16 +39,9 @@ pub fn folder() -> PathBuf {
 impl Peer {
     /// Installs it unless it is there, and returns its prefix.
     pub fn install(self, shell: &Shell) -> Result<PathBuf> {
-        let glibc = format!("sysroot_linux-{}={OLDEST_GLIBC}", ARCH.trim_start_matches("x86_"));
-        let (name, packages) = match self {
-            Self::Mpich => ("mpich", vec!["mpich=5.0.2"]),
-            Self::OpenMpi => ("openmpi", vec!["openmpi=5.0.11"]),
-            Self::Intel => ("intel", vec!["impi-rt==2021.19.3"]),
-            Self::OldGlibc => ("glibc", vec![&*glibc, "libgcc"]),
-        };
-        let package = packages[0];
+        let name = self.name();
         let prefix = folder().join(name);
-        // Neither installer's result can be renamed into place, so a marker tells of a broken-off run.
+        // No installer's result can be renamed into place, so a marker tells of a broken-off run.
         let unfinished = folder().join(format!("{name}.unfinished"));
         if unfinished.exists() {
             shell.remove_path(&prefix)?;
@@ -50,26 +49,62 @@ impl Peer {
             return Ok(prefix);
         }
 
-        eprintln!("Installing {package} into {}", prefix.display());
+        eprintln!("Installing {name} into {}", prefix.display());
         shell.write_file(&unfinished, "")?;
-        if let Self::Intel = self {
-            cmd!(shell, "python3 -m venv {prefix}")
-                .run()
-                .context("Intel MPI comes from PyPI, which takes python3 with its venv module")?;
-            cmd!(shell, "{prefix}/bin/pip install --quiet {package}").run()?;
-        } else {
-            ensure!(
-                system::has_program("micromamba"),
-                "{package} comes from conda-forge, which takes micromamba on the PATH; it is one \
-                 file, see https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
-            );
-            cmd!(
-                shell,
-                "micromamba create --yes --quiet --prefix {prefix} -c conda-forge {packages...}"
-            )
-            .run()?;
-        }
+        let glibc = format!("sysroot_linux-{}={OLDEST_GLIBC}", ARCH.trim_start_matches("x86_"));
+        match self {
+            Self::Mpich => from_conda(shell, &prefix, &["mpich=5.0.2"]),
+            Self::OpenMpi => from_conda(shell, &prefix, &["openmpi=5.0.11"]),
+            Self::Intel => from_pypi(shell, &prefix, &["impi-rt==2021.19.3"]),
+            Self::OldGlibc => from_conda(shell, &prefix, &[&glibc, "libgcc"]),
+            Self::Mpi4py => install_mpi4py(shell, &prefix),
+            Self::MpichTests => conformance::mpich::source::install(shell, &prefix),
+        }?;
         shell.remove_path(unfinished)?;
         Ok(prefix)
     }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Mpich => "mpich",
+            Self::OpenMpi => "openmpi",
+            Self::Intel => "intel",
+            Self::OldGlibc => "glibc",
+            Self::Mpi4py => "mpi4py",
+            Self::MpichTests => "mpich-tests",
+        }
+    }
+}
+
+fn from_conda(shell: &Shell, prefix: &Path, packages: &[&str]) -> Result<()> {
+    ensure!(
+        system::has_program("micromamba"),
+        "{} comes from conda-forge, which takes micromamba on the PATH; it is one file, see \
+         https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html",
+        packages[0]
+    );
+    cmd!(shell, "micromamba create --yes --quiet --prefix {prefix} -c conda-forge {packages...}")
+        .run()?;
+    Ok(())
+}
+
+fn from_pypi(shell: &Shell, prefix: &Path, packages: &[&str]) -> Result<()> {
+    cmd!(shell, "python3 -m venv {prefix}").run().with_context(|| {
+        format!("{} comes from PyPI, which takes python3 with its venv module", packages[0])
+    })?;
+    Ok(cmd!(
+        shell,
+        "{prefix}/bin/pip install --quiet --no-compile --only-binary :all: {packages...}"
+    )
+    .run()?)
+}
+
+fn install_mpi4py(shell: &Shell, prefix: &Path) -> Result<()> {
+    let release = format!("mpi4py=={MPI4PY}");
+    // Its suite skips the tests that use numpy or cffi where those are absent.
+    from_pypi(shell, prefix, &[&release, "numpy>=2,<3", "cffi>=2,<3"])?;
+    let _inside = shell.push_dir(shell.create_dir(prefix.join("source"))?);
+    cmd!(shell, "{prefix}/bin/pip download --quiet --no-deps --no-binary mpi4py {release}")
+        .run()?;
+    Ok(cmd!(shell, "tar -xf mpi4py-{MPI4PY}.tar.gz --no-same-owner --strip-components=1").run()?)
 }

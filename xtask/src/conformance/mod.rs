@@ -1,0 +1,140 @@
+//! `cargo xtask conformance`: other people's test suites and applications, on muster.
+
+mod expected;
+mod job;
+mod mpi4py;
+pub mod mpich;
+mod selection;
+mod tally;
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use xshell::{Shell, cmd};
+
+use self::expected::Expected;
+use self::job::{Job, Subject, Transport};
+use self::selection::Selection;
+use self::tally::{Outcome, Tally};
+use crate::workspace;
+
+const EXPECTED: &str = "tests/conformance/expected.txt";
+
+#[derive(clap::Parser)]
+pub struct Options {
+    /// Run only these, as in mpi4py, mpich/rma, mpich/coll/allred2 or 'mpich/io/i_*'
+    names: Vec<String>,
+    /// Run only the part that `cargo xtask test` does
+    #[arg(long)]
+    sample: bool,
+    /// Run on these transports
+    #[arg(long, value_delimiter = ',', default_value = "memory,tcp")]
+    transport: Vec<Transport>,
+    /// Run only the jobs of this many ranks
+    #[arg(long, short = 'n')]
+    ranks: Option<u32>,
+    /// Leave out the tests that say they take more GiB than this
+    #[arg(long, default_value_t = 7.0)]
+    memory: f64,
+    /// Give each job this many seconds
+    #[arg(long, default_value_t = 300)]
+    timeout: u32,
+    /// Run this many jobs at once [default: one for each core]
+    #[arg(long, short)]
+    jobs: Option<NonZero<usize>>,
+    /// Judge this binary, in place of the checkout's
+    #[arg(long)]
+    muster: Option<PathBuf>,
+    /// Judge the libmpi.so.12 in this folder, in place of the one that the binary carries
+    #[arg(long)]
+    library: Option<PathBuf>,
+    /// Keep the test programs that an older binary built
+    #[arg(long)]
+    no_rebuild: bool,
+    /// Print every job with its time, and all that a failed one wrote
+    #[arg(long, short)]
+    verbose: bool,
+}
+
+/// One job that a judge asks for.
+struct Case {
+    /// The judge, any folders and the test, with slashes between them.
+    name: String,
+    ranks: u32,
+    /// What tells it from the test's other jobs, besides the ranks.
+    variant: String,
+    /// Runs it, and returns how many checks it made.
+    run: Box<dyn Fn(&Job) -> Result<Checks> + Sync>,
+}
+
+/// What a passed job says that it did, for those that hold many tests.
+#[derive(Clone, Copy, Default)]
+struct Checks {
+    passed: u32,
+    skipped: u32,
+}
+
+/// Installs what a judge needs, and lists the jobs that the selection holds.
+type Judge = fn(&Shell, &Selection) -> Result<Vec<Case>>;
+
+const JUDGES: [(&str, Judge); 2] = [("mpi4py", mpi4py::cases), ("mpich", mpich::cases)];
+
+pub fn sample(shell: &Shell) -> Result<()> {
+    run(shell, &clap::Parser::parse_from(["conformance", "--sample"]))
+}
+
+pub fn run(shell: &Shell, options: &Options) -> Result<()> {
+    let expected = Expected::parse(&shell.read_file(EXPECTED)?)
+        .map_err(|error| error.context(format!("cannot read {EXPECTED}")))?;
+    let selection = Selection::new(&options.names, options.sample, options.memory);
+    let mut cases = Vec::new();
+    for (_, judge) in JUDGES.iter().filter(|(name, _)| selection.reaches(name)) {
+        cases.extend(judge(shell, &selection)?);
+    }
+    cases.retain(|case| options.ranks.is_none_or(|ranks| ranks == case.ranks));
+    ensure!(!cases.is_empty(), "no test has such a name; docs/conformance.md lists the judges");
+
+    let subject = subject(shell, options)?;
+    let jobs = cases.iter().flat_map(|case| options.transport.iter().map(move |&on| (case, on)));
+    let (jobs, tally) = (Mutex::new(jobs), Mutex::new(Tally::new(&expected)));
+    let next = || jobs.lock().unwrap().next();
+    let work = || {
+        while let Some((case, transport)) = next() {
+            let start = Instant::now();
+            let result = Job::new(&subject, case.ranks, transport).and_then(|job| (case.run)(&job));
+            let outcome = Outcome { case, transport, result, time: start.elapsed() };
+            print!("{}", tally.lock().unwrap().add(outcome, options.verbose));
+        }
+    };
+    let workers = options.jobs.map_or_else(std::thread::available_parallelism, Ok)?;
+    std::thread::scope(|scope| (0..workers.get()).for_each(|_| drop(scope.spawn(work))));
+
+    let tally = tally.into_inner().unwrap();
+    print!("{}", tally.table());
+    let surprises = tally.surprises(options.names.is_empty() && !options.sample);
+    ensure!(surprises.is_empty(), "these differ from {EXPECTED}:\n  {}", surprises.join("\n  "));
+    Ok(())
+}
+
+fn subject(shell: &Shell, options: &Options) -> Result<Subject> {
+    let binary = match &options.muster {
+        Some(binary) => binary.canonicalize()?,
+        None => {
+            // It carries the same optimised libraries as a release does.
+            cmd!(shell, "cargo build --locked --bin muster").run()?;
+            workspace::target().join("debug/muster")
+        }
+    };
+    let folder = shell.create_dir(workspace::target().join("conformance"))?;
+    Ok(Subject {
+        home: std::env::var_os("MUSTER_HOME").map_or_else(|| folder.join("home"), PathBuf::from),
+        library: options.library.as_ref().map(|folder| folder.canonicalize()).transpose()?,
+        built_since: (!options.no_rebuild).then_some(binary.metadata()?.modified()?),
+        timeout_seconds: options.timeout,
+        binary,
+        folder,
+    })
+}

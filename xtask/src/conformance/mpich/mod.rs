@@ -1,0 +1,71 @@
+//! MPICH's C and Fortran tests, built with muster's compilers.
+
+mod build;
+pub mod source;
+mod testlist;
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use xshell::Shell;
+
+use self::testlist::{Ending, Entry};
+use super::job::{Finished, Job};
+use super::selection::Selection;
+use super::{Case, Checks};
+use crate::peers::Peer;
+
+const FOLDERS: [&str; 19] = [
+    "pt2pt", "coll", "comm", "datatype", "group", "topo", "attr", "info", "init", "errhan", "rma",
+    "io", "spawn", "part", "mpi_t", "threads", "f77", "f90", "f08",
+];
+/// The most that a test of random datatypes may allocate for one buffer. Its default is 1 GiB.
+const BUFFER_BYTES: u32 = 32 << 20;
+/// The limit for a test that never ends, and is there to be stopped.
+const ENDLESS_SECONDS: u32 = 2;
+
+pub(super) fn cases(shell: &Shell, selection: &Selection) -> Result<Vec<Case>> {
+    let root = Peer::MpichTests.install(shell)?;
+    let mut entries = Vec::new();
+    for folder in FOLDERS {
+        collect(shell, &root, folder, &mut entries)?;
+    }
+    let pools = testlist::pool_entries(&shell.read_file(root.join("maint/dtp-test-config.txt"))?)?;
+    let is_judged = |entry: &Entry| FOLDERS.contains(&entry.folder.as_str());
+    entries.extend(pools.into_iter().filter(is_judged));
+    entries
+        .retain(|entry| selection.holds(&name(entry)) && entry.memory_gib <= selection.memory_gib);
+
+    let case = |entry: Entry| {
+        let root = root.clone();
+        let (name, ranks, variant) = (name(&entry), entry.ranks, entry.arguments.join(" "));
+        Case { name, ranks, variant, run: Box::new(move |job| run(job, &root, &entry)) }
+    };
+    Ok(entries.into_iter().map(case).collect())
+}
+
+fn name(entry: &Entry) -> String {
+    format!("mpich/{}/{}", entry.folder, entry.program)
+}
+
+/// Adds the entries of a folder's list, and of the folders that it names.
+fn collect(shell: &Shell, root: &Path, folder: &str, entries: &mut Vec<Entry>) -> Result<()> {
+    let list = testlist::parse(folder, &shell.read_file(root.join(folder).join("testlist"))?)?;
+    entries.extend(list.entries);
+    list.folders.iter().try_for_each(|inner| collect(shell, root, inner, entries))
+}
+
+fn run(job: &Job, root: &Path, entry: &Entry) -> Result<Checks> {
+    // The tests of spawning start themselves again by their name in the working folder.
+    let program = build::program(job.subject, root, &entry.folder, &entry.program)?;
+    std::os::unix::fs::symlink(program, job.folder().join(&entry.program))?;
+
+    let mut muster = match entry.ending {
+        Ending::Stopped => job.muster_run_within("auto", ENDLESS_SECONDS),
+        _ => job.muster_run("auto"),
+    };
+    muster.arg(format!("./{}", entry.program)).args(&entry.arguments);
+    let finished = Finished::of(muster.env("MPITEST_MAXBUFFER", BUFFER_BYTES.to_string()))?;
+    ensure!(entry.ending.fits(finished.status.code(), &finished.stdout), "{finished}");
+    Ok(Checks::default())
+}
