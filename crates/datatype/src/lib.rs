@@ -35,3 +35,4 @@ pub use error::Error;
 pub use primitive::Primitive;
 pub use reduce::{Kernel, Operation};
 pub use runs::Run;
+pub use signature::Basic;

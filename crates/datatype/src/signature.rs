@@ -15,6 +15,25 @@ pub(crate) enum Signature {
     Mixed(Arc<[Member]>),
 }
 
+/// What a predefined datatype holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Basic {
+    /// One value.
+    Single(Primitive),
+    /// A value and its index.
+    Pair(Primitive, Primitive),
+}
+
+impl Basic {
+    /// Its packed length.
+    pub fn size(self) -> usize {
+        match self {
+            Self::Single(value) => value.size(),
+            Self::Pair(value, index) => value.size() + index.size(),
+        }
+    }
+}
+
 /// A stretch of a mixed unit, filled with repeats of one signature.
 #[derive(Debug)]
 pub(crate) struct Member {
@@ -106,6 +125,21 @@ impl Signature {
         within.plus(units, unit)
     }
 
+    fn stretch_at(&self, offset: usize) -> (Basic, usize) {
+        match *self {
+            Self::Empty => (Basic::Single(Primitive::Byte), usize::MAX),
+            Self::Primitive(primitive) => (Basic::Single(primitive), usize::MAX),
+            Self::Pair(value, index) => (Basic::Pair(value, index), usize::MAX),
+            Self::Mixed(ref members) => {
+                let rest = offset % self.unit_bytes();
+                let index = members.partition_point(|member| member.end.bytes <= rest);
+                let start = members[..index].last().map_or(0, |last| last.end.bytes);
+                let (basic, bytes) = members[index].signature.stretch_at(rest - start);
+                (basic, bytes.min(members[index].end.bytes - rest))
+            }
+        }
+    }
+
     fn visit(&self, bytes: usize, visit: &mut impl FnMut(Primitive, usize)) {
         let units = bytes.checked_div(self.unit_bytes()).unwrap_or(0);
         match self {
@@ -149,6 +183,11 @@ impl Datatype {
     /// (`MPI_Status_set_elements`). `None` on overflow, or if an empty type is asked for any.
     pub fn bytes_in(&self, elements: usize) -> Option<usize> {
         Some(self.description().signature.locate(elements, |at| at.primitives)?.bytes)
+    }
+
+    /// The basic type at `offset` of an endless packed stream, and for how many bytes it lasts.
+    pub fn stretch_at(&self, offset: usize) -> (Basic, usize) {
+        self.description().signature.stretch_at(offset)
     }
 
     /// Visits the type signature of one element in order, as stretches of one primitive and their

@@ -98,7 +98,8 @@ impl Arena {
     pub fn open(file: OwnedFd, endpoints: u32) -> Result<Self, Error> {
         let layout = Layout::new(endpoints)?;
         let size = fstat(&file).map_err(while_trying("open the job's shared memory"))?.st_size;
-        if u64::try_from(size) != Ok(layout.total_bytes) {
+        // A neighbour may have begun to use the heap, which follows the arena in its file.
+        if (size as u64) < layout.total_bytes {
             return Err(Error::OtherRelease);
         }
         let arena = Self::map(file, layout)?;
@@ -131,6 +132,11 @@ impl Arena {
     #[inline]
     pub fn endpoints(&self) -> u32 {
         self.layout.endpoints
+    }
+
+    /// How much of its file it takes.
+    pub fn bytes(&self) -> u64 {
+        self.layout.total_bytes
     }
 
     /// Adds the CPUs that this thread may use to those of the job.

@@ -11,7 +11,7 @@ use std::ffi::{c_char, c_long, c_ulong};
 use std::fmt;
 
 use crate::signature::Signature;
-use crate::{Datatype, Error, Primitive};
+use crate::{Basic, Datatype, Error, Primitive};
 use routine::{Plain, Routine};
 use rules::{Arithmetic, Complex, Located, Truth};
 
@@ -100,7 +100,21 @@ impl Kernel {
     /// The kernel for a primitive, a pair, or a derived type that holds only one of them.
     #[inline]
     pub fn find(operation: Operation, datatype: &Datatype) -> Result<Kernel, Error> {
-        let signature = &datatype.description().signature;
+        Self::for_signature(operation, &datatype.description().signature)
+    }
+
+    /// The kernel for a primitive or a pair.
+    pub fn for_basic(operation: Operation, basic: Basic) -> Result<Kernel, Error> {
+        match basic {
+            Basic::Single(value) => Self::for_signature(operation, &Signature::Primitive(value)),
+            Basic::Pair(value, index) => {
+                Self::for_signature(operation, &Signature::Pair(value, index))
+            }
+        }
+    }
+
+    #[inline]
+    fn for_signature(operation: Operation, signature: &Signature) -> Result<Kernel, Error> {
         match select(operation, signature) {
             Some(routine) => Ok(Kernel { routine, element_size: signature.unit_bytes().max(1) }),
             None => Err(refusal(operation, signature)),
