@@ -72,7 +72,10 @@ fn work(function: &Function, bodies: &Bodies) -> String {
     if function.returns.is_some() {
         return format!("calls::{body}({})", names(parameters));
     }
-    let mut arguments = arguments(parameters);
+    let mut arguments = match function.form {
+        Some(form) => arguments_with_form(parameters, form),
+        None => arguments(parameters),
+    };
     arguments.extend(function.send_mode.map(|mode| format!("SendMode::{mode}")));
     let arguments = arguments.join(", ");
     let method = if function.is_anytime { "run_anytime" } else { "run" };
@@ -97,6 +100,19 @@ fn arguments(mut parameters: &[Parameter]) -> Vec<String> {
         arguments.push(format!("FromC::from_c({raw}, \"{}\")?", first.name));
         parameters = rest;
     }
+    arguments
+}
+
+/// A collective's arguments, with one `Form` for all that follow its communicator.
+fn arguments_with_form(parameters: &[Parameter], form: &str) -> Vec<String> {
+    let shared = parameters
+        .iter()
+        .position(|parameter| parameter.kind.name == "comm")
+        .expect("a communicator")
+        + 1;
+    let added = arguments(&parameters[shared..]).join(", ");
+    let mut arguments = arguments(&parameters[..shared]);
+    arguments.push(format!("Form::{}({added})", form.to_lowercase()));
     arguments
 }
 

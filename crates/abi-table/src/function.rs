@@ -80,6 +80,8 @@ pub struct Function {
     pub returns: Option<&'static Kind>,
     /// For a send, its `SendMode`, which the body takes after the C parameters.
     pub send_mode: Option<&'static str>,
+    /// For a collective, its `Form`, which the body takes in place of any info and request.
+    pub form: Option<&'static str>,
     /// Whether it is a derived large-count form.
     pub is_large: bool,
     /// Whether it may be called before `MPI_Init` and after `MPI_Finalize`.
@@ -112,6 +114,20 @@ impl Function {
         form
     }
 
+    /// This collective's nonblocking and persistent forms.
+    fn deferred_forms(&self) -> [Self; 2] {
+        let name = self.name.trim_start_matches("MPI_");
+        [
+            ("Nonblocking", self.with_request(&format!("I{}", name.to_lowercase()), &[])),
+            ("Persistent", self.with_request(&format!("{name}_init"), &["info"])),
+        ]
+        .map(|(form, function)| Self {
+            form: Some(form),
+            body: self.body.clone(),
+            ..function
+        })
+    }
+
     /// This send in each of MPI's modes. A ready send is served as a standard one.
     fn in_each_mode(&self) -> [Self; 4] {
         [("", "Standard"), ("b", "Buffered"), ("s", "Synchronous"), ("r", "Standard")].map(
@@ -142,6 +158,7 @@ impl Function {
 /// | `nonblocking` | There is also `Iname`, with a request instead of any status. |
 /// | `requested` | There is also `Rname`, with a request. |
 /// | `persistent` | There is also `NAME_init`, with an info and a request. |
+/// | `collective` | There are also `Iname` and `NAME_init`, and all three have one body. |
 /// | `modes` | Every form is a send, and also comes as `Bsend`, `Ssend` and `Rsend`, with one body. |
 /// | `anytime` | It needs no `MPI_Init`. |
 /// | `body=OTHER` | It shares the body of the function `OTHER`. |
@@ -175,6 +192,7 @@ fn forms(
         parameters: parameters.to_vec(),
         returns: None,
         send_mode: None,
+        form: None,
         is_large: false,
         is_anytime: false,
         is_cast: false,
@@ -190,6 +208,7 @@ fn forms(
             ("nonblocking", "") => forms.push(base.with_request(&format!("I{lowercase}"), &[])),
             ("requested", "") => forms.push(base.with_request(&format!("R{lowercase}"), &[])),
             ("persistent", "") => forms.push(base.with_request(&format!("{name}_init"), &["info"])),
+            ("collective", "") => base.form = Some("Blocking"),
             ("anytime", "") => base.is_anytime = true,
             ("cast", "") => base.is_cast = true,
             ("variadic", "") => base.is_variadic = true,
@@ -197,6 +216,9 @@ fn forms(
             ("returns", kind) => base.returns = Some(Kind::named(kind)),
             _ => panic!("{name} has the unknown mark `{mark}`"),
         }
+    }
+    if base.form.is_some() {
+        forms.extend(base.deferred_forms());
     }
     forms.insert(0, base);
     if has_modes {

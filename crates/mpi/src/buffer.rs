@@ -102,6 +102,11 @@ impl<'a> BufferMut<'a> {
         self.elements.bytes()
     }
 
+    /// The same room, for a shorter time.
+    pub(crate) fn reborrow(&mut self) -> BufferMut<'_> {
+        BufferMut { elements: self.elements, exclusive: PhantomData }
+    }
+
     /// Fills the elements from the start of `packed`, and returns how many bytes that took.
     pub fn unpack(&mut self, packed: &[u8]) -> Result<usize> {
         let (bytes, left) = (self.bytes(), packed.len());

@@ -91,14 +91,20 @@ impl Grid {
                 self.lengths.len()
             );
         };
-        let here = self.coordinate(rank, dimension);
-        let neighbour = |distance: i64| {
-            Some(
-                rank + (self.wrap(dimension, i64::from(here) + distance)? - here)
-                    * self.stride(dimension),
-            )
-        };
+        let neighbour = |distance| self.moved(rank, dimension, distance);
         Ok((neighbour(-i64::from(distance)), neighbour(distance.into())))
+    }
+
+    /// The ranks one step below `rank` and one above, for each dimension in turn.
+    pub(crate) fn neighbours(&self, rank: Rank) -> Vec<Option<Rank>> {
+        let both = |dimension| [-1, 1].map(|distance| self.moved(rank, dimension, distance));
+        (0..self.lengths.len()).flat_map(both).collect()
+    }
+
+    fn moved(&self, rank: Rank, dimension: usize, distance: i64) -> Option<Rank> {
+        let here = self.coordinate(rank, dimension);
+        let there = self.wrap(dimension, i64::from(here) + distance)?;
+        Some(rank + (there - here) * self.stride(dimension))
     }
 
     /// The grid of the kept dimensions, and which of the copies of it holds `rank`.

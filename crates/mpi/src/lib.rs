@@ -51,6 +51,7 @@ mod universe;
 
 pub use buffer::{Buffer, BufferMut};
 pub use buffered::BUFFERED_OVERHEAD;
+pub use collective::{Begun, Collectives, Form, Parts, Root};
 pub use comm::{Comm, SendMode};
 pub use engine::{EAGER_LIMIT, UNEXPECTED_LIMIT};
 pub use envelope::{Destination, Rank, Source, Status, TagFilter};

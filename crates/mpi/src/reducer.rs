@@ -4,6 +4,7 @@ use crate::error::refuse;
 use crate::region::{Region, Side};
 use crate::{Buffer, BufferMut, Result};
 use muster_datatype::{Datatype, Element, Kernel, Operation};
+use std::rc::Rc;
 
 /// How a reduction combines two values.
 #[derive(Clone, Copy)]
@@ -20,8 +21,9 @@ pub enum Op<'a> {
 }
 
 /// A caller's operation: `right = left op right`, element by element.
+#[derive(Clone)]
 pub struct UserFunction<'a> {
-    apply: Box<dyn Fn(*const u8, *mut u8, usize) + 'a>,
+    apply: Rc<dyn Fn(*const u8, *mut u8, usize) + 'a>,
     /// The only datatype that it may be used with, where the compiler has been told of one.
     only_for: Option<&'static Datatype>,
 }
@@ -39,12 +41,12 @@ impl<'a> UserFunction<'a> {
                 )
             }
         };
-        Self { apply: Box::new(apply), only_for: Some(T::datatype()) }
+        Self { apply: Rc::new(apply), only_for: Some(T::datatype()) }
     }
 
     /// An operation that is given the addresses of two arrays of the reduction's datatype, and a count.
     pub fn from_raw(apply: impl Fn(*const u8, *mut u8, usize) + 'a) -> Self {
-        Self { apply: Box::new(apply), only_for: None }
+        Self { apply: Rc::new(apply), only_for: None }
     }
 }
 
@@ -85,15 +87,21 @@ pub(crate) fn check_same_length(input_bytes: usize, output_bytes: usize) -> Resu
 }
 
 /// An operation, bound to a datatype. It works on contiguous regions.
-#[derive(Clone, Copy)]
 pub(crate) enum Reducer<'a> {
     Kernel(Kernel),
-    User { function: &'a UserFunction<'a>, commutes: bool, datatype: &'a Datatype },
+    User(Box<UserReducer<'a>>),
+}
+
+/// It keeps its own share of the function and the datatype, so that a request can outlast the caller's.
+pub(crate) struct UserReducer<'a> {
+    function: UserFunction<'a>,
+    commutes: bool,
+    datatype: Datatype,
 }
 
 impl<'a> Reducer<'a> {
     #[inline(always)]
-    pub fn new(op: Op<'a>, datatype: &'a Datatype) -> Result<Self> {
+    pub fn new(op: Op<'a>, datatype: &Datatype) -> Result<Self> {
         match op {
             Op::Predefined(Operation::Replace | Operation::NoOp) => {
                 refuse!(
@@ -102,18 +110,22 @@ impl<'a> Reducer<'a> {
                 )
             }
             Op::Predefined(operation) => Ok(Self::Kernel(Kernel::find(operation, datatype)?)),
-            Op::User { function, .. }
-                if function.only_for.is_some_and(|only| !std::ptr::eq(only, datatype)) =>
-            {
-                refuse!(Operation, "the operation was made for another type than the buffer's")
-            }
-            Op::User { function, commutes } => Ok(Self::User { function, commutes, datatype }),
+            Op::User { function, commutes } => Self::user(function, commutes, datatype),
         }
+    }
+
+    #[inline(never)]
+    fn user(function: &UserFunction<'a>, commutes: bool, datatype: &Datatype) -> Result<Self> {
+        if function.only_for.is_some_and(|only| !std::ptr::eq(only, datatype)) {
+            refuse!(Operation, "the operation was made for another type than the buffer's");
+        }
+        let (function, datatype) = (function.clone(), datatype.clone());
+        Ok(Self::User(Box::new(UserReducer { function, commutes, datatype })))
     }
 
     #[inline]
     pub fn commutes(&self) -> bool {
-        !matches!(self, Self::User { commutes: false, .. })
+        !matches!(self, Self::User(user) if !user.commutes)
     }
 
     /// Data may be cut at any multiple of this.
@@ -121,24 +133,24 @@ impl<'a> Reducer<'a> {
     pub fn unit_bytes(&self) -> usize {
         match self {
             Self::Kernel(kernel) => kernel.element_size(),
-            Self::User { datatype, .. } => datatype.size().max(1),
+            Self::User(user) => user.datatype.size().max(1),
         }
     }
 
     /// Stores in `out` the combination of `own`, which may be `out`, with `incoming`, which may not.
     #[inline]
     pub fn combine(&self, out: &Region, own: &Region, incoming: &Region, side: Side) {
-        match *self {
-            Self::Kernel(kernel) => {
+        match self {
+            &Self::Kernel(kernel) => {
                 out.fold(0, kernel, own, incoming.bytes().expect("operands are packed"), side)
             }
-            Self::User { .. } if out.len() == 0 => {}
-            Self::User { function, datatype, .. } => {
+            Self::User(_) if out.len() == 0 => {}
+            Self::User(user) => {
                 let (left, right) =
                     if side == Side::Left { (incoming, own) } else { (own, incoming) };
                 let left = if left.is_same(out) { left.duplicate() } else { left.clone() };
                 out.copy_from(right);
-                call(function, datatype, &left, out);
+                call(&user.function, &user.datatype, &left, out);
             }
         }
     }

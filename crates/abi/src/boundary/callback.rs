@@ -13,6 +13,7 @@ use crate::constants::SUCCESS;
 use crate::fault::{Fault, Result};
 use crate::objects::datatype::TypeObject;
 use crate::objects::errhandler::{Holder, Kind};
+use crate::objects::op::KeptType;
 
 /// Wraps a function pointer that may be null only if `$may_be_null`.
 macro_rules! callbacks {
@@ -109,8 +110,9 @@ pub enum ReduceCallback {
 impl ReduceCallback {
     /// The operation on arrays of `datatype`.
     pub fn bind(self, datatype: &TypeObject) -> UserFunction<'static> {
-        let (handle, extent) = (datatype.handle, datatype.layout.extent());
+        let (extent, datatype) = (datatype.layout.extent(), KeptType::new(datatype));
         UserFunction::from_raw(move |left, right, count| {
+            let handle = datatype.handle();
             // In pieces, because the count may not fit in an int.
             for first in (0..count).step_by(i32::MAX as usize) {
                 let length = (count - first).min(i32::MAX as usize);

@@ -8,6 +8,7 @@ use muster_mpi::SendMode;
 
 use super::FromC;
 use super::c_types::*;
+use super::collective::Form;
 use super::state::after_freeing;
 use crate::calls;
 use crate::constants::{COMM_NULL, FILE_NULL, SUCCESS, T_ERR_NOT_SUPPORTED};

@@ -6,6 +6,7 @@
 
 pub mod c_types;
 pub mod callback;
+pub mod collective;
 mod exports;
 pub mod handle;
 pub mod memory;

@@ -1,8 +1,10 @@
-//! The collectives that move data unchanged.
+//! The collectives that move data unchanged. One body serves a collective's three forms, and its `v` and
+//! `w` variants.
 
-use muster_mpi::{Buffer, BufferMut};
+use muster_mpi::{Buffer, BufferMut, Parts, Root};
 
 use super::prelude::*;
+use crate::boundary::collective::{Form, Spread};
 
 /// Refuses buffers that are seen to overlap. Buffers with gaps may interleave, so they pass.
 #[inline(always)]
@@ -17,80 +19,108 @@ pub(super) fn check_apart(data: Option<&Data<Input>>, room: Option<&Data<Output>
     Ok(())
 }
 
-/// What `check` returns, on the one rank where that argument matters.
-fn at_root<T>(root: i32, on: &CommObject, check: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
-    (on.comm.rank() == root).then(check).transpose()
+/// The caller's own buffer in a call with a root, if it has one that is not `MPI_IN_PLACE`.
+pub(super) fn own<P: Pointer>(buffer: Elements<P>, root: Root) -> Result<Option<Data<P>>> {
+    if root.serves_caller() { buffer.check_unless_in_place() } else { Ok(None) }
 }
 
-fn own<'a, P>(blocks: Option<&'a Vec<Data<P>>>, on: &CommObject) -> Option<&'a Data<P>> {
-    blocks?.get(on.comm.rank() as usize)
+/// The buffer for all ranks, on the one rank where it matters.
+fn at_root<P: Pointer>(
+    all: &Spread<P>,
+    root: Root,
+    on: &CommObject,
+) -> Result<Option<Parts<Data<P>>>> {
+    root.is_caller(&on.comm).then(|| all.check(on.comm.partners())).transpose()
 }
 
-fn converted<From, To: std::convert::From<From>>(blocks: Vec<From>) -> Vec<To> {
-    blocks.into_iter().map(To::from).collect()
+/// The part that is tested for overlap: the whole, or of a list the block at the caller's rank.
+#[inline(always)]
+fn sample<'a, P>(parts: Option<&'a Parts<Data<P>>>, on: &CommObject) -> Option<&'a Data<P>> {
+    match parts? {
+        Parts::Equal(whole) => Some(whole),
+        Parts::Listed(blocks) => blocks.get(on.comm.rank() as usize),
+    }
 }
 
-pub fn barrier(on: &CommObject) -> Result {
-    Ok(on.comm.barrier()?)
+#[inline(always)]
+fn converted<P, B: From<Data<P>>>(parts: Parts<Data<P>>) -> Parts<B> {
+    match parts {
+        Parts::Equal(whole) => Parts::Equal(whole.into()),
+        Parts::Listed(blocks) => Parts::Listed(blocks.into_iter().map(B::from).collect()),
+    }
 }
 
-pub fn bcast(buffer: Data<Output>, root: i32, on: &CommObject) -> Result {
-    Ok(on.comm.broadcast(buffer, root)?)
+pub fn barrier(on: &CommObject, form: Form) -> Result {
+    form.call(on, |ranks| ranks.barrier())
 }
 
-pub fn gather(data: Elements<Input>, all: Elements<Output>, root: i32, on: &CommObject) -> Result {
-    let data = data.check_unless_in_place()?;
-    let all = at_root(root, on, || all.for_each_of(on.comm.size()).check())?;
-    check_apart(data.as_ref(), all.as_ref())?;
-    Ok(on.comm.gather(data.map(Buffer::from), all.map(BufferMut::from), root)?)
+pub fn bcast(buffer: Elements<Output>, root: Root, on: &CommObject, form: Form) -> Result {
+    let buffer = if root == Root::Colleague { None } else { Some(buffer.check()?.into()) };
+    form.call(on, |ranks| ranks.broadcast(buffer, root))
 }
 
-pub fn gatherv(data: Elements<Input>, rooms: Blocks<Output>, root: i32, on: &CommObject) -> Result {
-    let data = data.check_unless_in_place()?;
-    let rooms = at_root(root, on, || rooms.check(on.comm.size()))?;
-    check_apart(data.as_ref(), own(rooms.as_ref(), on))?;
-    Ok(on.comm.gather_varying(data.map(Buffer::from), rooms.map(converted).as_deref_mut(), root)?)
+pub fn gather(
+    data: Elements<Input>,
+    rooms: Spread<Output>,
+    root: Root,
+    on: &CommObject,
+    form: Form,
+) -> Result {
+    let (data, rooms) = (own(data, root)?, at_root(&rooms, root, on)?);
+    check_apart(data.as_ref(), sample(rooms.as_ref(), on))?;
+    form.call(on, |ranks| ranks.gather(data.map(Buffer::from), rooms.map(converted), root))
 }
 
-pub fn scatter(all: Elements<Input>, room: Elements<Output>, root: i32, on: &CommObject) -> Result {
-    let all = at_root(root, on, || all.for_each_of(on.comm.size()).check())?;
-    let room = room.check_unless_in_place()?;
-    check_apart(all.as_ref(), room.as_ref())?;
-    Ok(on.comm.scatter(all.map(Buffer::from), room.map(BufferMut::from), root)?)
+pub fn scatter(
+    data: Spread<Input>,
+    room: Elements<Output>,
+    root: Root,
+    on: &CommObject,
+    form: Form,
+) -> Result {
+    let (data, room) = (at_root(&data, root, on)?, own(room, root)?);
+    check_apart(sample(data.as_ref(), on), room.as_ref())?;
+    form.call(on, |ranks| ranks.scatter(data.map(converted), room.map(BufferMut::from), root))
 }
 
-pub fn scatterv(all: Blocks<Input>, room: Elements<Output>, root: i32, on: &CommObject) -> Result {
-    let all = at_root(root, on, || all.check(on.comm.size()))?;
-    let room = room.check_unless_in_place()?;
-    check_apart(own(all.as_ref(), on), room.as_ref())?;
-    Ok(on.comm.scatter_varying(all.map(converted).as_deref(), room.map(BufferMut::from), root)?)
+pub fn allgather(
+    data: Elements<Input>,
+    rooms: Spread<Output>,
+    on: &CommObject,
+    form: Form,
+) -> Result {
+    let (data, rooms) = (data.check_unless_in_place()?, rooms.check(on.comm.partners())?);
+    check_apart(data.as_ref(), sample(Some(&rooms), on))?;
+    form.call(on, |ranks| ranks.allgather(data.map(Buffer::from), converted(rooms)))
 }
 
-pub fn allgather(data: Elements<Input>, all: Elements<Output>, on: &CommObject) -> Result {
-    let (data, all) = (data.check_unless_in_place()?, all.for_each_of(on.comm.size()).check()?);
-    check_apart(data.as_ref(), Some(&all))?;
-    Ok(on.comm.allgather(data.map(Buffer::from), all)?)
+pub fn alltoall(data: Spread<Input>, rooms: Spread<Output>, on: &CommObject, form: Form) -> Result {
+    let partners = on.comm.partners();
+    let (data, rooms) = (data.check_unless_in_place(partners)?, rooms.check(partners)?);
+    check_apart(sample(data.as_ref(), on), sample(Some(&rooms), on))?;
+    form.call(on, |ranks| ranks.alltoall(data.map(converted), converted(rooms)))
 }
 
-pub fn allgatherv(data: Elements<Input>, rooms: Blocks<Output>, on: &CommObject) -> Result {
-    let (data, rooms) = (data.check_unless_in_place()?, rooms.check(on.comm.size())?);
-    check_apart(data.as_ref(), own(Some(&rooms), on))?;
-    Ok(on.comm.allgather_varying(data.map(Buffer::from), &mut converted(rooms))?)
+pub fn neighbor_allgather(
+    data: Elements<Input>,
+    rooms: Spread<Output>,
+    on: &CommObject,
+    form: Form,
+) -> Result {
+    let (sources, destinations) = on.comm.degrees()?;
+    // A rank that sends to nobody needs no buffer.
+    let (data, rooms) =
+        (data.for_each_of((destinations > 0).into()).check()?, rooms.check(sources)?);
+    form.call(on, |ranks| ranks.neighbour_allgather(data.into(), converted(rooms)))
 }
 
-pub fn alltoall(data: Elements<Input>, rooms: Elements<Output>, on: &CommObject) -> Result {
-    let data = data.for_each_of(on.comm.size()).check_unless_in_place()?;
-    let rooms = rooms.for_each_of(on.comm.size()).check()?;
-    check_apart(data.as_ref(), Some(&rooms))?;
-    Ok(on.comm.alltoall(data.map(Buffer::from), rooms)?)
-}
-
-pub fn alltoallv(data: Blocks<Input>, rooms: Blocks<Output>, on: &CommObject) -> Result {
-    let (data, rooms) = (data.check_unless_in_place(on.comm.size())?, rooms.check(on.comm.size())?);
-    check_apart(own(data.as_ref(), on), own(Some(&rooms), on))?;
-    Ok(on.comm.alltoall_varying(data.map(converted).as_deref(), &mut converted(rooms))?)
-}
-
-pub fn alltoallw(data: Blocks<Input>, rooms: Blocks<Output>, on: &CommObject) -> Result {
-    alltoallv(data, rooms, on)
+pub fn neighbor_alltoall(
+    data: Spread<Input>,
+    rooms: Spread<Output>,
+    on: &CommObject,
+    form: Form,
+) -> Result {
+    let (sources, destinations) = on.comm.degrees()?;
+    let (data, rooms) = (data.check(destinations)?, rooms.check(sources)?);
+    form.call(on, |ranks| ranks.neighbour_alltoall(converted(data), converted(rooms)))
 }

@@ -11,6 +11,7 @@ pub mod communicators;
 pub mod completion;
 pub mod environment;
 pub mod errors;
+pub mod graphs;
 pub mod groups;
 pub mod info;
 pub mod packing;

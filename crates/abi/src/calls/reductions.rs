@@ -1,10 +1,11 @@
 //! The collectives that combine data, and their operations.
 
-use muster_mpi::{Buffer, BufferMut, Operation};
+use muster_mpi::{Buffer, BufferMut, Operation, Root};
 
-use super::collectives::check_apart;
+use super::collectives::{check_apart, own};
 use super::prelude::*;
 use crate::boundary::callback::ReduceCallback;
+use crate::boundary::collective::Form;
 use crate::objects::op::OpObject;
 
 /// The checked buffers of a reduction of `inputs` elements to `outputs`. In place, the output
@@ -22,31 +23,46 @@ fn buffers<Counts>(
 }
 
 #[inline(always)]
-pub fn allreduce(operands: Operands<i64>, op: &OpObject, on: &CommObject) -> Result {
+pub fn allreduce(operands: Operands<i64>, op: &OpObject, on: &CommObject, form: Form) -> Result {
     let (input, output) = buffers(&operands, operands.counts, operands.counts)?;
     op.on(
         operands.datatype,
         #[inline(always)]
-        |op| on.comm.allreduce(input, output, op),
+        |op| {
+            form.call(
+                on,
+                #[inline(always)]
+                |ranks| ranks.allreduce(input, output, op),
+            )
+        },
     )
 }
 
-pub fn reduce(operands: Operands<i64>, op: &OpObject, root: i32, on: &CommObject) -> Result {
-    let (input, output) = if on.comm.rank() == root {
-        let (input, output) = buffers(&operands, operands.counts, operands.counts)?;
-        (input, Some(output))
-    } else {
-        (operands.input(operands.counts).check_unless_in_place()?.map(Buffer::from), None)
-    };
-    op.on(operands.datatype, |op| on.comm.reduce(input, output, op, root))
+pub fn reduce(
+    operands: Operands<i64>,
+    op: Option<&OpObject>,
+    root: Root,
+    on: &CommObject,
+    form: Form,
+) -> Result {
+    if root == Root::Colleague {
+        return form.call(on, |ranks| ranks.reduce(None, None, Operation::NoOp.into(), root));
+    }
+    let op = op.map_or_else(|| state().ops.get(OP_NULL, "op"), Ok)?;
+    let input = own(operands.input(operands.counts), root)?;
+    let output =
+        root.is_caller(&on.comm).then(|| operands.output(operands.counts).check()).transpose()?;
+    check_apart(input.as_ref(), output.as_ref())?;
+    let (input, output) = (input.map(Buffer::from), output.map(BufferMut::from));
+    op.on(operands.datatype, |op| form.call(on, |ranks| ranks.reduce(input, output, op, root)))
 }
 
-pub fn scan(operands: Operands<i64>, op: &OpObject, on: &CommObject) -> Result {
+pub fn scan(operands: Operands<i64>, op: &OpObject, on: &CommObject, form: Form) -> Result {
     let (input, output) = buffers(&operands, operands.counts, operands.counts)?;
-    op.on(operands.datatype, |op| on.comm.scan(input, output, op))
+    op.on(operands.datatype, |op| form.call(on, |ranks| ranks.scan(input, output, op)))
 }
 
-pub fn exscan(operands: Operands<i64>, op: &OpObject, on: &CommObject) -> Result {
+pub fn exscan(operands: Operands<i64>, op: &OpObject, on: &CommObject, form: Form) -> Result {
     let (input, output) = match operands.input(operands.counts).check_unless_in_place()? {
         // Rank 0 gets no result, so its `recvbuf` may be anything.
         Some(input) if on.comm.rank() == 0 => {
@@ -56,17 +72,27 @@ pub fn exscan(operands: Operands<i64>, op: &OpObject, on: &CommObject) -> Result
         }
         _ => buffers(&operands, operands.counts, operands.counts)?,
     };
-    op.on(operands.datatype, |op| on.comm.exclusive_scan(input, output, op))
+    op.on(operands.datatype, |op| form.call(on, |ranks| ranks.exclusive_scan(input, output, op)))
 }
 
-pub fn reduce_scatter(operands: Operands<Numbers>, op: &OpObject, on: &CommObject) -> Result {
+pub fn reduce_scatter(
+    operands: Operands<Numbers>,
+    op: &OpObject,
+    on: &CommObject,
+    form: Form,
+) -> Result {
     let counts = operands.counts.naturals(on.comm.size() as usize, ERR_COUNT)?;
-    scatter_reduced(&operands, &counts, op, on)
+    scatter_reduced(&operands, &counts, op, on, form)
 }
 
-pub fn reduce_scatter_block(operands: Operands<i64>, op: &OpObject, on: &CommObject) -> Result {
+pub fn reduce_scatter_block(
+    operands: Operands<i64>,
+    op: &OpObject,
+    on: &CommObject,
+    form: Form,
+) -> Result {
     let count = natural(operands.counts, ERR_COUNT, "count")?;
-    scatter_reduced(&operands, &vec![count; on.comm.size() as usize], op, on)
+    scatter_reduced(&operands, &vec![count; on.comm.size() as usize], op, on, form)
 }
 
 fn scatter_reduced<Counts>(
@@ -74,17 +100,20 @@ fn scatter_reduced<Counts>(
     counts: &[usize],
     op: &OpObject,
     on: &CommObject,
+    form: Form,
 ) -> Result {
     let total = counts.iter().fold(0_i64, |total, &count| total.saturating_add(count as i64));
     let (input, output) = buffers(operands, total, counts[on.comm.rank() as usize] as i64)?;
-    op.on(operands.datatype, |op| on.comm.reduce_scatter(input, output, counts, op))
+    op.on(operands.datatype, |op| {
+        form.call(on, |ranks| ranks.reduce_scatter(input, output, counts, op))
+    })
 }
 
 pub fn reduce_local(operands: Operands<i64>, op: &OpObject) -> Result {
     let input = operands.input(operands.counts).check()?;
     let output = operands.output(operands.counts).check()?;
     check_apart(Some(&input), Some(&output))?;
-    op.on(operands.datatype, |op| op.apply(input, output))
+    op.on(operands.datatype, |op| Ok(op.apply(input, output)?))
 }
 
 pub fn op_create(callback: ReduceCallback, commutes: bool, op: Out<MPI_Op>) -> Result {

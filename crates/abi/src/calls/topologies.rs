@@ -1,6 +1,6 @@
-//! Cartesian topologies.
+//! Cartesian topologies, and which kind a communicator has.
 
-use muster_mpi::{Grid, balance_dimensions};
+use muster_mpi::{Grid, Topology, balance_dimensions};
 
 use super::prelude::*;
 
@@ -26,7 +26,12 @@ fn grid_within(on: &CommObject, room: usize) -> Result<&Grid> {
 }
 
 pub fn topo_test(on: &CommObject, topology: Out<i32>) -> Result {
-    topology.set(if on.comm.grid().is_ok() { CART } else { UNDEFINED })
+    topology.set(match on.comm.topology() {
+        Some(Topology::Grid(_)) => CART,
+        Some(Topology::Graph(_)) => GRAPH,
+        Some(Topology::Distributed(_)) => DIST_GRAPH,
+        None => UNDEFINED,
+    })
 }
 
 pub fn dims_create(ranks: i32, ndims: Number, dims: ArrayOut<i32>) -> Result {

@@ -1,7 +1,11 @@
 //! Reduction operations.
 
-use muster_mpi::{Op, Operation};
+use std::cell::OnceCell;
+use std::rc::Rc;
 
+use muster_mpi::{Datatype, Op, Operation};
+
+use super::datatype::{Ingredient, Recipe, TypeObject};
 use crate::boundary::c_types::{MPI_Datatype, MPI_Op};
 use crate::boundary::callback::ReduceCallback;
 use crate::boundary::state::state;
@@ -33,11 +37,7 @@ pub const PREDEFINED: [(MPI_Op, Operation); 14] = [
 impl OpObject {
     /// Runs `reduce` with this operation, for elements of `datatype`.
     #[inline(always)]
-    pub fn on(
-        &self,
-        datatype: MPI_Datatype,
-        reduce: impl FnOnce(Op<'_>) -> muster_mpi::Result<()>,
-    ) -> Result {
+    pub fn on(&self, datatype: MPI_Datatype, reduce: impl FnOnce(Op<'_>) -> Result) -> Result {
         let function;
         let op = match *self {
             Self::Predefined(operation) => Op::Predefined(operation),
@@ -46,6 +46,42 @@ impl OpObject {
                 Op::User { function: &function, commutes }
             }
         };
-        Ok(reduce(op)?)
+        reduce(op)
+    }
+}
+
+/// The datatype that a program's operation is told of. The program may free it during a reduction.
+pub struct KeptType {
+    original: MPI_Datatype,
+    derived: Option<(Datatype, Rc<Recipe>)>,
+    /// A handle of the same type, made once the original is found to be gone.
+    substitute: OnceCell<MPI_Datatype>,
+}
+
+impl KeptType {
+    pub fn new(datatype: &TypeObject) -> Self {
+        let derived = datatype.recipe.clone().map(|recipe| (datatype.layout.clone(), recipe));
+        Self { original: datatype.handle, derived, substitute: OnceCell::new() }
+    }
+
+    /// A handle that the operation can ask questions of.
+    pub fn handle(&self) -> MPI_Datatype {
+        let Some((layout, recipe)) = &self.derived else { return self.original };
+        let live = state().datatypes.find(self.original).and_then(|found| found.recipe.as_ref());
+        if live.is_some_and(|live| Rc::ptr_eq(live, recipe)) {
+            return self.original;
+        }
+        *self.substitute.get_or_init(|| {
+            let same = Ingredient::Derived(layout.clone(), recipe.clone());
+            same.to_handle().unwrap_or(c::DATATYPE_NULL)
+        })
+    }
+}
+
+impl Drop for KeptType {
+    fn drop(&mut self) {
+        if let Some(&substitute) = self.substitute.get() {
+            state().datatypes.remove(substitute);
+        }
     }
 }

@@ -1,9 +1,17 @@
 //! A buffer with one block for each rank.
 
-use crate::Result;
 use crate::error::refuse;
 use crate::region::Region;
+use crate::{Buffer, BufferMut, Result};
 use std::ops::Range;
+
+/// A caller's [`Buffer`] or [`BufferMut`] with a block for each rank, or for each neighbour.
+pub enum Parts<B> {
+    /// One buffer of equal blocks.
+    Equal(B),
+    /// A buffer for each block.
+    Listed(Vec<B>),
+}
 
 pub(crate) enum Blocks {
     /// Consecutive blocks of `block_bytes`. The last ones may be short or empty.
@@ -27,12 +35,28 @@ impl Blocks {
                 whole.len()
             );
         }
-        Ok(Self::Even { block_bytes: whole.len() / ranks, whole })
+        Ok(Self::Even { block_bytes: whole.len().checked_div(ranks).unwrap_or(0), whole })
     }
 
-    /// A caller's list of blocks.
-    pub fn listed(blocks: impl Iterator<Item = Region>, ranks: usize) -> Result<Self> {
-        let blocks: Vec<Region> = blocks.collect();
+    #[inline]
+    pub fn of_data(parts: &Parts<Buffer<'_>>, ranks: usize) -> Result<Self> {
+        match parts {
+            Parts::Equal(whole) => Self::equal(whole.region(), ranks),
+            Parts::Listed(list) => Self::listed(list.iter().map(Buffer::region).collect(), ranks),
+        }
+    }
+
+    #[inline]
+    pub fn of_rooms(parts: &Parts<BufferMut<'_>>, ranks: usize) -> Result<Self> {
+        match parts {
+            Parts::Equal(whole) => Self::equal(whole.region(), ranks),
+            Parts::Listed(list) => {
+                Self::listed(list.iter().map(BufferMut::region).collect(), ranks)
+            }
+        }
+    }
+
+    fn listed(blocks: Vec<Region>, ranks: usize) -> Result<Self> {
         if blocks.len() != ranks {
             refuse!(Count, "{} blocks were given for {ranks} ranks", blocks.len());
         }

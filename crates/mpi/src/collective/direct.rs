@@ -71,3 +71,14 @@ pub async fn swap(team: &Team<'_>, blocks: &Blocks) {
         }
     }
 }
+
+/// Sends and receives any blocks, each with its rank. Those of one pair of ranks match in order.
+pub async fn transfer(
+    team: &Team<'_>,
+    sends: impl Iterator<Item = (usize, Region)>,
+    receives: impl Iterator<Item = (usize, Region)>,
+) {
+    let mut pending: Vec<_> = sends.map(|(to, data)| team.send(to, &data)).collect();
+    pending.extend(receives.map(|(from, room)| team.start_receive(from, &room)));
+    all(pending).await;
+}

@@ -1,181 +1,120 @@
-//! The collectives that move data unchanged.
-//!
-//! A buffer for all ranks holds an equal block for each, in rank order; the `_varying` forms take a
-//! list of blocks instead. `None` for a rank's own data or room is MPI's `MPI_IN_PLACE`.
+//! The collectives that move data unchanged. `None` for a rank's own data or room is MPI's `MPI_IN_PLACE`.
 
-use super::blocks::Blocks;
-use super::{Team, select};
-use crate::comm::Channel;
-use crate::{Buffer, BufferMut, Comm, Rank, Result};
+use super::blocks::{Blocks, Parts};
+use super::root::Role;
+use super::select::aside;
+use super::{Begun, Collectives, Root, Team, inter, select};
+use crate::region::Region;
+use crate::{Buffer, BufferMut, Result};
 
-impl Comm {
-    /// Waits until every rank has called it.
+impl Collectives<'_> {
+    /// See [`crate::Comm::barrier`].
     #[inline]
-    pub fn barrier(&self) -> Result<()> {
-        let team = self.team();
-        team.run(select::barrier(&team))
+    pub fn barrier(self) -> Begun {
+        self.launch(async |team| {
+            if team.is_inter() {
+                return aside(|| inter::barrier(team)).await;
+            }
+            select::barrier(team).await;
+        })
     }
 
-    /// The barrier that ends a job.
-    pub(crate) fn farewell(&self) -> Result<()> {
-        let team = Team::of_all(self, Channel::Farewell, 0);
-        team.run(select::farewell(&team))
+    /// See [`crate::Comm::broadcast`].
+    #[inline]
+    pub fn broadcast(self, buffer: Option<BufferMut<'_>>, root: Root) -> Begun {
+        let role = self.comm.role(root)?;
+        let data = buffer.map_or(Region::EMPTY, |buffer| buffer.region());
+        self.launch(async move |team| match role {
+            Role::Among(root) => select::broadcast(team, &data, root).await,
+            Role::Root => team.send(0, &data).await,
+            Role::Facing(root) => aside(|| inter::broadcast(team, &data, root)).await,
+            Role::Idle => {}
+        })
     }
 
-    /// Gives every rank the root's contents of `buffer`.
-    pub fn broadcast<'a>(&self, buffer: impl Into<BufferMut<'a>>, root: Rank) -> Result<()> {
-        let (root, team) = (self.check_root(root)?, self.team());
-        team.run(select::broadcast(&team, &buffer.into().region(), root))
-    }
-
-    /// Collects each rank's `data` in the root's `all`, which other ranks need not give.
+    /// See [`crate::Comm::gather`].
     pub fn gather(
-        &self,
+        self,
         data: Option<Buffer<'_>>,
-        all: Option<BufferMut<'_>>,
-        root: Rank,
-    ) -> Result<()> {
-        let root = self.check_root(root)?;
-        self.gather_blocks(
-            data,
-            self.at_root(root, all)?.map(|all| self.equal_rooms(&all)).transpose()?,
-            root,
-        )
+        rooms: Option<Parts<BufferMut<'_>>>,
+        root: Root,
+    ) -> Begun {
+        let (comm, data) = (self.comm, data.as_ref().map(Buffer::region));
+        let role = comm.role(root)?;
+        comm.check_own(role, &data)?;
+        let rooms = match comm.at_root(root, rooms)? {
+            Some(rooms) => Blocks::of_rooms(&rooms, comm.partners())?,
+            None => Blocks::NONE,
+        };
+        self.launch(async move |team| {
+            team.allow_slack();
+            match (role, data.as_ref()) {
+                (Role::Among(root), data) => select::gather(team, data, &rooms, root).await,
+                (Role::Root, _) => aside(|| inter::gather(team, &rooms)).await,
+                (Role::Facing(root), Some(data)) => team.send(root, data).await,
+                _ => {}
+            }
+        })
     }
 
-    /// [`Self::gather`] with a block of its own for each rank.
-    pub fn gather_varying(
-        &self,
-        data: Option<Buffer<'_>>,
-        rooms: Option<&mut [BufferMut<'_>]>,
-        root: Rank,
-    ) -> Result<()> {
-        let root = self.check_root(root)?;
-        self.gather_blocks(
-            data,
-            self.at_root(root, rooms)?.map(|rooms| self.listed_rooms(rooms)).transpose()?,
-            root,
-        )
-    }
-
-    /// Deals the root's `all`, which other ranks need not give, into each rank's `room`.
+    /// See [`crate::Comm::scatter`].
     pub fn scatter(
-        &self,
-        all: Option<Buffer<'_>>,
+        self,
+        data: Option<Parts<Buffer<'_>>>,
         room: Option<BufferMut<'_>>,
-        root: Rank,
-    ) -> Result<()> {
-        let root = self.check_root(root)?;
-        self.scatter_blocks(
-            self.at_root(root, all)?.map(|all| self.equal_data(all)).transpose()?,
-            room,
-            root,
-        )
+        root: Root,
+    ) -> Begun {
+        let (comm, room) = (self.comm, room.as_ref().map(BufferMut::region));
+        let role = comm.role(root)?;
+        comm.check_own(role, &room)?;
+        let data = match comm.at_root(root, data)? {
+            Some(data) => Blocks::of_data(&data, comm.partners())?,
+            None => Blocks::NONE,
+        };
+        self.launch(async move |team| {
+            team.allow_slack();
+            match (role, room.as_ref()) {
+                (Role::Among(root), room) => select::scatter(team, &data, room, root).await,
+                (Role::Root, _) => aside(|| inter::scatter(team, &data)).await,
+                (Role::Facing(root), Some(room)) => team.receive(root, room).await,
+                _ => {}
+            }
+        })
     }
 
-    /// [`Self::scatter`] with a block of its own for each rank.
-    pub fn scatter_varying(
-        &self,
-        blocks: Option<&[Buffer<'_>]>,
-        room: Option<BufferMut<'_>>,
-        root: Rank,
-    ) -> Result<()> {
-        let root = self.check_root(root)?;
-        self.scatter_blocks(
-            self.at_root(root, blocks)?.map(|blocks| self.listed_data(blocks)).transpose()?,
-            room,
-            root,
-        )
+    /// See [`crate::Comm::allgather`].
+    #[inline]
+    pub fn allgather(self, data: Option<Buffer<'_>>, rooms: Parts<BufferMut<'_>>) -> Begun {
+        self.comm.check_in_place(&data)?;
+        let data = data.as_ref().map(Buffer::region);
+        let rooms = Blocks::of_rooms(&rooms, self.comm.partners())?;
+        self.launch(async move |team| {
+            team.allow_slack();
+            match data.as_ref() {
+                Some(data) if team.is_inter() => {
+                    aside(|| inter::allgather(team, data, &rooms)).await
+                }
+                data => select::allgather(team, data, &rooms).await,
+            }
+        })
     }
 
-    /// Collects each rank's `data` in every rank's `all`.
-    pub fn allgather<'a>(
-        &self,
-        data: Option<Buffer<'_>>,
-        all: impl Into<BufferMut<'a>>,
-    ) -> Result<()> {
-        self.allgather_blocks(data, &self.equal_rooms(&all.into())?)
-    }
-
-    /// [`Self::allgather`] with a block of its own for each rank.
-    pub fn allgather_varying(
-        &self,
-        data: Option<Buffer<'_>>,
-        rooms: &mut [BufferMut<'_>],
-    ) -> Result<()> {
-        self.allgather_blocks(data, &self.listed_rooms(rooms)?)
-    }
-
-    /// Sends block r of `data` to rank r, and fills block r of `rooms` from it.
-    pub fn alltoall<'a>(
-        &self,
-        data: Option<Buffer<'_>>,
-        rooms: impl Into<BufferMut<'a>>,
-    ) -> Result<()> {
-        self.alltoall_blocks(
-            data.map(|data| self.equal_data(data)).transpose()?,
-            &self.equal_rooms(&rooms.into())?,
-        )
-    }
-
-    /// [`Self::alltoall`] with a block of its own for each rank.
-    pub fn alltoall_varying(
-        &self,
-        data: Option<&[Buffer<'_>]>,
-        rooms: &mut [BufferMut<'_>],
-    ) -> Result<()> {
-        self.alltoall_blocks(
-            data.map(|data| self.listed_data(data)).transpose()?,
-            &self.listed_rooms(rooms)?,
-        )
-    }
-
-    fn gather_blocks(
-        &self,
-        data: Option<Buffer<'_>>,
-        rooms: Option<Blocks>,
-        root: usize,
-    ) -> Result<()> {
-        self.check_in_place(root, &data)?;
-        let (team, data) = (self.team().allowing_slack(), data.as_ref().map(Buffer::region));
-        team.run(select::gather(&team, data.as_ref(), &rooms.unwrap_or(Blocks::NONE), root))
-    }
-
-    fn scatter_blocks(
-        &self,
-        data: Option<Blocks>,
-        room: Option<BufferMut<'_>>,
-        root: usize,
-    ) -> Result<()> {
-        self.check_in_place(root, &room)?;
-        let (team, room) = (self.team().allowing_slack(), room.as_ref().map(BufferMut::region));
-        team.run(select::scatter(&team, &data.unwrap_or(Blocks::NONE), room.as_ref(), root))
-    }
-
-    fn allgather_blocks(&self, data: Option<Buffer<'_>>, rooms: &Blocks) -> Result<()> {
-        let (team, data) = (self.team().allowing_slack(), data.as_ref().map(Buffer::region));
-        team.run(select::allgather(&team, data.as_ref(), rooms))
-    }
-
-    fn alltoall_blocks(&self, data: Option<Blocks>, rooms: &Blocks) -> Result<()> {
-        let team = self.team().allowing_slack();
-        team.run(select::alltoall(&team, data.as_ref(), rooms))
-    }
-
-    fn equal_data(&self, all: Buffer<'_>) -> Result<Blocks> {
-        Blocks::equal(all.region(), self.group().len())
-    }
-
-    fn equal_rooms(&self, all: &BufferMut<'_>) -> Result<Blocks> {
-        Blocks::equal(all.region(), self.group().len())
-    }
-
-    fn listed_data(&self, blocks: &[Buffer<'_>]) -> Result<Blocks> {
-        Blocks::listed(blocks.iter().map(Buffer::region), self.group().len())
-    }
-
-    fn listed_rooms(&self, blocks: &[BufferMut<'_>]) -> Result<Blocks> {
-        Blocks::listed(blocks.iter().map(BufferMut::region), self.group().len())
+    /// See [`crate::Comm::alltoall`].
+    #[inline]
+    pub fn alltoall(self, data: Option<Parts<Buffer<'_>>>, rooms: Parts<BufferMut<'_>>) -> Begun {
+        self.comm.check_in_place(&data)?;
+        let ranks = self.comm.partners();
+        let data = data.map(|data| Blocks::of_data(&data, ranks)).transpose()?;
+        let rooms = Blocks::of_rooms(&rooms, ranks)?;
+        self.launch(async move |team| {
+            team.allow_slack();
+            match data.as_ref() {
+                Some(data) if team.is_inter() => {
+                    aside(|| inter::alltoall(team, data, &rooms)).await
+                }
+                data => select::alltoall(team, data, &rooms).await,
+            }
+        })
     }
 }
 

@@ -1,39 +1,24 @@
 //! The collectives that combine data. `None` for the input is MPI's `MPI_IN_PLACE`: it is taken
 //! from the output.
 
-use super::select;
+use super::root::Role;
+use super::select::aside;
+use super::{Begun, Collectives, Root, inter, select};
 use crate::error::refuse;
 use crate::reducer::{Reducer, check_same_length};
 use crate::region::Region;
-use crate::{Buffer, BufferMut, Comm, Op, Rank, Result};
+use crate::{Buffer, BufferMut, Op, Result};
 
-/// A reduction's buffers in packed form, which for contiguous ones is the buffers themselves.
+/// A reduction's buffers, as the caller laid them out.
 struct Operands {
-    input: Region,
+    input: Option<Region>,
     output: Region,
-    /// Where the output belongs, if it is not there already.
-    scattered: Option<Region>,
 }
 
 impl Operands {
     #[inline(always)]
     fn new(input: Option<Buffer<'_>>, output: &BufferMut<'_>) -> Self {
-        let output = output.region();
-        let input = input.map(|input| input.region().packed());
-        if output.is_contiguous() {
-            return Self {
-                input: input.unwrap_or_else(|| output.clone()),
-                output,
-                scattered: None,
-            };
-        }
-        let packed =
-            if input.is_some() { Region::scratch(output.len()) } else { output.duplicate() };
-        Self {
-            input: input.unwrap_or_else(|| packed.clone()),
-            output: packed,
-            scattered: Some(output),
-        }
+        Self { input: input.map(|input| input.region()), output: output.region() }
     }
 
     #[inline(always)]
@@ -42,82 +27,96 @@ impl Operands {
         Ok(Self::new(input, output))
     }
 
-    /// Puts the first `bytes` of the result where they belong.
+    /// The input and the output in packed form, which for contiguous ones is the buffers themselves.
     #[inline(always)]
-    fn deliver(&self, bytes: usize) {
-        if let Some(scattered) = &self.scattered {
-            scattered.copy_from(&self.output.slice(0..bytes));
+    fn packed(&self) -> (Region, Region) {
+        let Some(input) = &self.input else {
+            let both = self.output.packed();
+            return (both.clone(), both);
+        };
+        let output = &self.output;
+        let room =
+            if output.is_contiguous() { output.clone() } else { Region::scratch(output.len()) };
+        (input.packed(), room)
+    }
+
+    /// Puts a result from the start of the packed output where it belongs.
+    #[inline(always)]
+    fn deliver(&self, result: &Region) {
+        if !self.output.is_contiguous() {
+            self.output.copy_from(result);
         }
     }
 }
 
-impl Comm {
-    /// Combines all ranks' inputs, element by element, into every rank's output. All get the same bits.
+impl Collectives<'_> {
+    /// See [`crate::Comm::allreduce`].
     #[inline(always)]
-    pub fn allreduce<'a>(
-        &self,
-        input: Option<Buffer<'_>>,
-        output: impl Into<BufferMut<'a>>,
-        op: impl Into<Op<'a>>,
-    ) -> Result<()> {
-        let output = output.into();
-        let reducer = Reducer::new(op.into(), output.datatype())?;
-        let (operands, team) = (Operands::of_same_length(input, &output)?, self.team());
-        team.run(select::allreduce(&team, &reducer, &operands.input, &operands.output))?;
-        operands.deliver(output.bytes());
-        Ok(())
+    pub fn allreduce(self, input: Option<Buffer<'_>>, output: BufferMut<'_>, op: Op<'_>) -> Begun {
+        self.comm.check_in_place(&input)?;
+        let reducer = Reducer::new(op, output.datatype())?;
+        let operands = Operands::of_same_length(input, &output)?;
+        self.launch(async move |team| {
+            let (input, output) = operands.packed();
+            if team.is_inter() {
+                aside(|| inter::allreduce(team, &reducer, &input, &output)).await;
+            } else {
+                select::allreduce(team, &reducer, &input, &output).await;
+            }
+            operands.deliver(&output);
+        })
     }
 
-    /// Combines all ranks' inputs into the root's output, which other ranks need not give.
-    pub fn reduce<'a>(
-        &self,
-        input: Option<Buffer<'a>>,
-        output: Option<BufferMut<'a>>,
-        op: impl Into<Op<'a>>,
-        root: Rank,
-    ) -> Result<()> {
-        let root = self.check_root(root)?;
-        self.check_in_place(root, &input)?;
-        match (input, self.at_root(root, output)?) {
-            (input, Some(output)) => {
-                let reducer = Reducer::new(op.into(), output.datatype())?;
-                let (operands, team) = (Operands::of_same_length(input, &output)?, self.team());
-                team.run(select::reduce(
-                    &team,
-                    &reducer,
-                    &operands.input,
-                    Some(&operands.output),
-                    root,
-                ))?;
-                operands.deliver(output.bytes());
-                Ok(())
-            }
+    /// See [`crate::Comm::reduce`].
+    pub fn reduce(
+        self,
+        input: Option<Buffer<'_>>,
+        output: Option<BufferMut<'_>>,
+        op: Op<'_>,
+        root: Root,
+    ) -> Begun {
+        let role = self.comm.role(root)?;
+        self.comm.check_own(role, &input)?;
+        let input = input.filter(|_| root.serves_caller());
+        let is_root = root.is_caller(self.comm);
+        let (datatype, operands) = match (input, self.comm.at_root(root, output)?) {
+            (input, Some(output)) => (output.datatype(), Operands::of_same_length(input, &output)?),
             (Some(input), None) => {
-                let (reducer, team) = (Reducer::new(op.into(), input.datatype())?, self.team());
-                team.run(select::reduce(&team, &reducer, &input.region().packed(), None, root))
+                (input.datatype(), Operands { input: Some(input.region()), output: Region::EMPTY })
             }
-            (None, None) => unreachable!("the root has an output, and any other rank an input"),
-        }
+            (None, None) => return self.launch(async |_| {}),
+        };
+        let reducer = Reducer::new(op, datatype)?;
+        self.launch(async move |team| {
+            let (input, output) = operands.packed();
+            match role {
+                Role::Among(root) => {
+                    select::reduce(team, &reducer, &input, is_root.then_some(&output), root).await
+                }
+                Role::Facing(root) => aside(|| inter::reduce(team, &reducer, &input, root)).await,
+                Role::Root => team.receive(0, &output).await,
+                Role::Idle => {}
+            }
+            operands.deliver(&output);
+        })
     }
 
-    /// Combines all ranks' inputs, and gives rank r the next `counts[r]` elements of the result.
-    /// In place, `output` holds the whole input, and the result is at its start.
-    pub fn reduce_scatter<'a>(
-        &self,
+    /// See [`crate::Comm::reduce_scatter`].
+    pub fn reduce_scatter(
+        self,
         input: Option<Buffer<'_>>,
-        output: impl Into<BufferMut<'a>>,
+        output: BufferMut<'_>,
         counts: &[usize],
-        op: impl Into<Op<'a>>,
-    ) -> Result<()> {
-        let output = output.into();
-        let reducer = Reducer::new(op.into(), output.datatype())?;
-        let operands = Operands::new(input, &output);
+        op: Op<'_>,
+    ) -> Begun {
+        self.comm.check_in_place(&input)?;
+        let reducer = Reducer::new(op, output.datatype())?;
         let lengths: Vec<usize> =
             counts.iter().map(|count| count.saturating_mul(output.datatype().size())).collect();
         let total = lengths.iter().fold(0, |total: usize, &length| total.saturating_add(length));
-        let own = lengths.get(self.rank() as usize).copied().unwrap_or(0);
-        if counts.len() != self.group().len()
-            || total != operands.input.len()
+        let own = lengths.get(self.comm.rank() as usize).copied().unwrap_or(0);
+        if counts.len() != self.comm.group().len()
+            || total != input.map_or(output.bytes(), |input| input.bytes())
             || own > output.bytes()
         {
             refuse!(
@@ -125,51 +124,57 @@ impl Comm {
                 "there must be a count for each rank; they must add up to the input, and this rank's must fit its output"
             );
         }
-        let team = self.team();
-        team.run(select::reduce_scatter(
-            &team,
-            &reducer,
-            &operands.input,
-            &lengths,
-            &operands.output.slice(0..own),
-        ))?;
-        operands.deliver(own);
-        Ok(())
+        let operands = Operands::new(input, &output);
+        self.launch(async move |team| {
+            let (input, output) = operands.packed();
+            let result = output.slice(0..own);
+            if team.is_inter() {
+                aside(|| inter::reduce_scatter(team, &reducer, &input, &lengths, &result)).await;
+            } else {
+                select::reduce_scatter(team, &reducer, &input, &lengths, &result).await;
+            }
+            operands.deliver(&result);
+        })
     }
 
-    /// Gives each rank the combination of the inputs of the ranks up to its own.
-    pub fn scan<'a>(
-        &self,
-        input: Option<Buffer<'_>>,
-        output: impl Into<BufferMut<'a>>,
-        op: impl Into<Op<'a>>,
-    ) -> Result<()> {
-        let output = output.into();
-        let reducer = Reducer::new(op.into(), output.datatype())?;
-        let (operands, team) = (Operands::of_same_length(input, &output)?, self.team());
-        operands.output.copy_from(&operands.input);
-        team.run(select::scan(&team, &reducer, &operands.output, None))?;
-        operands.deliver(output.bytes());
-        Ok(())
+    /// See [`crate::Comm::scan`].
+    pub fn scan(self, input: Option<Buffer<'_>>, output: BufferMut<'_>, op: Op<'_>) -> Begun {
+        self.any_scan(input, output, op, true)
     }
 
-    /// Gives each rank the combination of the inputs of the ranks below it. Rank 0's output is not written.
-    pub fn exclusive_scan<'a>(
-        &self,
+    /// See [`crate::Comm::exclusive_scan`].
+    pub fn exclusive_scan(
+        self,
         input: Option<Buffer<'_>>,
-        output: impl Into<BufferMut<'a>>,
-        op: impl Into<Op<'a>>,
-    ) -> Result<()> {
-        let output = output.into();
-        let reducer = Reducer::new(op.into(), output.datatype())?;
-        let (operands, team) = (Operands::of_same_length(input, &output)?, self.team());
-        team.run(select::scan(
-            &team,
-            &reducer,
-            &operands.input.duplicate(),
-            Some(&operands.output),
-        ))?;
-        operands.deliver(if team.rank == 0 { 0 } else { output.bytes() });
-        Ok(())
+        output: BufferMut<'_>,
+        op: Op<'_>,
+    ) -> Begun {
+        self.any_scan(input, output, op, false)
+    }
+
+    fn any_scan(
+        self,
+        input: Option<Buffer<'_>>,
+        output: BufferMut<'_>,
+        op: Op<'_>,
+        includes_own: bool,
+    ) -> Begun {
+        if self.comm.is_inter() {
+            refuse!(
+                Communicator,
+                "a scan has no meaning on an intercommunicator; join its groups with MPI_Intercomm_merge"
+            );
+        }
+        let reducer = Reducer::new(op, output.datatype())?;
+        let operands = Operands::of_same_length(input, &output)?;
+        self.launch(async move |team| {
+            let (input, output) = operands.packed();
+            let sum = if includes_own { output.clone() } else { Region::scratch(input.len()) };
+            sum.copy_from(&input);
+            select::scan(team, &reducer, &sum, (!includes_own).then_some(&output)).await;
+            if includes_own || team.rank != 0 {
+                operands.deliver(&output);
+            }
+        })
     }
 }

@@ -30,7 +30,7 @@ fn layout_for_post<'a>(team: &Team<'a>) -> Option<&'a Layout> {
 
 /// Builds a large future out of line and on the heap, so that calls within one island do not pay for it.
 #[inline(never)]
-fn aside<F: Future>(start: impl FnOnce() -> F) -> Pin<Box<F>> {
+pub fn aside<F: Future>(start: impl FnOnce() -> F) -> Pin<Box<F>> {
     Box::pin(start())
 }
 

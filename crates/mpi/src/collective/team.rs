@@ -29,7 +29,7 @@ pub(crate) struct Team<'a> {
     members: Option<&'a [usize]>,
     /// Whether a message may be shorter than its room. Programs that gather or scatter with generous
     /// counts are wrong, but work with other libraries.
-    allows_slack: bool,
+    allows_slack: Cell<bool>,
     /// An algorithm goes on after an error, so that the other ranks are not left waiting.
     failure: Cell<Option<Error>>,
     /// The team that this is a part of, which keeps the failure for both.
@@ -55,7 +55,7 @@ impl<'a> Team<'a> {
             channel,
             tag,
             members: None,
-            allows_slack: false,
+            allows_slack: Cell::new(false),
             failure: Cell::new(None),
             whole: None,
         }
@@ -79,10 +79,22 @@ impl<'a> Team<'a> {
     /// Some ranks of a team that has a [`Self::layout`]. This rank is `members[place]`.
     pub fn part<'b>(&'b self, members: &'b [usize], place: usize) -> Team<'b> {
         Team {
-            allows_slack: self.allows_slack,
-            whole: Some(self),
+            allows_slack: self.allows_slack.clone(),
+            whole: Some(self.whole.unwrap_or(self)),
             ..Team::of_members(self.comm, self.channel, self.tag, members, place)
         }
+    }
+
+    /// Whether it is an intercommunicator's, so that its size and its transfers are the remote group's.
+    #[inline(always)]
+    pub fn is_inter(&self) -> bool {
+        self.comm.is_inter()
+    }
+
+    /// The caller's own group, in an intercommunicator's team.
+    pub fn home(&self) -> Team<'_> {
+        // The local communicator's own collectives count their tags apart, so this needs another channel.
+        Team { whole: Some(self), ..Team::of_all(self.comm, Channel::Subgroup, self.tag) }
     }
 
     /// Where the ranks are, if they are a whole communicator that spans islands.
@@ -92,8 +104,8 @@ impl<'a> Team<'a> {
     }
 
     #[inline(always)]
-    pub fn allowing_slack(self) -> Self {
-        Self { allows_slack: true, ..self }
+    pub fn allow_slack(&self) {
+        self.allows_slack.set(true);
     }
 
     #[inline(always)]
@@ -284,7 +296,7 @@ impl<'a> Team<'a> {
         let mut engine = self.runtime().engine();
         let transfer = engine.transfer(id);
         if transfer.length > transfer.region.len()
-            || (transfer.length < transfer.region.len() && !self.allows_slack)
+            || (transfer.length < transfer.region.len() && !self.allows_slack.get())
         {
             self.fail_on_length(transfer.envelope.source, transfer.length, transfer.region.len());
         }
