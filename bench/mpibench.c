@@ -10,15 +10,10 @@
      init              nothing between MPI_Init and MPI_Finalize
 
    The last two take any number of ranks; the others take two. */
-#include <mpi.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include "measure.h"
 
-enum { KIB = 1 << 10, MIB = 1 << 20, LARGEST = 16 * MIB, PAGE = 4096, WINDOW = 64 };
-static int rank, size, wildcards;
-static char *out, *in;
-static double batch_seconds = 0.01;
+enum { LARGEST = 16 * MIB, WINDOW = 64 };
+static int wildcards;
 static struct {
   MPI_Datatype type;
   int element_bytes;
@@ -71,37 +66,6 @@ static void crowded(int bytes) {
   for (int i = 0; i < 2000; i++) x = x * 1.0000001;
   sendrecv(bytes);
   sum_doubles(8);
-}
-
-static int ascending(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-/* Microseconds per unit of work; the batch grows until it lasts batch_seconds. */
-static void measure(const char *name, void (*step)(int), int bytes, int units) {
-  double times[7];
-  int repeats = 1;
-  for (int batch = -1; batch < 7;) {
-    MPI_Barrier(MPI_COMM_WORLD);
-    double start = MPI_Wtime();
-    for (int i = 0; i < repeats; i++) step(bytes);
-    double took = MPI_Wtime() - start;
-    MPI_Bcast(&took, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
-    if (batch >= 0) times[batch++] = took / repeats / units * 1e6;
-    else if (took < batch_seconds) repeats *= 2;
-    else batch = 0;
-  }
-  qsort(times, 7, sizeof *times, ascending);
-  if (rank == 0) printf("%s %.4f\n", name, times[3]);
-}
-
-/* Measures under a name that ends with the size. */
-static void row(const char *stem, void (*step)(int), int bytes, int units) {
-  char name[80];
-  if (bytes > 0 && bytes % MIB == 0) snprintf(name, sizeof name, "%s-%dMiB", stem, bytes / MIB);
-  else if (bytes > 0 && bytes % KIB == 0) snprintf(name, sizeof name, "%s-%dKiB", stem, bytes / KIB);
-  else snprintf(name, sizeof name, "%s-%dB", stem, bytes);
-  measure(name, step, bytes, units);
 }
 
 static void headline_rows(void) {
@@ -175,18 +139,6 @@ static void unaligned_rows(void) {
   row("unaligned-echo", echo, MIB, 2);
 }
 
-static void fail(const char *problem, const char *argument) {
-  fprintf(stderr, "mpibench: %s: %s\n", problem, argument);
-  MPI_Abort(MPI_COMM_WORLD, 2);
-  exit(2);
-}
-
-static void allocate(size_t bytes) {
-  out = aligned_alloc(PAGE, bytes), in = aligned_alloc(PAGE, bytes);
-  if (!out || !in) fail("cannot allocate", "the buffers");
-  memset(out, 0, bytes), memset(in, 0, bytes);
-}
-
 /* There are many of these rows, so their batches are shorter. */
 static void further_rows(const char *mode, int argument_count, char **arguments) {
   batch_seconds = 0.003;
@@ -207,9 +159,7 @@ static void further_rows(const char *mode, int argument_count, char **arguments)
 }
 
 int main(int argc, char **argv) {
-  MPI_Init(&argc, &argv);
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  start(&argc, &argv);
   const char *mode = argc > 1 ? argv[1] : "";
   if (!strcmp(mode, "init")) allocate(MIB);
   else if (!strcmp(mode, "crowded")) allocate(MIB), measure("crowded", crowded, KIB, 1);
