@@ -16,10 +16,15 @@ pub fn everything(shell: &Shell) -> Result<()> {
             system::FOR_DIST,
             system::FOR_HOSTS,
             system::FOR_HOST_TESTS,
+            system::FOR_MPICH_TESTS,
+            system::FOR_SCALAPACK,
+            system::FOR_HDF5,
+            system::FOR_RSMPI,
         ],
     )?;
     install_judging_peers(shell)?;
     Peer::OldGlibc.install(shell)?;
+    Peer::MpichTests.install(shell)?;
     lint(shell)?;
     cmd!(shell, "cargo test --locked --no-fail-fast").run()?;
     across_hosts(shell, None)?;
@@ -46,7 +51,8 @@ fn lint_c(shell: &Shell) -> Result<()> {
     let muster = workspace::target().join("debug/muster");
     let _home = shell.push_env("MUSTER_HOME", workspace::target().join("lint"));
     for (compiler, pattern) in [("cc", "*.c"), ("c++", "*.cpp")] {
-        let sources = files(shell, &[pattern])?;
+        // The HDF5 judge checks its own program, which takes HDF5's headers.
+        let sources = files(shell, &[pattern, ":!tests/conformance"])?;
         let warnings = ["-Wall", "-Wextra", "-Werror", "-fsyntax-only"];
         eprintln!("$ muster {compiler} {} {pattern}", warnings.join(" "));
         cmd!(shell, "{muster} {compiler} {warnings...} {sources...}").quiet().run()?;
@@ -83,7 +89,7 @@ fn run_suite(shell: &Shell, name: &str, filter: Option<&str>) -> Result<()> {
 }
 
 fn install_judging_peers(shell: &Shell) -> Result<()> {
-    [Peer::Mpich, Peer::OpenMpi, Peer::Intel]
+    [Peer::Mpich, Peer::OpenMpi, Peer::Intel, Peer::Mpi4py]
         .into_iter()
         .try_for_each(|peer| peer.install(shell).map(drop))
 }

@@ -7,6 +7,8 @@ use xshell::{Shell, cmd};
 pub struct Package(&'static str, Sign);
 
 enum Sign {
+    /// Only Debian's own package will do.
+    Debian,
     Program(&'static str),
     PkgConfig(&'static str),
     PythonModule(&'static str),
@@ -63,6 +65,22 @@ pub const FOR_HOST_TESTS: &[Package] = &[
     Package("zsh", Sign::Program("zsh")),
 ];
 
+pub const FOR_PYPI: &[Package] = &[Package("python3-venv", Sign::PythonModule("ensurepip"))];
+
+pub const FOR_MPICH_TESTS: &[Package] = &[
+    Package("binutils", Sign::Program("ar")),
+    Package("gfortran", Sign::Program("gfortran")),
+    Package("perl", Sign::Program("perl")),
+    Package("xz-utils", Sign::Program("xz")),
+];
+
+pub const FOR_SCALAPACK: &[Package] = &[Package("scalapack-mpi-test", Sign::Debian)];
+
+pub const FOR_HDF5: &[Package] = &[Package("libhdf5-mpich-dev", Sign::Program("h5pcc.mpich"))];
+
+pub const FOR_RSMPI: &[Package] =
+    &[Package("libclang-dev", Sign::Debian), Package("make", Sign::Program("make"))];
+
 pub const FOR_DIST: &[Package] = &[Package("dpkg", Sign::Program("dpkg-deb"))];
 
 /// Whether `program` is on the `PATH`, or among root's programs.
@@ -74,7 +92,11 @@ pub fn has_program(program: &str) -> bool {
 
 /// Says which of the packages are lacking, then installs those.
 pub fn install(shell: &Shell, lists: &[&[Package]]) -> Result<()> {
-    let is_here = |sign: &Sign| match *sign {
+    let is_here = |Package(name, sign): &Package| match *sign {
+        Sign::Debian => {
+            let status = cmd!(shell, "dpkg-query --status {name}").ignore_stderr().read();
+            status.is_ok_and(|status| status.contains("ok installed"))
+        }
         Sign::Program(program) => has_program(program),
         Sign::PkgConfig(library) => {
             cmd!(shell, "pkg-config --exists {library}").quiet().run().is_ok()
@@ -84,7 +106,7 @@ pub fn install(shell: &Shell, lists: &[&[Package]]) -> Result<()> {
             cmd!(shell, "python3 -c {import}").quiet().ignore_stderr().run().is_ok()
         }
     };
-    let packages = lists.iter().copied().flatten().filter(|Package(_, sign)| !is_here(sign));
+    let packages = lists.iter().copied().flatten().filter(|package| !is_here(package));
     let lacking: std::collections::BTreeSet<_> = packages.map(|Package(name, _)| *name).collect();
     if lacking.is_empty() {
         return Ok(());

@@ -9,6 +9,7 @@ use muster_agent::{PROTOCOL_VARIABLE, Protocol};
 use muster_job::Program;
 use muster_prefix::{
     Compiler, Folders, Language, Linkage, Prefix, Runtime, SearchEntries, Unmet, compile_cached,
+    loader_knows_mpi,
 };
 
 use crate::prefix::PAYLOAD;
@@ -119,7 +120,7 @@ fn is_cut_off(program: &Program) -> bool {
         && Linkage::among(&program.arguments, &program.environment) != Linkage::Unseen
 }
 
-fn supply_if_needed(program: &Program, linkage: Linkage) -> Result<SearchEntries> {
+fn supply_if_needed(program: &mut Program, linkage: Linkage) -> Result<SearchEntries> {
     let linkage = match linkage {
         Linkage::Unseen => Linkage::among(&program.arguments, &program.environment),
         seen => seen,
@@ -127,8 +128,24 @@ fn supply_if_needed(program: &Program, linkage: Linkage) -> Result<SearchEntries
     Ok(match linkage {
         Linkage::Muster => runtime()?.supply(),
         Linkage::Missing => runtime()?.supply_both_names()?,
-        Linkage::Compatible | Linkage::Incompatible(_) | Linkage::Unseen => Vec::new(),
+        Linkage::Compatible | Linkage::Incompatible(_) => Vec::new(),
+        Linkage::Unseen => {
+            // A home that cannot be written to must not stop a job that may need no MPI.
+            let _ = offer_last(program);
+            Vec::new()
+        }
     })
+}
+
+/// Lets whatever the program starts load muster's library by name, if there is no other.
+fn offer_last(program: &mut Program) -> Result<()> {
+    let mut path = variable(program, "LD_LIBRARY_PATH").unwrap_or_default();
+    if !loader_knows_mpi(&path) {
+        path.extend((!path.is_empty()).then_some(OsString::from(":")));
+        path.push(runtime()?.offer()?);
+        program.environment.push(("LD_LIBRARY_PATH".into(), path));
+    }
+    Ok(())
 }
 
 fn swap_in(program: &Program, linkage: Linkage) -> Result<SearchEntries> {

@@ -23,7 +23,7 @@ pub use cache::compile_cached;
 pub use compiler::{Compiler, Language};
 pub use error::Error;
 pub use folders::Folders;
-pub use linkage::Linkage;
+pub use linkage::{Linkage, loader_knows_mpi};
 pub use prefix::Prefix;
 pub use runtime::{Runtime, SearchEntries};
 pub use search::find_program;

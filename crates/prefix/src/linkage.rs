@@ -16,6 +16,8 @@ use crate::{DEBIAN_LIBRARY, LIBRARY, Prefix, search};
 const ARGUMENTS_TRIED: usize = 16;
 /// Open MPI's library from version 3 on, and in version 2.
 const OPEN_MPI: [&str; 2] = ["libmpi.so.40", "libmpi.so.20"];
+/// Where the loader keeps the names of the system's libraries.
+const LOADER_CACHE: &str = "/etc/ld.so.cache";
 const GLIBC: &str = "libc.so.6";
 /// Libraries that are known to bring no MPI with them.
 const RUNTIMES: [&str; 7] = [
@@ -69,6 +71,18 @@ impl Linkage {
             words.filter_map(|word| DynamicProgram::find(word, variables)).filter(has_our_loader);
         programs.find_map(|program| inspect(program, variables)).unwrap_or(Self::Unseen)
     }
+}
+
+/// Whether a program that asks the loader for MPI by name, as mpi4py does, finds one.
+pub fn loader_knows_mpi(library_path: &OsStr) -> bool {
+    let names = || OPEN_MPI.into_iter().chain([LIBRARY]);
+    let mut folders = std::env::split_paths(library_path);
+    folders.any(|folder| names().any(|name| folder.join(name).exists()))
+        || std::fs::read(LOADER_CACHE).is_ok_and(|cache| {
+            // A name may be stored only as the end of a path.
+            let mut strings = cache.split(|&byte| byte == 0 || byte == b'/');
+            strings.any(|string| names().any(|name| name.as_bytes() == string))
+        })
 }
 
 fn inspect(program: DynamicProgram, variables: &Variables) -> Option<Linkage> {

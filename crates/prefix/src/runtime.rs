@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::unpack::{self, EXECUTABLE};
-use crate::{Error, Folders, Payload};
+use crate::{Error, Folders, LIBRARY, Payload};
 
 const FOLDER: &str = "libraries-v1";
 const BUILDS_KEPT: usize = 8;
@@ -42,6 +42,16 @@ impl<'a> Runtime<'a> {
     /// For a program that finds no library, under either name.
     pub fn supply_both_names(&self) -> Result<SearchEntries, Error> {
         Ok(vec![("LD_LIBRARY_PATH", self.unpack_aliases()?.into())])
+    }
+
+    /// A folder for the end of the library path, for a program that may look for MPI as it runs.
+    ///
+    /// It holds only `libmpi.so`. mpi4py asks for that name first, and no linked program ever does,
+    /// so one that a script starts keeps the library on its RUNPATH.
+    pub fn offer(&self) -> Result<PathBuf, Error> {
+        let folder = self.folder.join("unversioned");
+        unpack::link(&folder.join("libmpi.so"), Path::new("..").join(LIBRARY))?;
+        Ok(folder)
     }
 
     /// For a program that would find another library, and for everything that a script starts.

@@ -114,6 +114,28 @@ impl<'a> Job<'a> {
         };
         command
     }
+
+    /// Runs it, and insists that each rank started muster's library and no process another MPI's.
+    pub fn finish_on_muster(&self, muster: &mut Command) -> Result<Finished> {
+        let logs = tempfile::tempdir_in(&self.subject.folder)?;
+        muster.env("LD_DEBUG", "files").env("LD_DEBUG_OUTPUT", logs.path().join("process"));
+        let finished = Finished::of(muster)?;
+        let ours = self.subject.library.as_ref().unwrap_or(&self.subject.home);
+        let mut started = 0;
+        for log in logs.path().read_dir()? {
+            let log = std::fs::read_to_string(log?.path())?;
+            let libraries =
+                log.lines().filter_map(|line| Some(line.split_once("calling init: ")?.1));
+            for library in libraries.map(Path::new) {
+                let name = library.file_name().unwrap_or_default().to_string_lossy();
+                let is_mpi = name.starts_with("libmpi");
+                ensure!(!is_mpi || library.starts_with(ours), "it loaded {}", library.display());
+                started += u32::from(name == "libmpi.so.12");
+            }
+        }
+        ensure!(started >= self.ranks, "{started} ranks loaded muster's library; {finished}");
+        Ok(finished)
+    }
 }
 
 /// How a command ended, and what it wrote.

@@ -1,9 +1,13 @@
 //! `cargo xtask conformance`: other people's test suites and applications, on muster.
 
 mod expected;
+mod hdf5;
+mod imb;
 mod job;
 mod mpi4py;
 pub mod mpich;
+mod rsmpi;
+mod scalapack;
 mod selection;
 mod tally;
 
@@ -59,6 +63,15 @@ pub struct Options {
     verbose: bool,
 }
 
+impl Options {
+    fn want(&self, case: &Case, transport: Transport) -> bool {
+        self.transport.contains(&transport)
+            && self.ranks.is_none_or(|ranks| ranks == case.ranks)
+            && case.memory_gib <= self.memory
+            && (!self.sample || case.sample == Some(transport))
+    }
+}
+
 /// One job that a judge asks for.
 struct Case {
     /// The judge, any folders and the test, with slashes between them.
@@ -66,8 +79,26 @@ struct Case {
     ranks: u32,
     /// What tells it from the test's other jobs, besides the ranks.
     variant: String,
-    /// Runs it, and returns how many checks it made.
-    run: Box<dyn Fn(&Job) -> Result<Checks> + Sync>,
+    /// What it says that it takes.
+    memory_gib: f64,
+    /// The transport on which the sample runs it, if it does.
+    sample: Option<Transport>,
+    run: Box<Run>,
+}
+
+type Run = dyn Fn(&Job) -> Result<Checks> + Sync;
+
+impl Case {
+    fn new(name: &str, ranks: u32, run: impl Fn(&Job) -> Result<Checks> + Sync + 'static) -> Self {
+        Self {
+            name: name.into(),
+            ranks,
+            variant: String::new(),
+            memory_gib: 0.0,
+            sample: None,
+            run: Box::new(run),
+        }
+    }
 }
 
 /// What a passed job says that it did, for those that hold many tests.
@@ -77,10 +108,17 @@ struct Checks {
     skipped: u32,
 }
 
-/// Installs what a judge needs, and lists the jobs that the selection holds.
-type Judge = fn(&Shell, &Selection) -> Result<Vec<Case>>;
+/// Installs what a judge needs, and lists its jobs.
+type Judge = fn(&Shell) -> Result<Vec<Case>>;
 
-const JUDGES: [(&str, Judge); 2] = [("mpi4py", mpi4py::cases), ("mpich", mpich::cases)];
+const JUDGES: [(&str, Judge); 6] = [
+    ("rsmpi", rsmpi::cases),
+    ("scalapack", scalapack::cases),
+    ("hdf5", hdf5::cases),
+    ("imb", imb::cases),
+    ("mpi4py", mpi4py::cases),
+    ("mpich", mpich::cases),
+];
 
 pub fn sample(shell: &Shell) -> Result<()> {
     run(shell, &clap::Parser::parse_from(["conformance", "--sample"]))
@@ -89,17 +127,19 @@ pub fn sample(shell: &Shell) -> Result<()> {
 pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     let expected = Expected::parse(&shell.read_file(EXPECTED)?)
         .map_err(|error| error.context(format!("cannot read {EXPECTED}")))?;
-    let selection = Selection::new(&options.names, options.sample, options.memory);
+    let selection = Selection::new(&options.names);
     let mut cases = Vec::new();
     for (_, judge) in JUDGES.iter().filter(|(name, _)| selection.reaches(name)) {
-        cases.extend(judge(shell, &selection)?);
+        cases.extend(judge(shell)?.into_iter().filter(|case| selection.holds(&case.name)));
     }
-    cases.retain(|case| options.ranks.is_none_or(|ranks| ranks == case.ranks));
-    ensure!(!cases.is_empty(), "no test has such a name; docs/conformance.md lists the judges");
+    let transports = [Transport::Memory, Transport::Tcp];
+    let jobs = cases.iter().flat_map(|case| transports.map(|transport| (case, transport)));
+    let (jobs, left_out): (Vec<_>, Vec<_>) = jobs.partition(|&(case, on)| options.want(case, on));
+    ensure!(!jobs.is_empty(), "that selects no test; docs/conformance.md lists the judges");
 
     let subject = subject(shell, options)?;
-    let jobs = cases.iter().flat_map(|case| options.transport.iter().map(move |&on| (case, on)));
-    let (jobs, tally) = (Mutex::new(jobs), Mutex::new(Tally::new(&expected)));
+    let tally = Tally::new(&expected, left_out.iter().map(|(case, _)| &*case.name).collect());
+    let (jobs, tally) = (Mutex::new(jobs.into_iter()), Mutex::new(tally));
     let next = || jobs.lock().unwrap().next();
     let work = || {
         while let Some((case, transport)) = next() {

@@ -7,12 +7,14 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 use xshell::Shell;
 
-use super::job::{Finished, Job};
-use super::selection::Selection;
+use super::job::{Finished, Job, Transport};
 use super::{Case, Checks};
 use crate::peers::Peer;
+use crate::system;
 
 const RANKS: [u32; 3] = [1, 2, 3];
+const SAMPLE: [(u32, Transport); 3] =
+    [(2, Transport::Memory), (2, Transport::Tcp), (3, Transport::Memory)];
 /// The fault-tolerance extension, which is no part of the standard.
 const MAY_BE_SKIPPED: &str = "test_ulfm.";
 
@@ -23,18 +25,21 @@ struct Suite {
     mpich: PathBuf,
 }
 
-pub fn cases(shell: &Shell, selection: &Selection) -> Result<Vec<Case>> {
+pub fn cases(shell: &Shell) -> Result<Vec<Case>> {
+    system::install(shell, &[system::FOR_PYPI])?;
     let suite =
         Suite { environment: Peer::Mpi4py.install(shell)?, mpich: Peer::Mpich.install(shell)? };
     let files = shell.read_dir(suite.environment.join("source/test"))?;
     let modules = files.iter().filter_map(|file| file.file_name()?.to_str()?.strip_suffix(".py"));
     let mut cases = Vec::new();
-    for module in modules.filter(|module| module.starts_with("test_")) {
-        let name = format!("mpi4py/{module}");
-        for ranks in RANKS.into_iter().filter(|_| selection.holds(&name)) {
-            let (suite, module) = (suite.clone(), module.to_owned());
-            let run = Box::new(move |job: &Job| suite.run(job, &module));
-            cases.push(Case { name: name.clone(), ranks, variant: String::new(), run });
+    for (index, module) in modules.filter(|module| module.starts_with("test_")).enumerate() {
+        for ranks in RANKS {
+            let (suite, owned) = (suite.clone(), module.to_owned());
+            let case =
+                Case::new(&format!("mpi4py/{module}"), ranks, move |job| suite.run(job, &owned));
+            // The sample runs each file once.
+            let (sampled, transport) = SAMPLE[index % SAMPLE.len()];
+            cases.push(Case { sample: (ranks == sampled).then_some(transport), ..case });
         }
     }
     Ok(cases)
@@ -42,7 +47,7 @@ pub fn cases(shell: &Shell, selection: &Selection) -> Result<Vec<Case>> {
 
 impl Suite {
     fn run(&self, job: &Job, module: &str) -> Result<Checks> {
-        let mut muster = job.muster_run("auto");
+        let mut muster = job.muster_run("muster");
         if let Some(folder) = &job.subject.library {
             muster.env("MPI4PY_LIBMPI", folder.join("libmpi.so.12"));
         }

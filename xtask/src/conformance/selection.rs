@@ -2,14 +2,12 @@
 
 pub struct Selection {
     names: Vec<String>,
-    pub sample: bool,
-    pub memory_gib: f64,
 }
 
 impl Selection {
-    pub fn new(names: &[String], sample: bool, memory_gib: f64) -> Self {
+    pub fn new(names: &[String]) -> Self {
         let names = names.iter().map(|name| name.trim_end_matches('/').to_owned()).collect();
-        Self { names, sample, memory_gib }
+        Self { names }
     }
 
     pub fn holds(&self, test: &str) -> bool {
@@ -23,7 +21,7 @@ impl Selection {
 }
 
 /// Whether `pattern` is `name`, a folder above it, or its start and a star.
-pub fn covers(pattern: &str, name: &str) -> bool {
+fn covers(pattern: &str, name: &str) -> bool {
     match pattern.strip_suffix('*') {
         Some(start) => name.starts_with(start),
         None => {
@@ -39,7 +37,7 @@ mod tests {
     #[test]
     fn a_name_selects_whole_folders_and_tests_unless_it_ends_in_a_star() {
         let names = ["mpich/rma/", "mpich/coll/allred", "mpich/io/i_*"].map(String::from);
-        let selection = Selection::new(&names, false, 1.0);
+        let selection = Selection::new(&names);
         for held in ["mpich/rma/test1", "mpich/coll/allred", "mpich/io/i_bigtype"] {
             assert!(selection.holds(held), "{held}");
         }

@@ -34,12 +34,14 @@ struct Record {
 
 pub struct Tally<'a> {
     expected: &'a Expected,
+    /// The tests of which some jobs are not run. A listed failure may lie in those.
+    partial: BTreeSet<&'a str>,
     tests: BTreeMap<String, Record>,
 }
 
 impl<'a> Tally<'a> {
-    pub fn new(expected: &'a Expected) -> Self {
-        Self { expected, tests: BTreeMap::new() }
+    pub fn new(expected: &'a Expected, partial: BTreeSet<&'a str>) -> Self {
+        Self { expected, partial, tests: BTreeMap::new() }
     }
 
     /// Counts a job, and returns what there is to say of it.
@@ -114,7 +116,9 @@ impl<'a> Tally<'a> {
         let differences = self.tests.iter().filter_map(|(name, record)| {
             match (self.expected.of(name), record.failed) {
                 (None, true) => Some(format!("{name} failed")),
-                (Some(entry), false) if !entry.depends_on_timing => {
+                (Some(entry), false)
+                    if !entry.depends_on_timing && !self.partial.contains(&**name) =>
+                {
                     Some(format!("{name} passed, so take it off the list"))
                 }
                 _ => None,
@@ -144,10 +148,9 @@ mod tests {
 
     fn surprises(list: &str, jobs: &[(&str, bool)], whole: bool) -> Vec<String> {
         let expected = Expected::parse(list).unwrap();
-        let mut tally = Tally::new(&expected);
+        let mut tally = Tally::new(&expected, ["partial"].into());
         for &(name, passes) in jobs {
-            let run = Box::new(|_: &super::super::Job| Ok(Checks::default()));
-            let case = &Case { name: name.into(), ranks: 1, variant: String::new(), run };
+            let case = &Case::new(name, 1, |_| unreachable!());
             let result = if passes { Ok(Checks::default()) } else { Err(anyhow::anyhow!("no")) };
             tally.add(
                 Outcome { case, transport: Transport::Tcp, result, time: Duration::ZERO },
@@ -159,7 +162,7 @@ mod tests {
 
     #[test]
     fn the_list_is_enforced_both_ways_except_where_timing_decides() {
-        let list = "mended ours x\nbroken ours x\nracy ours,timing x\nunrun ours x";
+        let list = "mended ours x\nbroken ours x\nracy ours,timing x\nunrun ours x\npartial ours x";
         let jobs = [
             ("new", true),
             ("new", false),
@@ -167,6 +170,7 @@ mod tests {
             ("broken", false),
             ("broken", true),
             ("racy", true),
+            ("partial", true),
         ];
         assert_eq!(
             surprises(list, &jobs, false),

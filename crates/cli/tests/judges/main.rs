@@ -11,6 +11,7 @@ mod open_mpi;
 mod other_libraries;
 mod packages;
 mod prebuilt;
+mod python;
 
 use support::peer;
 

@@ -145,14 +145,21 @@ fn a_script_keeps_its_programs_library_unless_muster_is_asked_for() {
 }
 
 #[test]
-fn a_program_without_mpi_gets_no_variable_and_leaves_no_state() {
+fn a_program_without_mpi_gets_no_library_that_a_linked_program_would_load_and_no_prefix() {
     let account = Account::new();
-    let variables = run(&account, "auto", &["env"]).env_remove("LD_PRELOAD").succeed();
-    assert!(
-        !variables.contains("LD_LIBRARY_PATH=") && !variables.contains("LD_PRELOAD="),
-        "{variables}"
-    );
+    // Whether it is offered a library at all depends on this machine having none.
+    let lines = r#"echo "$LD_PRELOAD"; test -z "$LD_LIBRARY_PATH" || ls "$LD_LIBRARY_PATH""#;
+    let given = run(&account, "auto", &["sh", "-c", lines]).env_remove("LD_PRELOAD").succeed();
+    assert!(["\n", "\nlibmpi.so\n"].contains(&&*given), "{given}");
     assert!(!account.home().join("data").exists());
+}
+
+#[test]
+fn a_program_that_could_load_another_mpi_by_name_is_offered_none() {
+    let account = Account::new();
+    build_library(&account, "other_library.c", "libmpi.so.40", &[]);
+    let mut muster = run(&account, "auto", &["printenv", "LD_LIBRARY_PATH"]);
+    assert_eq!(muster.env("LD_LIBRARY_PATH", "/mine:vendor").succeed(), "/mine:vendor\n");
 }
 
 #[test]

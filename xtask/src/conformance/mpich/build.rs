@@ -82,8 +82,6 @@ impl Builder<'_> {
     fn fortran_compiler(&self, output: &Path) -> Result<Command> {
         let mut compiler = self.compiler("fc", output)?;
         compiler.arg("-fcray-pointer").arg("-I").arg(self.root.join(self.family()).join("attr"));
-        // mpif.h declares no interfaces, so gfortran refuses buffers of two types in one file.
-        compiler.args((self.family() == "f77").then_some("-fallow-argument-mismatch"));
         Ok(compiler)
     }
 

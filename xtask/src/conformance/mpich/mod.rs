@@ -10,21 +10,24 @@ use anyhow::{Result, ensure};
 use xshell::Shell;
 
 use self::testlist::{Ending, Entry};
-use super::job::{Finished, Job};
-use super::selection::Selection;
+use super::job::{Finished, Job, Transport};
 use super::{Case, Checks};
 use crate::peers::Peer;
+use crate::system;
 
 const FOLDERS: [&str; 19] = [
     "pt2pt", "coll", "comm", "datatype", "group", "topo", "attr", "info", "init", "errhan", "rma",
     "io", "spawn", "part", "mpi_t", "threads", "f77", "f90", "f08",
 ];
+/// The sample takes one of every so many runs.
+const SAMPLE_STEP: usize = 4;
 /// The most that a test of random datatypes may allocate for one buffer. Its default is 1 GiB.
 const BUFFER_BYTES: u32 = 32 << 20;
 /// The limit for a test that never ends, and is there to be stopped.
 const ENDLESS_SECONDS: u32 = 2;
 
-pub(super) fn cases(shell: &Shell, selection: &Selection) -> Result<Vec<Case>> {
+pub(super) fn cases(shell: &Shell) -> Result<Vec<Case>> {
+    system::install(shell, &[system::FOR_MPICH_TESTS])?;
     let root = Peer::MpichTests.install(shell)?;
     let mut entries = Vec::new();
     for folder in FOLDERS {
@@ -33,19 +36,19 @@ pub(super) fn cases(shell: &Shell, selection: &Selection) -> Result<Vec<Case>> {
     let pools = testlist::pool_entries(&shell.read_file(root.join("maint/dtp-test-config.txt"))?)?;
     let is_judged = |entry: &Entry| FOLDERS.contains(&entry.folder.as_str());
     entries.extend(pools.into_iter().filter(is_judged));
-    entries
-        .retain(|entry| selection.holds(&name(entry)) && entry.memory_gib <= selection.memory_gib);
 
-    let case = |entry: Entry| {
+    let case = |(index, entry): (usize, Entry)| {
         let root = root.clone();
-        let (name, ranks, variant) = (name(&entry), entry.ranks, entry.arguments.join(" "));
-        Case { name, ranks, variant, run: Box::new(move |job| run(job, &root, &entry)) }
+        let name = format!("mpich/{}/{}", entry.folder, entry.program);
+        let transport = [Transport::Memory, Transport::Tcp][index / SAMPLE_STEP % 2];
+        Case {
+            variant: entry.arguments.join(" "),
+            memory_gib: entry.memory_gib,
+            sample: (index % SAMPLE_STEP == 0 && entry.is_light).then_some(transport),
+            ..Case::new(&name, entry.ranks, move |job| run(job, &root, &entry))
+        }
     };
-    Ok(entries.into_iter().map(case).collect())
-}
-
-fn name(entry: &Entry) -> String {
-    format!("mpich/{}/{}", entry.folder, entry.program)
+    Ok(entries.into_iter().enumerate().map(case).collect())
 }
 
 /// Adds the entries of a folder's list, and of the folders that it names.

@@ -4,6 +4,8 @@ use anyhow::{Context, Result, bail};
 
 /// The types from which the suite's own configuration has random datatypes built.
 const POOL_TYPES: [&str; 2] = ["MPI_INT", "MPI_INT:4+MPI_DOUBLE:8"];
+/// From this count on, a run tries only a few datatypes.
+const LARGE_POOL_COUNT: u32 = 2000;
 /// Counts above this are left out of the sample of random datatypes.
 const LARGEST_POOL_COUNT: u32 = 262_144;
 /// The status with which muster ends a job that has run out of time.
@@ -17,6 +19,8 @@ pub struct Entry {
     pub ranks: u32,
     pub arguments: Vec<String>,
     pub memory_gib: f64,
+    /// It asks for neither more memory nor more time than usual.
+    pub is_light: bool,
     pub ending: Ending,
 }
 
@@ -77,6 +81,7 @@ fn entry(folder: &str, program: &str, ranks: &str, settings: &[&str]) -> Result<
         ranks: ranks.parse()?,
         arguments: values("arg=").map(Into::into).collect(),
         memory_gib: values("mem=").next().map_or(Ok(0.0), str::parse)?,
+        is_light: values("mem=").chain(values("timeLimit=")).next().is_none(),
         ending: match (values("resultTest=").next(), values("timeLimit=").next()) {
             (None, _) => Ending::NoErrors,
             (Some(_), None) => Ending::Failure,
@@ -100,13 +105,14 @@ pub fn pool_entries(text: &str) -> Result<Vec<Entry>> {
         for count in counts.split_whitespace() {
             let count: u32 = count.parse()?;
             let datatypes = match count {
-                ..2000 => 16,
-                2000..=LARGEST_POOL_COUNT => 2,
+                ..LARGE_POOL_COUNT => 16,
+                LARGE_POOL_COUNT..=LARGEST_POOL_COUNT => 2,
                 _ => continue,
             };
             let seed = entries.len() + 1;
             // The longer type would not fit the largest counts' buffers.
-            let kind = POOL_TYPES[if count < 2000 { seed % POOL_TYPES.len() } else { 0 }];
+            let kind =
+                POOL_TYPES[if count < LARGE_POOL_COUNT { seed % POOL_TYPES.len() } else { 0 }];
             let counts = match folder {
                 "pt2pt" | "part" => {
                     format!("-sendcnt={count} -recvcnt={}", count << (seed / 2 % 2))
@@ -115,7 +121,11 @@ pub fn pool_entries(text: &str) -> Result<Vec<Entry>> {
             };
             let arguments = format!("-type={kind} {counts} -seed={seed} -testsize={datatypes}");
             let arguments = arguments.split(' ').map(Into::into).collect();
-            entries.push(Entry { arguments, ..entry(folder, program, ranks, &[])? });
+            entries.push(Entry {
+                arguments,
+                is_light: count < LARGE_POOL_COUNT,
+                ..entry(folder, program, ranks, &[])?
+            });
         }
     }
     Ok(entries)
