@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use muster_abi_table::{Target, c_header};
+use muster_abi_table::{C_EXTENSIONS_HEADER, Target, c_header};
 
 /// Each library's package, the name that cargo gives its file, and the name that programs load.
 const LIBRARIES: &[(&str, &str, &str)] = &[("muster-abi", "libmpi", "libmpi.so.12")];
@@ -29,7 +29,10 @@ fn main() {
 
     let pointer_bits = variable("CARGO_CFG_TARGET_POINTER_WIDTH").parse().unwrap();
     let target = Target::new(&variable("CARGO_CFG_TARGET_ARCH"), pointer_bits);
-    let headers = [("mpi.h", c_header(target.pointer_bytes, target.long_double_bytes))];
+    let headers = [
+        ("mpi.h", c_header(target.pointer_bytes, target.long_double_bytes)),
+        ("mpi-ext.h", C_EXTENSIONS_HEADER.to_owned()),
+    ];
     for (name, text) in &headers {
         let path = out.join(name);
         fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text)).unwrap();

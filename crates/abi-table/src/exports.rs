@@ -36,7 +36,7 @@ pub fn rust_exports(bodies: &Bodies) -> String {
 fn export(function: &Function, bodies: &Bodies) -> String {
     let is_built = bodies.is_built(function);
     let declare = |parameter: &Parameter| {
-        let rust_type = if is_built { rust_type } else { opaque_type };
+        let rust_type = if is_built && !function.is_unread { rust_type } else { opaque_type };
         format!("{}: {}", parameter.name, rust_type(function, parameter))
     };
     let parameters = function.parameters.iter().map(declare).collect::<Vec<_>>().join(", ");
@@ -64,8 +64,6 @@ fn work(function: &Function, bodies: &Bodies) -> String {
         return match function.returns {
             Some(_) if function.is_cast => parameters[0].name.clone(),
             Some(_) => format!("{{ {call}.refuse(); 0 }}"),
-            // The tool interface reports by return value alone.
-            None if name.starts_with("MPI_T_") => "T_ERR_NOT_SUPPORTED".to_owned(),
             None => format!("{call}.refuse()"),
         };
     };
@@ -74,10 +72,15 @@ fn work(function: &Function, bodies: &Bodies) -> String {
     }
     let mut arguments = match function.form {
         Some(form) => arguments_with_form(parameters, form),
+        None if function.is_unread => Vec::new(),
         None => arguments(parameters),
     };
     arguments.extend(function.send_mode.map(|mode| format!("SendMode::{mode}")));
     let arguments = arguments.join(", ");
+    // The tool interface reports by return value alone.
+    if name.starts_with("MPI_T_") {
+        return format!("answer({call}, &|| calls::{body}({arguments}))");
+    }
     let method = if function.is_anytime { "run_anytime" } else { "run" };
     let run = format!("{call}.{method}(#[inline(always)] move || calls::{body}({arguments}))");
     let frees = ["free", "close", "disconnect", "session_finalize"];

@@ -88,6 +88,8 @@ pub struct Function {
     pub is_anytime: bool,
     /// Whether it returns its one argument as another type.
     pub is_cast: bool,
+    /// Whether its body takes no arguments.
+    pub is_unread: bool,
     /// Whether C declares it with `...`.
     pub is_variadic: bool,
 }
@@ -164,6 +166,7 @@ impl Function {
 /// | `body=OTHER` | It shares the body of the function `OTHER`. |
 /// | `returns=KIND` | It returns a value, cannot fail and needs no `MPI_Init`. |
 /// | `cast` | It returns its argument, so it has no body. |
+/// | `unread` | Its body takes none of its arguments. |
 /// | `variadic` | C declares it with `...`. |
 pub fn functions() -> Vec<Function> {
     let entries = CHAPTERS.into_iter().flat_map(crate::entries);
@@ -196,6 +199,7 @@ fn forms(
         is_large: false,
         is_anytime: false,
         is_cast: false,
+        is_unread: false,
         is_variadic: false,
     };
     let lowercase = name.to_lowercase();
@@ -211,6 +215,7 @@ fn forms(
             ("collective", "") => base.form = Some("Blocking"),
             ("anytime", "") => base.is_anytime = true,
             ("cast", "") => base.is_cast = true,
+            ("unread", "") => base.is_unread = true,
             ("variadic", "") => base.is_variadic = true,
             ("body", other) => base.body = other.to_lowercase(),
             ("returns", kind) => base.returns = Some(Kind::named(kind)),

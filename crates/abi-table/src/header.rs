@@ -2,6 +2,9 @@
 
 use crate::{Constant, Direction, Function, Parameter, Target, constants, functions};
 
+/// The text of `mpi-ext.h`.
+pub const C_EXTENSIONS_HEADER: &str = include_str!("../table/mpi-ext.h");
+
 /// The text of `mpi.h` for a target with these sizes.
 pub fn c_header(pointer_bytes: usize, long_double_bytes: usize) -> String {
     let constants = constants(Target { pointer_bytes, long_double_bytes });

@@ -16,7 +16,7 @@ pub use bodies::Bodies;
 pub use constants::{Constant, Target, constants};
 pub use exports::{rust_constants, rust_exports};
 pub use function::{Direction, Function, Parameter, functions};
-pub use header::{c_header, c_probe};
+pub use header::{C_EXTENSIONS_HEADER, c_header, c_probe};
 pub use kind::Kind;
 pub use manual::function_list;
 

@@ -16,6 +16,7 @@ mod codes;
 mod entry;
 mod objects;
 mod status;
+mod tools;
 
 #[allow(dead_code, reason = "the table has constants for functions that are not built")]
 mod constants {

@@ -144,6 +144,11 @@ impl Universe {
         self.runtime.end_turn()
     }
 
+    /// This rank's traffic and queues.
+    pub fn gauges(&self) -> crate::Gauges {
+        self.runtime.engine().gauges()
+    }
+
     /// What this rank of the world last said that it waits for, if it is on this host and asleep in a wait.
     pub fn notice_of(&self, rank: u32) -> Option<String> {
         String::from_utf8(self.runtime.engine().endpoint.notice_of(Peer(rank))?).ok()

@@ -2,8 +2,10 @@
 
 use crate::Error;
 use muster_network::{NETWORK_VARIABLE, PORTS_VARIABLE, PortRange, Selection, TRANSPORT_VARIABLE};
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::str::FromStr;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 const TIMEOUT_VARIABLE: &str = "MUSTER_CONNECT_TIMEOUT";
@@ -53,10 +55,36 @@ impl Settings {
             timeout: variable(TIMEOUT_VARIABLE)?.map_or(DEFAULT_TIMEOUT, |Seconds(span)| span),
         })
     }
+
+    /// The text that stands for a variable: what was chosen, or the environment's, or the default.
+    pub fn text_of(variable: &str) -> String {
+        match (variable, given(variable)) {
+            (TRANSPORT_VARIABLE, text) if text.is_empty() => "auto".to_owned(),
+            (TIMEOUT_VARIABLE, text) if text.is_empty() => DEFAULT_TIMEOUT.as_secs().to_string(),
+            (_, text) => text,
+        }
+    }
+
+    /// Makes `text` stand for a variable in this process, if the settings are then valid.
+    pub fn choose(variable: &'static str, text: &str) -> Result<(), Error> {
+        let earlier = given(variable);
+        chosen().insert(variable, text.to_owned());
+        Self::from_environment().map(drop).inspect_err(|_| drop(chosen().insert(variable, earlier)))
+    }
+}
+
+fn chosen() -> MutexGuard<'static, BTreeMap<&'static str, String>> {
+    static CHOSEN: Mutex<BTreeMap<&str, String>> = Mutex::new(BTreeMap::new());
+    CHOSEN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn given(name: &str) -> String {
+    let inherited = || std::env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
+    chosen().get(name).cloned().unwrap_or_else(inherited).trim().to_owned()
 }
 
 fn variable<T: FromStr<Err: Display>>(name: &'static str) -> Result<Option<T>, Error> {
-    let value = std::env::var_os(name).unwrap_or_default().to_string_lossy().trim().to_owned();
+    let value = given(name);
     let parsed = (!value.is_empty()).then(|| value.parse::<T>()).transpose();
     parsed.map_err(|problem| Error::Variable { name, value, problem: problem.to_string() })
 }

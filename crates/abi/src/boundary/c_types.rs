@@ -5,6 +5,7 @@ use std::ffi::{c_int, c_void};
 
 use super::handle::{FileHandle, Handle};
 use super::number::Aint;
+use super::untyped::ToolHandle;
 use crate::objects::comm::CommObject;
 use crate::objects::datatype::TypeObject;
 use crate::objects::errhandler::Errhandler;
@@ -35,6 +36,11 @@ pub type MPI_Op = Handle<OpObject>;
 pub type MPI_Request = Handle<RequestObject>;
 pub type MPI_Session = Handle<SessionObject>;
 pub type MPI_Win = Handle<WinObject>;
+
+pub type MPI_T_enum = ToolHandle;
+pub type MPI_T_cvar_handle = ToolHandle;
+pub type MPI_T_pvar_handle = ToolHandle;
+pub type MPI_T_pvar_session = ToolHandle;
 
 pub type MPI_User_function =
     Option<unsafe extern "C" fn(*const void, *mut void, *mut int, *mut MPI_Datatype)>;

@@ -11,8 +11,9 @@ use super::c_types::*;
 use super::collective::Form;
 use super::state::after_freeing;
 use crate::calls;
-use crate::constants::{COMM_NULL, FILE_NULL, SUCCESS, T_ERR_NOT_SUPPORTED};
+use crate::constants::{COMM_NULL, FILE_NULL, SUCCESS};
 use crate::entry::Call;
+use crate::tools::answer;
 
 /// Exports `$symbol` as a way into `body`, which takes the call site after MPI's parameters.
 ///

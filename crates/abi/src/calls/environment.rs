@@ -37,7 +37,7 @@ fn start(thread_level: i32) -> Result {
     process::line_buffer_output();
     let joined = Universe::init()?;
     let universe = state().universe.get_or_init(|| joined);
-    share(universe, thread_level == THREAD_MULTIPLE);
+    share(universe, thread_level == THREAD_MULTIPLE || crate::tools::have_threads());
     predefine_objects(universe);
     state().running.set(Some(universe));
     START.get_or_init(|| Start { main_thread: gettid(), thread_level });

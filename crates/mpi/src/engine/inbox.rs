@@ -75,6 +75,13 @@ impl Inbox {
         self.buffered_bytes > UNEXPECTED_LIMIT
     }
 
+    pub fn measure(&self, gauges: &mut super::Gauges) {
+        gauges.messages_received = self.senders.iter().map(|it| it.messages_received).sum();
+        gauges.posted_receives = self.posted.count() as u64;
+        gauges.unexpected_messages = self.early.len() as u64;
+        gauges.unexpected_bytes = self.buffered_bytes as u64;
+    }
+
     pub fn messages_received(&self, peer: Peer) -> u64 {
         self.senders[peer.index()].messages_received
     }

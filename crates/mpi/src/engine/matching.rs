@@ -56,6 +56,10 @@ pub struct Posted {
 }
 
 impl Posted {
+    pub fn count(&self) -> usize {
+        self.recent.len() + self.settled.len()
+    }
+
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.recent.is_empty() && self.settled.is_empty()

@@ -1,12 +1,14 @@
 //! Point-to-point messages between peers: everything else in the crate is built on these calls.
 //! None of them waits.
 
+mod gauges;
 mod inbox;
 mod matching;
 mod outbox;
 mod protocol;
 mod transfer;
 
+pub use gauges::Gauges;
 pub(crate) use matching::{ANY, Envelope};
 pub(crate) use outbox::WHOLE_LIMIT;
 pub(crate) use transfer::{Fold, Stage, Transfer};

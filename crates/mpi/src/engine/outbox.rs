@@ -73,6 +73,14 @@ impl Outbox {
         self.backlog.iter().any(|peer| !self.lanes[peer.index()].replies.is_empty())
     }
 
+    pub fn measure(&self, gauges: &mut super::Gauges) {
+        for lane in &self.lanes {
+            gauges.messages_sent += lane.messages_sent;
+            gauges.queued_sends += (lane.envelopes.len() + lane.streams.len()) as u64;
+            gauges.peers_sent_to += u64::from(lane.messages_sent > 0);
+        }
+    }
+
     pub fn messages_sent(&self, peer: Peer) -> u64 {
         self.lanes[peer.index()].messages_sent
     }
