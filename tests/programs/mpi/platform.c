@@ -54,7 +54,7 @@ static void the_interface_is_not_the_standard_one(void) {
     MPI_Abi_get_info(&info);
     CHECK(says(info, "mpi_count_size", "8"));
     MPI_Abi_get_fortran_info(&info);
-    CHECK(says(info, "mpi_double_precision_size", "8"));
+    CHECK(info == MPI_INFO_NULL);
     CHECK(ASK(MPI_Abi_get_fortran_booleans, sizeof truth, &truth, &falsehood));
     CHECK(truth == 1 && falsehood == 0);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);

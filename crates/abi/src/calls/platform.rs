@@ -41,31 +41,16 @@ pub fn abi_get_version(major: Out<i32>, minor: Out<i32>) -> Result {
     minor.set(-1)
 }
 
-fn size((name, bytes): (&str, usize)) -> (String, String) {
-    (format!("mpi_{name}_size"), bytes.to_string())
-}
-
 pub fn abi_get_info(info: Out<MPI_Info>) -> Result {
     let (count, offset) = (size_of::<MPI_Count>(), size_of::<MPI_Offset>());
-    describe(info, [("aint", size_of::<Aint>()), ("count", count), ("offset", offset)].map(size))
+    let sizes = [("aint", size_of::<Aint>()), ("count", count), ("offset", offset)];
+    describe(info, sizes.map(|(name, bytes)| (format!("mpi_{name}_size"), bytes.to_string())))
 }
 
+/// Under MPICH's ABI, which optional datatypes a program has depends on the header that it was
+/// built with, so only `libmpi_abi` can say.
 pub fn abi_get_fortran_info(info: Out<MPI_Info>) -> Result {
-    // A predefined datatype's handle holds its size.
-    let bytes = |datatype: MPI_Datatype| usize::from((datatype.value() >> 8) as u8);
-    let defaults = [
-        ("logical", LOGICAL),
-        ("integer", INTEGER),
-        ("real", REAL),
-        ("double_precision", DOUBLE_PRECISION),
-    ];
-    let optional = "logical1 logical2 logical4 logical8 logical16 integer1 integer2 integer4 \
-        integer8 integer16 real2 real4 real8 real16 complex4 complex8 complex16 complex32 \
-        double_complex";
-    let sizes = defaults.map(|(name, datatype)| size((name, bytes(datatype))));
-    let supported =
-        optional.split(' ').map(|name| (format!("mpi_{name}_supported"), "true".into()));
-    describe(info, sizes.into_iter().chain(supported))
+    info.set(INFO_NULL)
 }
 
 pub fn abi_get_fortran_booleans(
@@ -86,14 +71,6 @@ pub fn abi_get_fortran_booleans(
     is_set.set(true)
 }
 
-fn already_set(query: &str) -> Result {
-    Err(fault!(ERR_ABI, "the library's Fortran types are fixed; {query} says what they are"))
-}
-
-pub fn abi_set_fortran_info(_info: &Info) -> Result {
-    already_set("MPI_Abi_get_fortran_info")
-}
-
-pub fn abi_set_fortran_booleans(_bytes: Unused, _true: Unused, _false: Unused) -> Result {
-    already_set("MPI_Abi_get_fortran_booleans")
+pub fn abi_set_fortran_info() -> Result {
+    Err(fault!(ERR_ABI, "the library's Fortran types are fixed, and are those of gfortran"))
 }
