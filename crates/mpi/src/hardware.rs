@@ -1,5 +1,6 @@
 //! The parts of its host that a rank is bound within.
 
+use crate::{Comm, Result};
 use rustix::thread::{CpuSet, sched_getaffinity};
 use std::fs;
 
@@ -63,5 +64,14 @@ impl Resource {
             Self::Core => first_listed("thread_siblings_list"),
             Self::Thread => Some(cpu as i32),
         }
+    }
+}
+
+impl Comm {
+    /// Puts together the ranks that are bound within one instance of `kind`. The others get nothing. Collective.
+    pub fn split_by_resource(&self, kind: Resource, key: i32) -> Result<Option<Self>> {
+        let instance = kind.instance();
+        let host = self.split_by_host(instance.is_some(), key)?;
+        host.map_or(Ok(None), |host| host.split(instance, key))
     }
 }

@@ -55,6 +55,10 @@ pub fn comm_split_type(
     new: Out<MPI_Comm>,
 ) -> Result {
     let resource = info.map_or(Ok(None), |info| info.get(b"mpi_hw_resource_type"))?;
+    let hardware = resource.as_deref().and_then(muster_mpi::Resource::named);
+    if let (COMM_TYPE_HW_GUIDED | COMM_TYPE_RESOURCE_GUIDED, Some(kind)) = (split_type, hardware) {
+        return old.adopt(old.comm.split_by_resource(kind, key), &new);
+    }
     // MPI gives a null communicator for hardware that the library does not tell apart.
     let takes_part = match split_type {
         COMM_TYPE_SHARED => true,
