@@ -9,8 +9,8 @@ pub fn rust_constants(target: Target) -> String {
         let value = if value.starts_with("0x") { format!("{value}_u32 as i32") } else { value };
         match c_type.trim_start_matches("MPI_") {
             "int" => Some(format!("pub const {name}: i32 = {value};\n")),
-            "Comm" | "Datatype" | "Errhandler" | "Group" | "Info" | "Op" | "Request"
-            | "Session" | "Win" => {
+            "Comm" | "Datatype" | "Errhandler" | "Group" | "Info" | "Message" | "Op"
+            | "Request" | "Session" | "Win" => {
                 Some(format!("pub const {name}: {c_type} = Handle::new({value});\n"))
             }
             "File" => Some(format!("pub const {name}: {c_type} = FileHandle::new({value});\n")),
@@ -83,7 +83,7 @@ fn work(function: &Function, bodies: &Bodies) -> String {
     }
     let method = if function.is_anytime { "run_anytime" } else { "run" };
     let run = format!("{call}.{method}(#[inline(always)] move || calls::{body}({arguments}))");
-    let frees = ["free", "close", "disconnect", "session_finalize"];
+    let frees = ["free", "close", "disconnect", "session_finalize", "mrecv"];
     if frees.iter().any(|word| function.body.contains(word)) {
         format!("after_freeing({run})")
     } else {
@@ -124,6 +124,7 @@ fn group_length(parameters: &[Parameter]) -> usize {
     let describes_memory = |parameter: &&Parameter| match parameter.kind.name.as_str() {
         "buffer" => true,
         "count" | "displacement" | "address" => parameter.direction == Direction::In,
+        "int" | "wide" => parameters.get(1).is_some_and(|second| second.name == "partitions"),
         _ => false,
     };
     let length = parameters.iter().take_while(describes_memory).count();

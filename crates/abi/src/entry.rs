@@ -77,7 +77,7 @@ fn conclude(call: &str, errors_to: Holder, outcome: std::thread::Result<Result>)
 
 #[cold]
 fn raise(call: &str, errors_to: Holder, fault: Fault) -> i32 {
-    let (holder, policy) = fault.holder().unwrap_or(errors_to).handler();
+    let (holder, policy) = fault.handler(errors_to);
     let sentence = format!("{call}: {}", fault.sentence());
     if policy.ends_the_job() {
         end_job(fault.class(), &sentence);

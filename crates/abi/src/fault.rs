@@ -2,7 +2,7 @@
 
 use crate::codes::codes;
 use crate::constants as c;
-use crate::objects::errhandler::Holder;
+use crate::objects::errhandler::{Holder, Policy};
 
 /// A [`Fault`] of the class `MPI_$class`, with a formatted sentence.
 macro_rules! fault {
@@ -31,6 +31,7 @@ struct Details {
     class: i32,
     sentence: String,
     holder: Option<Holder>,
+    policy: Option<Policy>,
     code: Option<i32>,
     is_requested: bool,
 }
@@ -39,7 +40,14 @@ impl Fault {
     #[cold]
     #[inline(never)]
     pub fn new(class: i32, sentence: String) -> Self {
-        Self(Box::new(Details { class, sentence, holder: None, code: None, is_requested: false }))
+        Self(Box::new(Details {
+            class,
+            sentence,
+            holder: None,
+            policy: None,
+            code: None,
+            is_requested: false,
+        }))
     }
 
     /// A fault whose code the program chose. `origin` says how, and leads up to the code.
@@ -68,6 +76,18 @@ impl Fault {
     pub fn on(mut self, holder: impl Into<Holder>) -> Self {
         self.0.holder = Some(holder.into());
         self
+    }
+
+    /// Sends it to the handler that was meant for an object which could not be made.
+    pub fn under(mut self, null: impl Into<Holder>, policy: Policy) -> Self {
+        self.0.policy = Some(policy);
+        self.on(null)
+    }
+
+    /// The object whose handler gets it, and that handler. `holder` is the call's own.
+    pub fn handler(&self, holder: Holder) -> (Holder, Policy) {
+        let holder = self.0.holder.unwrap_or(holder);
+        self.0.policy.map_or_else(|| holder.handler(), |policy| (holder, policy))
     }
 
     pub fn class(&self) -> i32 {

@@ -14,6 +14,7 @@ mod boundary;
 mod calls;
 mod codes;
 mod entry;
+mod life;
 mod objects;
 mod status;
 mod tools;

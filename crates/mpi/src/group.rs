@@ -49,7 +49,7 @@ impl Group {
         Self { own_rank: own.and_then(|own| group.rank_of(own)), ..group }
     }
 
-    fn listing(peers: impl Iterator<Item = Peer>, own: Option<Peer>) -> Self {
+    pub(crate) fn listing(peers: impl Iterator<Item = Peer>, own: Option<Peer>) -> Self {
         let peers: Vec<Peer> = peers.collect();
         if peers.windows(2).all(|pair| pair[0].0 + 1 == pair[1].0) {
             return Self::span(peers.first().copied().unwrap_or(Peer(0)), peers.len(), own);

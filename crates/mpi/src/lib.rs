@@ -51,9 +51,9 @@ pub mod turns;
 mod universe;
 
 pub use buffer::{Buffer, BufferMut};
-pub use buffered::BUFFERED_OVERHEAD;
+pub use buffered::{BUFFERED_OVERHEAD, SendBuffer};
 pub use collective::{Begun, Collectives, Form, Parts, Root};
-pub use comm::{Comm, SendMode};
+pub use comm::{Comm, Message, Partitions, SendMode};
 pub use engine::{EAGER_LIMIT, Gauges, UNEXPECTED_LIMIT};
 pub use envelope::{Destination, Rank, Source, Status, TagFilter};
 pub use error::{Error, ErrorClass, Result};

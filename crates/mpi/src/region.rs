@@ -75,6 +75,13 @@ impl Region {
         Self { start: memory.as_ptr().cast::<u8>().cast_mut(), length, backing: Some(backing) }
     }
 
+    /// Scratch that holds these bytes.
+    pub fn holding(bytes: &[u8]) -> Self {
+        let region = Self::scratch(bytes.len());
+        region.write(0, bytes);
+        region
+    }
+
     /// Scratch that holds the same bytes.
     pub fn duplicate(&self) -> Self {
         let copy = Self::scratch(self.length);

@@ -4,7 +4,7 @@ use crate::engine::{Route, Selector};
 use crate::error::refuse;
 use crate::region::Region;
 use crate::runtime::Runtime;
-use crate::{Result, SendMode, Status};
+use crate::{Comm, Result, SendMode, Status};
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -29,7 +29,7 @@ pub(crate) enum State {
 
 /// What a persistent request does each time it starts, which with no route or selector is nothing.
 pub(crate) enum Plan {
-    Send(Option<Route>, Region, SendMode),
+    Send(Comm, Option<Route>, Region, SendMode),
     Receive(Option<Selector>, Region),
     /// Work that is not one transfer, and how to begin it if it recurs.
     Delegate(Promise, Option<Begin>),
@@ -68,15 +68,16 @@ impl Promise {
 impl State {
     #[inline(always)]
     pub fn of_send(
-        runtime: &Runtime,
+        comm: &Comm,
         route: Option<Route>,
         region: &Region,
         mode: SendMode,
     ) -> Result<Self> {
         let Some(route) = route else { return Ok(Self::Sent) };
         if mode == SendMode::Buffered {
-            return runtime.attached.borrow_mut().send(runtime, route, region).map(|()| Self::Sent);
+            return comm.send_buffered(route, region).map(|()| Self::Sent);
         }
+        let runtime = comm.runtime();
         let send =
             runtime.engine().send(route, region, mode == SendMode::Synchronous, runtime.site());
         Ok(send.map_or(Self::Sent, Self::Running))
@@ -89,6 +90,14 @@ impl State {
                 Self::Running(runtime.engine().receive(selector, region, None, runtime.site()))
             }
             None => Self::ReceivedFromNobody,
+        }
+    }
+
+    /// [`Self::complete`] within a task.
+    pub async fn ended(self, runtime: &Runtime) -> Result<Status> {
+        match self {
+            Self::Running(transfer) => runtime.ended(transfer).await,
+            over => over.complete(runtime),
         }
     }
 
@@ -230,9 +239,7 @@ impl Request {
             refuse!(Request, "the request is still active; wait for it before starting it again");
         }
         self.state = match plan {
-            Plan::Send(route, region, mode) => {
-                State::of_send(&self.runtime, *route, region, *mode)?
-            }
+            Plan::Send(comm, route, region, mode) => State::of_send(comm, *route, region, *mode)?,
             Plan::Receive(selector, region) => {
                 State::of_receive(&self.runtime, *selector, region.clone())
             }

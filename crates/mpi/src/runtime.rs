@@ -1,6 +1,6 @@
 //! What all of a rank's objects share, and the one place where it waits.
 
-use crate::buffered::AttachedBuffer;
+use crate::buffered::Account;
 use crate::comm::ContextIds;
 use crate::company::Company;
 use crate::engine::{Engine, Selector};
@@ -11,7 +11,7 @@ use crate::tasks::{self, Tasks};
 use crate::{Result, Status, turns};
 use muster_transport::{Endpoint, Idle, Roster, Woken};
 use std::cell::{Cell, RefCell, RefMut};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 /// A poll returns after this many rounds even if frames keep coming.
 const ROUNDS_PER_POLL: usize = 256;
@@ -31,7 +31,7 @@ pub(crate) struct Runtime {
     engine: RefCell<Engine>,
     pub roster: Rc<Roster>,
     pub call: Cell<Call>,
-    pub attached: RefCell<AttachedBuffer>,
+    pub common_buffers: RefCell<Vec<Weak<Account>>>,
     pub contexts: RefCell<ContextIds>,
     pub tasks: Tasks,
     pub company: Company,
@@ -48,7 +48,7 @@ impl Runtime {
             roster: endpoint.roster().clone(),
             engine: RefCell::new(Engine::new(endpoint)),
             call: Cell::new(Call { name: "unnamed", site: 0 }),
-            attached: RefCell::default(),
+            common_buffers: RefCell::default(),
             contexts: RefCell::default(),
             tasks: Tasks::default(),
             company: Company::default(),

@@ -2,7 +2,7 @@
 
 use crate::runtime::{Call, Runtime};
 use crate::startup::{self, Membership, Threads};
-use crate::{Comm, Promise, Request, Result, turns};
+use crate::{Comm, Group, Promise, Rank, Request, Result, SendBuffer, turns};
 use muster_pmi::Client;
 use muster_transport::{Endpoint, Peer, Settings};
 use std::rc::Rc;
@@ -12,6 +12,7 @@ pub struct Universe {
     runtime: Rc<Runtime>,
     world: Comm,
     alone: Comm,
+    send_buffer: SendBuffer,
     launcher: Rc<Membership>,
 }
 
@@ -73,7 +74,7 @@ impl Universe {
             Comm::predefined(&runtime, Peer(0), size, own),
             Comm::predefined(&runtime, own, 1, own),
         );
-        Self { runtime, world, alone, launcher }
+        Self { send_buffer: SendBuffer::common(&runtime), runtime, world, alone, launcher }
     }
 
     /// All ranks of the job: `MPI_COMM_WORLD`.
@@ -154,14 +155,34 @@ impl Universe {
         String::from_utf8(self.runtime.engine().endpoint.notice_of(Peer(rank))?).ok()
     }
 
-    /// Lets buffered sends hold this many bytes, [`crate::BUFFERED_OVERHEAD`] for each included.
-    pub fn attach_buffer(&self, bytes: usize) -> Result<()> {
-        self.runtime.attached.borrow_mut().attach(bytes)
+    /// The allowance for buffered sends on communicators that have none of their own attached.
+    pub fn send_buffer(&self) -> &SendBuffer {
+        &self.send_buffer
     }
 
-    /// Waits for all buffered messages to leave. Returns the size that was attached, if any was.
-    pub fn detach_buffer(&self) -> Option<usize> {
-        self.runtime.attached.borrow_mut().detach(&self.runtime)
+    /// One more such allowance, which serves while no earlier one is attached.
+    pub fn spare_send_buffer(&self) -> SendBuffer {
+        SendBuffer::common(&self.runtime)
+    }
+
+    /// A communicator of `group`, for its members, which all give the same `purpose`. Collective over those.
+    pub fn comm_of(&self, group: &Group, purpose: &[u8]) -> Result<Option<Comm>> {
+        Comm::of_group(&self.runtime, group, purpose)
+    }
+
+    /// An intercommunicator of two groups, each with its leader. Collective over both, which give the same `purpose`.
+    pub fn comm_between(
+        &self,
+        local: (&Group, Rank),
+        remote: (&Group, Rank),
+        purpose: &[u8],
+    ) -> Result<Option<Comm>> {
+        Comm::between_groups(&self.runtime, local, remote, purpose)
+    }
+
+    /// Whether ranks can still reach each other after [`Self::finalize`], as those that share memory can.
+    pub fn outlasts_finalize(&self) -> bool {
+        self.runtime.roster.is_one_island()
     }
 
     /// Waits for every rank to get here, and leaves the job. Nothing may be sent or received after it.

@@ -10,6 +10,7 @@ use crate::objects::comm::CommObject;
 use crate::objects::datatype::TypeObject;
 use crate::objects::errhandler::Errhandler;
 use crate::objects::info::Info;
+use crate::objects::message::MessageObject;
 use crate::objects::op::OpObject;
 use crate::objects::request::RequestObject;
 use crate::objects::session::SessionObject;
@@ -32,6 +33,7 @@ pub type MPI_Errhandler = Handle<Errhandler>;
 pub type MPI_File = FileHandle;
 pub type MPI_Group = Handle<muster_mpi::Group>;
 pub type MPI_Info = Handle<Info>;
+pub type MPI_Message = Handle<MessageObject>;
 pub type MPI_Op = Handle<OpObject>;
 pub type MPI_Request = Handle<RequestObject>;
 pub type MPI_Session = Handle<SessionObject>;
@@ -54,6 +56,10 @@ pub type MPI_Type_copy_attr_function = MPI_Comm_copy_attr_function;
 pub type MPI_Type_delete_attr_function = MPI_Comm_delete_attr_function;
 pub type MPI_Win_copy_attr_function = MPI_Comm_copy_attr_function;
 pub type MPI_Win_delete_attr_function = MPI_Comm_delete_attr_function;
+pub type MPI_Grequest_query_function =
+    Option<unsafe extern "C" fn(*mut void, *mut MPI_Status) -> int>;
+pub type MPI_Grequest_free_function = Option<unsafe extern "C" fn(*mut void) -> int>;
+pub type MPI_Grequest_cancel_function = Option<unsafe extern "C" fn(*mut void, int) -> int>;
 /// C++ programs throw from their error handlers.
 pub type MPI_Comm_errhandler_function =
     Option<unsafe extern "C-unwind" fn(*mut void, *mut int, ...)>;

@@ -1,5 +1,6 @@
 //! Calling the program's own functions.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr;
 
@@ -30,6 +31,9 @@ macro_rules! callbacks {
 callbacks! {
     CopyCallback, MPI_Comm_copy_attr_function, CopyCallback, true;
     DeleteCallback, MPI_Comm_delete_attr_function, DeleteCallback, true;
+    QueryCallback, MPI_Grequest_query_function, QueryCallback, true;
+    FreeCallback, MPI_Grequest_free_function, FreeCallback, true;
+    CancelCallback, MPI_Grequest_cancel_function, CancelCallback, true;
     ErrorCallback, MPI_Comm_errhandler_function, ErrorCallback, false;
     ReduceCallback, MPI_User_function, ReduceCallback::Int, false;
     ReduceCallback, MPI_User_function_c, ReduceCallback::Large, false;
@@ -81,8 +85,46 @@ impl DeleteCallback {
     }
 }
 
+/// Gives a generalized request's status.
+pub struct QueryCallback(MPI_Grequest_query_function);
+
+impl QueryCallback {
+    pub fn call(&self, extra_state: *mut c_void, status: &Cell<MPI_Status>) -> Result {
+        // SAFETY: the program gave this function for this use.
+        let code = self.0.map_or(SUCCESS, |function| {
+            in_callback(|| unsafe { function(extra_state, status.as_ptr()) })
+        });
+        succeeded(code, "a generalized request's query callback returned")
+    }
+}
+
+/// Releases what a generalized request holds.
+pub struct FreeCallback(MPI_Grequest_free_function);
+
+impl FreeCallback {
+    pub fn call(&self, extra_state: *mut c_void) -> Result {
+        // SAFETY: the program gave this function for this use.
+        let code =
+            self.0.map_or(SUCCESS, |function| in_callback(|| unsafe { function(extra_state) }));
+        succeeded(code, "a generalized request's free callback returned")
+    }
+}
+
+/// Tries to cancel a generalized request.
+pub struct CancelCallback(MPI_Grequest_cancel_function);
+
+impl CancelCallback {
+    pub fn call(&self, extra_state: *mut c_void, is_complete: bool) -> Result {
+        // SAFETY: the program gave this function for this use.
+        let code = self.0.map_or(SUCCESS, |function| {
+            in_callback(|| unsafe { function(extra_state, is_complete.into()) })
+        });
+        succeeded(code, "a generalized request's cancel callback returned")
+    }
+}
+
 /// An error handler of any kind.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct ErrorCallback(MPI_Comm_errhandler_function);
 
 impl ErrorCallback {

@@ -7,9 +7,7 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::slice;
 
-use muster_mpi::{
-    Buffer, BufferMut, Comm, Datatype, Destination, Request, SendMode, Source, TagFilter,
-};
+use muster_mpi::{Buffer, BufferMut, Datatype};
 
 use super::FromC;
 use super::c_types::MPI_Datatype;
@@ -86,54 +84,10 @@ impl From<Data<Output>> for BufferMut<'_> {
     }
 }
 
-/// When a request's transfer begins.
-#[derive(Clone, Copy)]
-pub enum Begin {
-    Now,
-    AtEachStart,
-}
-
 impl Data<Input> {
     /// The data as an in-place buffer, for a call that is known only to read it.
     pub fn as_unwritten_output(self) -> BufferMut<'static> {
         Data { start: self.start.cast_mut(), count: self.count, layout: self.layout }.into()
-    }
-
-    #[inline(always)]
-    pub fn request(
-        self,
-        begin: Begin,
-        comm: &Comm,
-        mode: SendMode,
-        to: Destination,
-        tag: i32,
-    ) -> muster_mpi::Result<Request> {
-        // SAFETY: MPI's rule is that the program keeps the buffer until the transfer ends.
-        unsafe {
-            match begin {
-                Begin::Now => comm.start_send(mode, self.into(), to, tag),
-                Begin::AtEachStart => comm.persistent_send(mode, self.into(), to, tag),
-            }
-        }
-    }
-}
-
-impl Data<Output> {
-    #[inline(always)]
-    pub fn request(
-        self,
-        begin: Begin,
-        comm: &Comm,
-        from: Source,
-        tag: TagFilter,
-    ) -> muster_mpi::Result<Request> {
-        // SAFETY: MPI's rule is that the program keeps the buffer until the transfer ends.
-        unsafe {
-            match begin {
-                Begin::Now => comm.start_receive(self.into(), from, tag),
-                Begin::AtEachStart => comm.persistent_receive(self.into(), from, tag),
-            }
-        }
     }
 }
 

@@ -15,6 +15,7 @@ pub mod pointer;
 pub mod process;
 pub mod state;
 pub mod table;
+pub mod transfer;
 pub mod untyped;
 
 use crate::fault::Result;

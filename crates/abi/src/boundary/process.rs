@@ -26,6 +26,12 @@ pub fn line_buffer_output() {
     }
 }
 
+/// Has `exit` call `handler`.
+pub fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: it has no preconditions, and glibc runs the handler early if this library is unloaded.
+    unsafe { libc::atexit(handler) };
+}
+
 /// Ends this process while MPI is not running. Exit handlers are skipped, as they may call MPI.
 pub fn exit_with(code: i32, message: &str) -> ! {
     // SAFETY: a null stream flushes all.

@@ -12,12 +12,14 @@ use rustix::thread::Pid;
 use super::process::Allocations;
 use super::table::Table;
 use crate::fault::{Fault, Result};
+use crate::life::Life;
 use crate::objects::attributes::Keyval;
 use crate::objects::comm::CommObject;
 use crate::objects::datatype::TypeObject;
 use crate::objects::errhandler::{Errhandler, Policy};
 use crate::objects::file::FileObject;
 use crate::objects::info::Info;
+use crate::objects::message::MessageObject;
 use crate::objects::op::OpObject;
 use crate::objects::request::Requests;
 use crate::objects::session::SessionObject;
@@ -35,8 +37,9 @@ pub static IS_FINALIZED: AtomicBool = AtomicBool::new(false);
 pub struct State {
     /// Never dropped, since objects that the program has not freed still refer to it.
     pub universe: OnceCell<Universe>,
-    /// Set between `MPI_Init` and `MPI_Finalize`.
+    /// Set from `MPI_Init` or the first session, until the process leaves the job.
     pub running: Cell<Option<&'static Universe>>,
+    pub life: Life,
     pub comms: Table<CommObject>,
     pub datatypes: Table<TypeObject>,
     pub requests: Requests,
@@ -45,6 +48,7 @@ pub struct State {
     pub errhandlers: Table<Errhandler>,
     pub infos: Table<Info>,
     pub keyvals: Table<Keyval>,
+    pub messages: Table<MessageObject>,
     pub windows: Table<WinObject>,
     pub files: Table<FileObject>,
     pub sessions: Table<SessionObject>,
@@ -77,6 +81,7 @@ pub fn state() -> &'static State {
     static STATE: OneThreadAtATime = OneThreadAtATime(State {
         universe: OnceCell::new(),
         running: Cell::new(None),
+        life: Life::new(),
         comms: Table::new(),
         datatypes: Table::new(),
         requests: Requests::new(),
@@ -85,6 +90,7 @@ pub fn state() -> &'static State {
         errhandlers: Table::new(),
         infos: Table::new(),
         keyvals: Table::new(),
+        messages: Table::new(),
         windows: Table::new(),
         files: Table::new(),
         sessions: Table::new(),
@@ -179,6 +185,7 @@ pub unsafe fn after_freeing(code: i32) -> i32 {
             state.errhandlers.sweep(latest);
             state.infos.sweep(latest);
             state.keyvals.sweep(latest);
+            state.messages.sweep(latest);
             state.windows.sweep(latest);
             state.files.sweep(latest);
             state.sessions.sweep(latest);

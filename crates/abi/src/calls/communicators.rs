@@ -16,23 +16,75 @@ pub fn comm_group(of: &CommObject, group: Out<MPI_Group>) -> Result {
 }
 
 pub fn comm_compare(left: &CommObject, right: &CommObject, result: Out<i32>) -> Result {
-    let identical = if left.handle == right.handle { IDENT } else { CONGRUENT };
-    result.set(comparison(left.comm.group(), right.comm.group(), identical))
+    let local = comparison(left.comm.group(), right.comm.group(), CONGRUENT);
+    let remote = match (left.comm.remote_group(), right.comm.remote_group()) {
+        (Some(left), Some(right)) => comparison(left, right, CONGRUENT),
+        (None, None) => CONGRUENT,
+        _ => UNEQUAL,
+    };
+    // The constants rise as likeness falls.
+    result.set(if left.handle == right.handle { IDENT } else { local.max(remote) })
 }
 
-/// The library makes no intercommunicators.
-pub fn comm_test_inter(_: &CommObject, flag: Out<i32>) -> Result {
-    flag.set(false)
+pub fn comm_test_inter(of: &CommObject, flag: Out<i32>) -> Result {
+    flag.set(of.comm.remote_group().is_some())
 }
 
-pub fn comm_dup(old: &CommObject, new: Out<MPI_Comm>) -> Result {
-    old.adopt(old.comm.duplicate().map(Some), &new)?;
-    let copied = old.attributes.copy_to(&state().comms.get(new.get(), "newcomm")?.attributes);
+pub fn comm_remote_size(of: &CommObject, size: Out<i32>) -> Result {
+    size.set(of.comm.check_inter()?.size())
+}
+
+pub fn comm_remote_group(of: &CommObject, group: Out<MPI_Group>) -> Result {
+    group.keep(of.comm.check_inter()?.clone())
+}
+
+/// Gives a new duplicate its attributes and hints. If that fails, the program is left with the null handle.
+fn furnish(old: &CommObject, info: Option<&Info>, new: &Out<MPI_Comm>) -> Result {
+    let duplicate = state().comms.get(new.get(), "newcomm")?;
+    let copied =
+        duplicate.take_hints(info).and_then(|()| old.attributes.copy_to(&duplicate.attributes));
     copied.inspect_err(|_| state().comms.remove(new.as_cell().replace(COMM_NULL)))
 }
 
-pub fn comm_dup_with_info(old: &CommObject, _: Option<&Info>, new: Out<MPI_Comm>) -> Result {
-    comm_dup(old, new)
+pub fn comm_dup(old: &CommObject, new: Out<MPI_Comm>) -> Result {
+    comm_dup_with_info(old, None, new)
+}
+
+pub fn comm_dup_with_info(old: &CommObject, info: Option<&Info>, new: Out<MPI_Comm>) -> Result {
+    old.adopt(old.comm.duplicate().map(Some), &new)?;
+    furnish(old, info, &new)
+}
+
+pub fn comm_idup(old: &CommObject, new: Out<MPI_Comm>, out: Out<MPI_Request>) -> Result {
+    comm_idup_with_info(old, None, new, out)
+}
+
+pub fn comm_idup_with_info(
+    old: &CommObject,
+    info: Option<&Info>,
+    new: Out<MPI_Comm>,
+    out: Out<MPI_Request>,
+) -> Result {
+    let (duplicate, request) = old.comm.start_duplicate();
+    old.adopt(Ok(Some(duplicate)), &new)?;
+    furnish(old, info, &new)?;
+    out.keep(old.handle, || Ok(request))
+}
+
+pub fn intercomm_create(
+    local: &CommObject,
+    leader: i32,
+    peers: MPI_Comm,
+    remote_leader: i32,
+    tag: i32,
+    new: Out<MPI_Comm>,
+) -> Result {
+    let by_way_of = state().comms.find(peers).map(|peers| (&peers.comm, remote_leader, tag));
+    local.adopt(local.comm.join(leader, by_way_of).map(Some), &new)
+}
+
+pub fn intercomm_merge(old: &CommObject, high: bool, new: Out<MPI_Comm>) -> Result {
+    old.adopt(old.comm.merge(high).map(Some), &new)
 }
 
 pub fn comm_create(old: &CommObject, group: &Group, new: Out<MPI_Comm>) -> Result {
@@ -83,12 +135,10 @@ pub fn comm_free(comm: Out<MPI_Comm>) -> Result {
     comm.set(COMM_NULL)
 }
 
-/// The library takes no hints, as MPI allows.
-pub fn comm_set_info(_: &CommObject, _: Option<&Info>) -> Result {
-    Ok(())
+pub fn comm_set_info(of: &CommObject, info: Option<&Info>) -> Result {
+    of.take_hints(info)
 }
 
-/// The hints in use, which are none.
-pub fn comm_get_info(_: &CommObject, info: Out<MPI_Info>) -> Result {
-    super::info::info_create(info)
+pub fn comm_get_info(of: &CommObject, info: Out<MPI_Info>) -> Result {
+    info.set(state().infos.insert(of.all_hints()?)?)
 }

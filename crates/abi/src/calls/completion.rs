@@ -7,7 +7,7 @@ use muster_mpi::Request;
 
 use super::prelude::*;
 use crate::codes::codes;
-use crate::objects::request::RequestObject;
+use crate::objects::request::{Extra, RequestObject};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
@@ -42,6 +42,11 @@ impl Mode {
         if !slot.with(|request| request.is_complete()) {
             await_end(slot)?;
         }
+        if slot.has_extra()
+            && let Some(outcome) = self.finish_generalized(slot, handle, status)
+        {
+            return outcome;
+        }
         let (outcome, is_spent) = slot.with(
             #[inline(always)]
             |request| match self {
@@ -50,10 +55,26 @@ impl Mode {
             },
         );
         if is_spent {
-            state().requests.remove(slot);
+            state().requests.remove_plain(slot);
             handle.set(REQUEST_NULL);
         }
         status::report(status, outcome).map_err(|fault| fault.on(slot.errors_to.get()))
+    }
+
+    #[inline(never)]
+    fn finish_generalized(
+        self,
+        slot: &'static RequestObject,
+        handle: &Cell<MPI_Request>,
+        status: Option<&Cell<CStatus>>,
+    ) -> Option<Result> {
+        let Extra::Generalized(generalized) = &*slot.extra()? else { return None };
+        let described = generalized.describe(status);
+        if self == Self::Peek {
+            return Some(described);
+        }
+        handle.set(REQUEST_NULL);
+        Some(generalized.free(slot).and(described))
     }
 
     /// Collects the requests at `indices`, and describes them in that order.
@@ -207,7 +228,11 @@ fn record(failures: Vec<Failure>, statuses: &[Cell<CStatus>]) -> Fault {
         status::edit(Some(place), |status| status.error = SUCCESS);
     }
     for Failure { position, fault, .. } in &failures {
-        let issue = || codes().issue(fault.class(), fault.sentence().to_owned());
+        let issue = || {
+            fault
+                .code()
+                .unwrap_or_else(|| codes().issue(fault.class(), fault.sentence().to_owned()))
+        };
         status::edit(statuses.get(*position), |status| status.error = issue());
     }
     let Failure { index, fault, .. } = &failures[0];
@@ -337,11 +362,20 @@ pub fn startall(Count(count): Count, requests: ArrayOut<MPI_Request>) -> Result 
 }
 
 pub fn cancel(request: Out<MPI_Request>) -> Result {
-    state().requests.get(request.get(), "request")?.with(Request::cancel);
+    let slot = state().requests.get(request.get(), "request")?;
+    if let Some(Extra::Generalized(generalized)) = slot.extra().as_deref() {
+        return generalized.cancel();
+    }
+    slot.with(Request::cancel);
     Ok(())
 }
 
 pub fn request_free(request: Out<MPI_Request>) -> Result {
-    state().requests.remove(state().requests.get(request.get(), "request")?);
-    request.set(REQUEST_NULL)
+    let slot = state().requests.get(request.get(), "request")?;
+    request.set(REQUEST_NULL)?;
+    if let Some(Extra::Generalized(generalized)) = slot.extra().as_deref() {
+        return generalized.free(slot);
+    }
+    state().requests.remove(slot);
+    Ok(())
 }

@@ -1,17 +1,14 @@
 //! Starting and ending MPI, and what a program may ask about its surroundings.
 
-use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::Ordering;
 
-use muster_mpi::Universe;
 use rustix::thread::gettid;
 use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
 
 use super::prelude::*;
 use crate::boundary::process;
-use crate::boundary::state::{IS_FINALIZED, START, Start, not_running, share};
-use crate::objects::errhandler::Policy;
-use crate::objects::{datatype, op};
+use crate::boundary::state::{IS_FINALIZED, START, Start, not_running};
+use crate::life;
 
 pub fn init(_argc: Unused, _argv: Unused) -> Result {
     start(THREAD_SINGLE)
@@ -34,45 +31,23 @@ fn start(thread_level: i32) -> Result {
         "MPI has already been initialized, which a program can do only once; MPI_Initialized \
          says whether it has"
     );
-    process::line_buffer_output();
-    let joined = Universe::init()?;
-    let universe = state().universe.get_or_init(|| joined);
-    share(universe, thread_level == THREAD_MULTIPLE || crate::tools::have_threads());
-    predefine_objects(universe);
-    state().running.set(Some(universe));
+    life::join(thread_level)?;
+    let level = life::THREAD_LEVELS[thread_level as usize];
+    state().infos.get(INFO_ENV, "MPI_INFO_ENV")?.set(b"thread_level", level.as_bytes())?;
     START.get_or_init(|| Start { main_thread: gettid(), thread_level });
     Ok(())
 }
 
-fn predefine_objects(universe: &Universe) {
-    let state = state();
-    let world = (COMM_WORLD, universe.world(), "MPI_COMM_WORLD");
-    for (handle, comm, name) in [world, (COMM_SELF, universe.alone(), "MPI_COMM_SELF")] {
-        state.comms.predefine(handle, CommObject::new(handle, comm.clone(), Policy::FATAL, name));
-    }
-    for object in datatype::predefined() {
-        state.datatypes.predefine(object.handle, object);
-    }
-    for (handle, operation) in op::PREDEFINED {
-        state.ops.predefine(handle, op::OpObject::Predefined(operation));
-    }
-    state.groups.predefine(GROUP_EMPTY, Group::empty());
-    let arguments: Vec<_> = std::env::args_os().collect();
-    let arguments: Vec<_> = arguments.iter().map(|argument| argument.as_bytes()).collect();
-    let ranks = universe.world().size() as usize;
-    state.infos.predefine(INFO_ENV, Info::of_environment(&arguments, Some(ranks)));
-}
-
 pub fn finalize() -> Result {
+    if START.get().is_none() || IS_FINALIZED.load(Ordering::Acquire) {
+        return Err(not_running());
+    }
     // Libraries clean up in these callbacks, and may still communicate there.
     for handle in [COMM_SELF, COMM_WORLD] {
         let attributes = &state().comms.get(handle, "comm")?.attributes;
         attributes.delete_all().map_err(|fault| fault.on(handle))?;
     }
-    let universe = universe()?;
-    universe.detach_buffer();
-    universe.finalize()?;
-    state().running.set(None);
+    life::finalize_world()?;
     IS_FINALIZED.store(true, Ordering::Release);
     Ok(())
 }

@@ -6,18 +6,22 @@
 #![forbid(unsafe_code)]
 
 pub mod attributes;
+pub mod buffers;
 pub mod collectives;
 pub mod communicators;
 pub mod completion;
 pub mod environment;
 pub mod errors;
+pub mod generalized;
 pub mod graphs;
 pub mod groups;
 pub mod info;
 pub mod packing;
+pub mod partitions;
 pub mod platform;
 pub mod point_to_point;
 pub mod reductions;
+pub mod sessions;
 pub mod statuses;
 pub mod tool_catalogue;
 pub mod tool_controls;
@@ -38,6 +42,7 @@ mod prelude {
     pub use crate::boundary::number::{Aint, Count, Number, NumberOut, Numbers, natural};
     pub use crate::boundary::pointer::*;
     pub use crate::boundary::state::{state, universe};
+    pub use crate::boundary::transfer::{Begin, Partitioned};
     pub use crate::constants::*;
     pub use crate::fault::{Fault, Result};
     pub use crate::objects::comm::CommObject;

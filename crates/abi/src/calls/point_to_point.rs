@@ -3,9 +3,7 @@
 use muster_mpi::{Destination, SendMode, Source, TagFilter};
 
 use super::prelude::*;
-
-/// `MPI_BUFFER_AUTOMATIC`.
-const AUTOMATIC_BUFFER: usize = usize::MAX - 1;
+use crate::objects::message::MessageObject;
 
 #[inline(always)]
 pub fn send(
@@ -125,21 +123,65 @@ pub fn iprobe(
     flag.set(found.inspect(|&message| status::describe(status, message)).is_some())
 }
 
-pub fn buffer_attach(buffer: *mut c_void, size: Number) -> Result {
-    let is_automatic = buffer.addr() == AUTOMATIC_BUFFER;
-    let bytes = if is_automatic { usize::MAX } else { size.natural(ERR_ARG)? };
-    ensure!(bytes == 0 || !buffer.is_null(), ERR_BUFFER, "buffer is a null pointer");
-    universe()?.attach_buffer(bytes)?;
-    state().attached_buffer.set(buffer);
-    Ok(())
+#[allow(clippy::too_many_arguments, reason = "they are MPI's")]
+pub fn isendrecv(
+    data: Data<Input>,
+    to: Destination,
+    send_tag: i32,
+    room: Data<Output>,
+    from: Source,
+    receive_tag: TagFilter,
+    on: &CommObject,
+    out: NewRequest,
+) -> Result {
+    out.keep(on.handle, || room.trade(Some(data), &on.comm, (to, send_tag), (from, receive_tag)))
 }
 
-pub fn buffer_detach(buffer: Out<*mut c_void>, size: NumberOut) -> Result {
-    size.set(universe()?.detach_buffer().filter(|&bytes| bytes != usize::MAX).unwrap_or(0))?;
-    buffer.set(state().attached_buffer.replace(std::ptr::null_mut()))
+pub fn isendrecv_replace(
+    buffer: Data<Output>,
+    to: Destination,
+    send_tag: i32,
+    from: Source,
+    receive_tag: TagFilter,
+    on: &CommObject,
+    out: NewRequest,
+) -> Result {
+    out.keep(on.handle, || buffer.trade(None, &on.comm, (to, send_tag), (from, receive_tag)))
 }
 
-pub fn buffer_flush() -> Result {
-    let universe = universe()?;
-    Ok(universe.detach_buffer().map_or(Ok(()), |bytes| universe.attach_buffer(bytes))?)
+pub fn mprobe(
+    from: Source,
+    tag: TagFilter,
+    on: &CommObject,
+    out: Out<MPI_Message>,
+    status: StatusOut,
+) -> Result {
+    let message = on.comm.claim(from, tag)?;
+    status::describe(status, message.status());
+    out.set(MessageObject::create(message, on.handle)?)
+}
+
+pub fn improbe(
+    from: Source,
+    tag: TagFilter,
+    on: &CommObject,
+    flag: Out<i32>,
+    out: Out<MPI_Message>,
+    status: StatusOut,
+) -> Result {
+    let message = on.comm.try_claim(from, tag)?;
+    flag.set(message.is_some())?;
+    let Some(message) = message else { return out.set(MESSAGE_NULL) };
+    status::describe(status, message.status());
+    out.set(MessageObject::create(message, on.handle)?)
+}
+
+pub fn mrecv(room: Data<Output>, message: Out<MPI_Message>, status: StatusOut) -> Result {
+    let (message, comm) = MessageObject::take(&message)?;
+    status::report(status, message.receive(room)).map_err(|fault| fault.on(comm))
+}
+
+pub fn imrecv(room: Data<Output>, message: Out<MPI_Message>, out: NewRequest) -> Result {
+    let (message, comm) = MessageObject::take(&message)?;
+    out.keep(comm, || Ok(room.receive_claimed(message)))
 }

@@ -105,7 +105,7 @@ impl Errhandler {
 const PREDEFINED: [MPI_Errhandler; 3] = [ERRORS_ARE_FATAL, ERRORS_ABORT, ERRORS_RETURN];
 
 /// What an object does with an error. It stays in force after its handle is freed.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Policy {
     handle: MPI_Errhandler,
     pub callback: Option<ErrorCallback>,
@@ -127,6 +127,11 @@ impl Policy {
              sessions each have their own call to create one"
         );
         Ok(Self { handle, callback: Some(handler.callback) })
+    }
+
+    /// [`Self::of`] for a new object, which gets the default if the handle is null.
+    pub fn given(handle: MPI_Errhandler, kind: Kind) -> Result<Self> {
+        if handle.is_null() { Ok(Self::FATAL) } else { Self::of(handle, kind) }
     }
 
     pub fn is_default(self) -> bool {

@@ -5,6 +5,9 @@ use std::cell::RefCell;
 use crate::constants::{MAX_INFO_KEY, MAX_INFO_VAL};
 use crate::fault::Result;
 
+/// The kinds of memory that buffers may lie in. None is a GPU's.
+pub const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
+
 /// Keys and values, in the order in which the keys were first set.
 #[derive(Clone, Default)]
 pub struct Info(RefCell<Vec<(Vec<u8>, Vec<u8>)>>);
@@ -17,6 +20,7 @@ impl Info {
             pairs.extend([("command", command.to_vec()), ("argv", rest.join(&b' '))]);
         }
         pairs.extend(ranks.map(|ranks| ("maxprocs", ranks.to_string().into_bytes())));
+        pairs.push((MEMORY_KINDS.0, MEMORY_KINDS.1.into()));
         pairs.retain(|(_, value)| (1..=MAX_INFO_VAL as usize).contains(&value.len()));
         Self::from_pairs(pairs)
     }

@@ -6,6 +6,7 @@ pub mod datatype;
 pub mod errhandler;
 pub mod file;
 pub mod info;
+pub mod message;
 pub mod op;
 pub mod request;
 pub mod session;
@@ -44,6 +45,7 @@ kinds! {
     file::FileObject: MPI_FILE_NULL = c::FILE_NULL.handle(), ERR_FILE, files;
     Group: MPI_GROUP_NULL = c::GROUP_NULL, ERR_GROUP, groups;
     info::Info: MPI_INFO_NULL = c::INFO_NULL, ERR_INFO, infos;
+    message::MessageObject: MPI_MESSAGE_NULL = c::MESSAGE_NULL, ERR_REQUEST, messages;
     op::OpObject: MPI_OP_NULL = c::OP_NULL, ERR_OP, ops;
     request::RequestObject: MPI_REQUEST_NULL = c::REQUEST_NULL, ERR_REQUEST;
     session::SessionObject: MPI_SESSION_NULL = c::SESSION_NULL, ERR_SESSION, sessions;

@@ -1,14 +1,16 @@
 //! Requests. They come and go with every message, so their slots are recycled and never freed.
 
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 
-use muster_mpi::Request;
+use muster_mpi::{Partitions, Request};
 
 use super::errhandler::Holder;
 use crate::boundary::c_types::MPI_Request;
 use crate::boundary::handle::{FIRST_FREE_SLOT, Handle};
 use crate::boundary::pointer::Out;
 use crate::boundary::state::state;
+use crate::calls::generalized::Generalized;
 use crate::constants::{COMM_NULL, REQUEST_NULL};
 use crate::fault::Result;
 
@@ -21,9 +23,25 @@ pub struct RequestObject {
     /// Whose error handler gets the request's errors.
     pub errors_to: Cell<Holder>,
     request: RefCell<Option<Request>>,
+    extra: RefCell<Option<Rc<Extra>>>,
+}
+
+/// What some requests have beside their transfer.
+pub enum Extra {
+    Partitioned(Partitions),
+    Generalized(Generalized),
 }
 
 impl RequestObject {
+    #[inline(always)]
+    pub fn has_extra(&self) -> bool {
+        self.extra.borrow().is_some()
+    }
+
+    pub fn extra(&self) -> Option<Rc<Extra>> {
+        self.extra.borrow().clone()
+    }
+
     #[inline(always)]
     pub fn with<T>(&self, action: impl FnOnce(&mut Request) -> T) -> T {
         action(self.request.borrow_mut().as_mut().expect("a slot with a handle has a request"))
@@ -71,6 +89,7 @@ impl Requests {
             next_vacant: Cell::new(None),
             errors_to: Cell::new(COMM_NULL.into()),
             request: RefCell::new(None),
+            extra: RefCell::new(None),
         }));
         slots.push(slot);
         self.first_vacant.set(Some(slot));
@@ -96,8 +115,14 @@ impl Requests {
     }
 
     /// Frees the request. If it is active, its transfer goes on unobserved.
-    #[inline(always)]
     pub fn remove(&self, slot: &'static RequestObject) {
+        slot.extra.take();
+        self.remove_plain(slot);
+    }
+
+    /// [`Self::remove`], for a request that has no [`Extra`].
+    #[inline(always)]
+    pub fn remove_plain(&self, slot: &'static RequestObject) {
         // Dropped where it lies: moving it out first stalls on the stores that `wait` just made.
         *slot.request.borrow_mut() = None;
         slot.next_handle.set(slot.handle.replace(REQUEST_NULL).successor());
@@ -119,5 +144,16 @@ impl Out<MPI_Request> {
         make: impl FnOnce() -> muster_mpi::Result<Request>,
     ) -> Result {
         self.set(state().requests.insert(errors_to.into(), make)?)
+    }
+
+    pub fn keep_with(
+        &self,
+        errors_to: impl Into<Holder>,
+        request: Request,
+        extra: Extra,
+    ) -> Result {
+        self.keep(errors_to, || Ok(request))?;
+        state().requests.get(self.get(), "request")?.extra.replace(Some(Rc::new(extra)));
+        Ok(())
     }
 }

@@ -29,12 +29,12 @@ mod ring;
 mod root;
 mod seats;
 mod select;
+mod sharing;
 mod team;
 mod tree;
 
 pub use blocks::Parts;
 pub use form::{Begun, Collectives, Form};
 pub(crate) use layout::Layout;
-pub(crate) use moving::gather_all;
 pub use root::Root;
 pub(crate) use team::Team;

@@ -117,8 +117,3 @@ impl Collectives<'_> {
         })
     }
 }
-
-/// An allgather in place among any team.
-pub(crate) fn gather_all(team: &Team<'_>, all: &BufferMut<'_>) -> Result<()> {
-    team.run(select::allgather(team, None, &Blocks::equal(all.region(), team.size)?))
-}

@@ -47,7 +47,7 @@ impl Comm {
 impl<'a> Team<'a> {
     #[inline(always)]
     pub fn of_all(comm: &'a Comm, channel: Channel, tag: i32) -> Self {
-        let (rank, size) = (comm.rank() as usize, comm.group().len());
+        let (rank, size) = (comm.rank() as usize, comm.targets().len());
         Self {
             rank,
             size,

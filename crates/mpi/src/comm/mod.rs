@@ -2,15 +2,21 @@
 
 mod contexts;
 mod create;
+mod inter;
+mod matched;
+mod names;
+mod partitioned;
 mod point_to_point;
 
-pub(crate) use contexts::{Channel, ContextIds};
+pub(crate) use contexts::{Channel, ContextIds, OwnContext};
+pub use matched::Message;
+pub use partitioned::Partitions;
 pub use point_to_point::SendMode;
 
 use crate::collective::Layout;
 use crate::engine::{ANY, Envelope, Route, Selector};
 use crate::runtime::Runtime;
-use crate::{Group, Rank, Topology};
+use crate::{Group, Rank, SendBuffer, Topology};
 use contexts::Contexts;
 use muster_transport::Peer;
 use std::cell::{Cell, OnceCell};
@@ -23,52 +29,71 @@ use std::rc::Rc;
 pub struct Comm(Rc<Members>);
 
 struct Members {
-    runtime: Rc<Runtime>,
+    own_context: OwnContext,
     group: Group,
     rank: usize,
-    own_context: u32,
+    /// Those whom ranks name: the group itself, or an intercommunicator's remote group.
+    targets: Group,
+    /// The id that each target receives in.
     contexts: Contexts,
+    /// Only an intercommunicator has one.
+    local_half: Option<Comm>,
     /// Tags each collective's messages, so that several can be under way.
     collectives_begun: Cell<i32>,
     topology: Option<Topology>,
     layout: OnceCell<Option<Box<Layout>>>,
+    send_buffer: OnceCell<SendBuffer>,
 }
 
-impl Drop for Members {
-    fn drop(&mut self) {
-        self.runtime.contexts.borrow_mut().release(self.own_context);
-    }
+/// One group of a communicator, and the id that each of its members receives in.
+struct Side {
+    group: Group,
+    contexts: Contexts,
 }
 
 impl Comm {
     /// One of the first communicators, whose ids agree because every rank makes them in one order.
     pub(crate) fn predefined(runtime: &Rc<Runtime>, first: Peer, size: u32, own: Peer) -> Self {
-        let context = runtime.contexts.borrow_mut().allocate();
-        Self::new(
-            runtime,
-            Group::span(first, size as usize, Some(own)),
-            Contexts::Same(context),
-            None,
-        )
+        let context = OwnContext::new(runtime);
+        let group = Group::span(first, size as usize, Some(own));
+        let side = Side { group, contexts: Contexts::Same(context.id) };
+        Self::new(context, side, None, None)
     }
 
+    /// With a `remote` side it is an intercommunicator, and the ids of `local` are those of its half.
     fn new(
-        runtime: &Rc<Runtime>,
-        group: Group,
-        contexts: Contexts,
+        own_context: OwnContext,
+        local: Side,
+        remote: Option<Side>,
         topology: Option<Topology>,
     ) -> Self {
-        let rank = group.rank().expect("only members make a communicator") as usize;
-        let (runtime, own_context) = (Rc::clone(runtime), contexts.of(rank));
+        let group = local.group.clone();
+        let (targets, local_half) = match remote {
+            Some(remote) => {
+                let id = own_context.id + contexts::LOCAL_OFFSET;
+                (
+                    remote,
+                    Some(Self::new(
+                        OwnContext::borrowed(own_context.runtime(), id),
+                        local,
+                        None,
+                        None,
+                    )),
+                )
+            }
+            None => (local, None),
+        };
         Self(Rc::new(Members {
-            runtime,
-            group,
-            rank,
             own_context,
-            contexts,
+            rank: group.rank().expect("only members make a communicator") as usize,
+            group,
+            targets: targets.group,
+            contexts: targets.contexts,
+            local_half,
             collectives_begun: Cell::new(0),
             topology,
             layout: OnceCell::new(),
+            send_buffer: OnceCell::new(),
         }))
     }
 
@@ -90,6 +115,29 @@ impl Comm {
         &self.0.group
     }
 
+    /// The other group, if it is an intercommunicator.
+    #[inline(always)]
+    pub fn remote_group(&self) -> Option<&Group> {
+        self.0.local_half.as_ref().map(|_| &self.0.targets)
+    }
+
+    /// An intracommunicator of the caller's own group: this one, unless it is an intercommunicator.
+    #[inline(always)]
+    pub(crate) fn local(&self) -> &Self {
+        self.0.local_half.as_ref().unwrap_or(self)
+    }
+
+    /// The group whose ranks a send or a receive names.
+    #[inline(always)]
+    pub fn targets(&self) -> &Group {
+        &self.0.targets
+    }
+
+    /// The allowance for buffered sends on this communicator alone.
+    pub fn send_buffer(&self) -> &SendBuffer {
+        self.0.send_buffer.get_or_init(|| SendBuffer::new(self.runtime()))
+    }
+
     /// Whether the two are one communicator, and not merely alike.
     pub fn is_same(&self, other: &Self) -> bool {
         Rc::ptr_eq(&self.0, &other.0)
@@ -102,7 +150,7 @@ impl Comm {
 
     #[inline(always)]
     pub(crate) fn runtime(&self) -> &Rc<Runtime> {
-        &self.0.runtime
+        self.0.own_context.runtime()
     }
 
     /// Where its ranks are, unless they all share memory.
@@ -123,7 +171,7 @@ impl Comm {
     pub(crate) fn route(&self, channel: Channel, to: usize, tag: i32) -> Route {
         let context = self.0.contexts.of(to) + channel as u32;
         Route {
-            to: self.0.group.peer(to),
+            to: self.0.targets.peer(to),
             envelope: Envelope { context, source: self.rank(), tag },
         }
     }
@@ -131,9 +179,9 @@ impl Comm {
     #[inline(always)]
     pub(crate) fn selector(&self, channel: Channel, from: Option<usize>, tag: i32) -> Selector {
         let (context, source) =
-            (self.0.own_context + channel as u32, from.map_or(ANY, |rank| rank as i32));
+            (self.0.own_context.id + channel as u32, from.map_or(ANY, |rank| rank as i32));
         Selector {
-            from: from.map(|rank| self.0.group.peer(rank)),
+            from: from.map(|rank| self.0.targets.peer(rank)),
             pattern: Envelope { context, source, tag },
         }
     }

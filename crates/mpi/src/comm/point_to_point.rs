@@ -16,7 +16,7 @@ pub enum SendMode {
     Standard,
     /// Only once a receive has matched it.
     Synchronous,
-    /// At once, with a copy that counts against [`crate::Universe::attach_buffer`].
+    /// At once, with a copy that counts against a [`crate::SendBuffer`].
     Buffered,
 }
 
@@ -42,9 +42,7 @@ impl Comm {
         tag: i32,
     ) -> Result<()> {
         let route = self.checked_route(to.into(), tag)?;
-        State::of_send(self.runtime(), route, &data.into().region(), mode)?
-            .complete(self.runtime())
-            .map(drop)
+        State::of_send(self, route, &data.into().region(), mode)?.complete(self.runtime()).map(drop)
     }
 
     /// Waits for a message, which may be shorter than `room`.
@@ -132,8 +130,7 @@ impl Comm {
         to: Destination,
         tag: i32,
     ) -> Result<Request> {
-        let state =
-            State::of_send(self.runtime(), self.checked_route(to, tag)?, &data.region(), mode)?;
+        let state = State::of_send(self, self.checked_route(to, tag)?, &data.region(), mode)?;
         Ok(Request::started(self.runtime(), state))
     }
 
@@ -153,6 +150,29 @@ impl Comm {
         Ok(Request::started(self.runtime(), state))
     }
 
+    /// Starts a send and a receive. With no `data`, what `room` now holds is sent.
+    ///
+    /// # Safety
+    /// As for [`Self::start_send`] and [`Self::start_receive`].
+    pub unsafe fn start_send_receive(
+        &self,
+        data: Option<Buffer<'_>>,
+        (to, send_tag): (Destination, i32),
+        room: BufferMut<'_>,
+        (from, receive_tag): (Source, TagFilter),
+    ) -> Result<Request> {
+        let (route, selector) =
+            (self.checked_route(to, send_tag)?, self.checked_selector(from, receive_tag)?);
+        let data = data.map_or_else(|| room.region().duplicate(), |data| data.region());
+        let sending = State::of_send(self, route, &data, SendMode::Standard)?;
+        let receiving = State::of_receive(self.runtime(), selector, room.region());
+        let runtime = self.runtime().clone();
+        Ok(Request::of_task(self.runtime(), async move {
+            let received = receiving.ended(&runtime).await;
+            sending.ended(&runtime).await.and(received)
+        }))
+    }
+
     /// A send that [`Request::start`] makes any number of times.
     ///
     /// # Safety
@@ -166,7 +186,7 @@ impl Comm {
     ) -> Result<Request> {
         Ok(Request::persistent(
             self.runtime(),
-            Plan::Send(self.checked_route(to, tag)?, data.region(), mode),
+            Plan::Send(self.clone(), self.checked_route(to, tag)?, data.region(), mode),
         ))
     }
 
@@ -203,22 +223,31 @@ impl Comm {
         room: Region,
     ) -> Result<Status> {
         let runtime = self.runtime();
-        let sending = State::of_send(runtime, route, data, SendMode::Standard)?;
+        let sending = State::of_send(self, route, data, SendMode::Standard)?;
         let received = self.receive_selected(selector, room);
         sending.complete(runtime).and(received)
     }
 
     #[inline(always)]
-    fn checked_route(&self, to: Destination, tag: i32) -> Result<Option<Route>> {
+    pub(super) fn checked_route(&self, to: Destination, tag: i32) -> Result<Option<Route>> {
         check_tag(tag)?;
         let Destination::Rank(rank) = to else { return Ok(None) };
-        let rank =
-            check_rank(rank, self.group().len(), ErrorClass::Rank, "destination", "communicator")?;
+        let rank = check_rank(
+            rank,
+            self.targets().len(),
+            ErrorClass::Rank,
+            "destination",
+            "communicator",
+        )?;
         Ok(Some(self.route(Channel::User, rank, tag)))
     }
 
     #[inline(always)]
-    fn checked_selector(&self, from: Source, tag: TagFilter) -> Result<Option<Selector>> {
+    pub(super) fn checked_selector(
+        &self,
+        from: Source,
+        tag: TagFilter,
+    ) -> Result<Option<Selector>> {
         let tag = match tag {
             TagFilter::Exactly(tag) => check_tag(tag)?,
             TagFilter::Any => ANY,
@@ -226,7 +255,7 @@ impl Comm {
         let from = match from {
             Source::Rank(rank) => Some(check_rank(
                 rank,
-                self.group().len(),
+                self.targets().len(),
                 ErrorClass::Rank,
                 "source",
                 "communicator",

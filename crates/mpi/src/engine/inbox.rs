@@ -103,7 +103,7 @@ impl Inbox {
     }
 
     #[inline(never)]
-    fn deliver_early(
+    pub fn deliver_early(
         &mut self,
         transfers: &mut Transfers,
         outbox: &mut Outbox,
@@ -123,6 +123,11 @@ impl Inbox {
     pub fn probe(&mut self, pattern: Envelope) -> Option<Status> {
         let (envelope, id) = self.unexpected.peek(pattern)?;
         Some(status_of(envelope, self.early[id as usize].announcement.length))
+    }
+
+    /// Hides the oldest message that fits from all receives, until [`Self::deliver_early`].
+    pub fn claim(&mut self, pattern: Envelope) -> Option<(Envelope, u32)> {
+        self.unexpected.take(pattern)
     }
 
     pub fn cancel(&mut self, transfers: &mut Transfers, receive: u32) {

@@ -42,6 +42,9 @@ pub(crate) struct Selector {
     pub pattern: Envelope,
 }
 
+/// A message that has been set aside for one receive.
+pub(crate) struct Claim(Envelope, u32);
+
 pub(crate) struct Engine {
     pub endpoint: Endpoint,
     /// How many tasks and waiting threads depend on what arrives, which rules out the short cuts.
@@ -202,6 +205,26 @@ impl Engine {
     /// The oldest message that has arrived, unasked for, and fits the pattern.
     pub fn probe(&mut self, pattern: Envelope) -> Option<Status> {
         self.inbox.probe(pattern)
+    }
+
+    /// Sets aside what [`Self::probe`] would find.
+    pub fn claim(&mut self, pattern: Envelope) -> Option<Claim> {
+        self.inbox.claim(pattern).map(|(envelope, id)| Claim(envelope, id))
+    }
+
+    /// Starts to receive a claimed message, and returns the transfer.
+    pub fn receive_claimed(
+        &mut self,
+        Claim(envelope, id): Claim,
+        region: Region,
+        site: usize,
+    ) -> u32 {
+        let receive = self.transfers.insert(Stage::Posted, region, envelope, None, site);
+        let sender =
+            self.inbox.deliver_early(&mut self.transfers, &mut self.outbox, envelope, id, receive);
+        self.outbox.flush_to(&mut self.endpoint, &mut self.transfers, sender);
+        self.update_congestion();
+        receive
     }
 
     /// Takes a frame from each peer and sends what is waiting. Returns whether anything moved.

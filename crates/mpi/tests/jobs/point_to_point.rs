@@ -161,7 +161,7 @@ fn buffered_sends_move_the_earlier_ones() {
             arrived.store(true, Ordering::Release);
             return Ok(());
         }
-        universe.attach_buffer(usize::MAX)?;
+        universe.send_buffer().attach(usize::MAX)?;
         world.send_with(SendMode::Buffered, &data, 1, 0)?;
         while !arrived.load(Ordering::Acquire) {
             world.send_with(SendMode::Buffered, &data[..0], 0, 1)?;
