@@ -37,7 +37,15 @@ impl Bindings {
 }
 
 /// Chooses and claims processors, holding at most `max_claims` descriptors for that.
-pub fn bind(binding: Binding, rank_count: usize, thread_count: usize, max_claims: u64) -> Bindings {
+///
+/// The run's other ranks on this host need room too, whether or not they have claimed any.
+pub fn bind(
+    binding: Binding,
+    rank_count: usize,
+    thread_count: usize,
+    neighbour_count: usize,
+    max_claims: u64,
+) -> Bindings {
     // The share of a single rank is everything, so there is no need to look.
     if binding == Binding::None || (binding == Binding::Auto && rank_count == 1) {
         return Bindings::default();
@@ -45,6 +53,7 @@ pub fn bind(binding: Binding, rank_count: usize, thread_count: usize, max_claims
     let Some(topology) = Topology::read() else { return Bindings::default() };
     // This counts the inherited mask and the quota of either version of cgroups.
     let usable_cpus = std::thread::available_parallelism().map_or(usize::MAX, usize::from);
+    let usable_cpus = usable_cpus.saturating_sub(neighbour_count.saturating_mul(thread_count));
     let request = Request { binding, rank_count, thread_count, usable_cpus };
 
     let (mut claims, mut taken) = (BTreeMap::new(), BTreeSet::new());

@@ -3,14 +3,17 @@
 //! The controller cannot do that itself: it may have children that are not the job's, such as the
 //! `tee` of `muster run ... > >(tee log)`, and it could not tell their orphans from the ranks'.
 
+use std::convert::Infallible;
 use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::Child;
 
+use muster_wire::Assignment;
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitOptions, getpid, set_child_subreaper, setpgid, waitpid};
 
@@ -33,6 +36,13 @@ impl Keeper {
     }
 }
 
+/// A child that is to [become an agent](become_agent).
+impl From<Child> for Keeper {
+    fn from(child: Child) -> Keeper {
+        Keeper(Pid::from_child(&child))
+    }
+}
+
 /// Starts an agent on this machine, and returns the socket on which it takes orders.
 ///
 /// # Safety
@@ -45,12 +55,36 @@ pub unsafe fn fork_agent() -> io::Result<(Keeper, OwnedFd)> {
         return Ok((Keeper(keeper), near.into()));
     }
     drop(near);
+    // SAFETY: a forked process has one thread.
+    unsafe { keep(far.into(), |_| Ok(())) }
+}
+
+/// Makes this process the keeper of an agent, which takes its orders on standard input.
+///
+/// The agent lets `prepare` change its assignment, or refuse it with a sentence.
+///
+/// # Safety
+///
+/// The process must have no other thread.
+pub unsafe fn become_agent(
+    prepare: impl FnOnce(&mut Assignment) -> Result<(), String>,
+) -> io::Result<Infallible> {
+    let socket = io::stdin().as_fd().try_clone_to_owned()?;
+    rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+    // SAFETY: the caller vouches for it.
+    unsafe { keep(socket, prepare) }
+}
+
+/// # Safety
+///
+/// The process must have no other thread.
+unsafe fn keep(socket: OwnedFd, prepare: impl FnOnce(&mut Assignment) -> Result<(), String>) -> ! {
     let folder = JobFolder::choose();
     exit_after(&folder, || {
         signals::block_and_reset_all();
         leave_terminal();
         become_reaper(KEEPER_NAME);
-        // SAFETY: a forked process has one thread.
+        // SAFETY: the caller vouches for it.
         match unsafe { fork() }? {
             // The keeper's copy of the socket hides the agent's death until the clean-up is done.
             Some(agent) => {
@@ -59,7 +93,7 @@ pub unsafe fn fork_agent() -> io::Result<(Keeper, OwnedFd)> {
             }
             None => {
                 become_reaper(c"muster-agent");
-                serve::serve(far.try_clone()?.into(), &folder)?;
+                serve::serve(socket.try_clone()?, &folder, prepare)?;
             }
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! The supervisor of one host's ranks: it starts them, relays their input and output, serves
+//! The supervisor of one job's ranks on one host: it starts them, relays their input and output, serves
 //! PMI and PMIx, and leaves nothing of them behind. What a rank's fate means is the controller's to say.
 //!
 //! ```text
@@ -12,6 +12,7 @@ mod binding;
 mod descendants;
 mod environment;
 mod executable;
+mod host_file;
 mod input;
 mod keeper;
 mod leftovers;
@@ -20,6 +21,7 @@ mod output;
 mod pmi;
 mod pmix;
 mod protocol;
+mod questions;
 mod ranks;
 mod rendezvous;
 mod serve;
@@ -29,9 +31,11 @@ mod spawn;
 mod steering;
 mod watched;
 
-pub use keeper::{Keeper, fork_agent};
+pub use host_file::read_host_file;
+pub use keeper::{Keeper, become_agent, fork_agent};
 pub use muster_pmix::{HELPER_NAME as PMIX_HELPER_NAME, run_helper as run_pmix_helper};
 pub use protocol::{PROTOCOL_VARIABLE, Protocol};
+pub use questions::cpu_count;
 
 use muster_wire::{Assignment, Channel, Order, Report, StartFailure};
 

@@ -5,16 +5,17 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use muster_pmi::{Action, JobFacts, Server};
-use muster_wire::{RankEvent, Report, StartFailure};
+use muster_wire::{Answer, Assignment, RankEvent, Report, StartFailure};
 use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 
 use crate::Uplink;
+use crate::questions::{self, Interpreter};
 use crate::watched::Watched;
 
-/// A rank awaits each answer, so this is more than it can have sent.
+/// A rank awaits each answer, so only a request to spawn can be longer.
 const READ_BYTES: usize = 16 * 1024;
 
 /// Keeps a message of puts to about a megabyte.
@@ -26,18 +27,35 @@ const MAX_BACKLOG_BYTES: usize = 4 << 20;
 pub struct PmiService {
     server: Server,
     first_rank: u32,
-    size: u32,
+    interpreter: Interpreter,
     sockets: Watched,
     runaways: Vec<usize>,
+    remarks: Vec<(usize, String)>,
     /// Whether the ranks may speak it. If not, one that does is reported.
     offered: bool,
 }
 
 impl PmiService {
-    pub fn new(facts: &JobFacts, first_rank: u32, offered: bool) -> io::Result<PmiService> {
-        let (server, sockets) = (Server::new(facts), Watched::new()?);
-        let size = facts.ranks_per_host.iter().sum();
-        Ok(PmiService { server, size, first_rank, sockets, runaways: Vec::new(), offered })
+    pub fn new(
+        assignment: &Assignment,
+        app_numbers: Vec<u32>,
+        offered: bool,
+    ) -> io::Result<PmiService> {
+        let facts = JobFacts {
+            id: assignment.job_id,
+            ranks_per_host: assignment.ranks_per_host.clone(),
+            app_numbers,
+            preput: assignment.spawned.iter().flat_map(|it| it.preput.clone()).collect(),
+        };
+        Ok(PmiService {
+            server: Server::new(&facts),
+            first_rank: assignment.ranks.start,
+            interpreter: Interpreter::new(assignment),
+            sockets: Watched::new()?,
+            runaways: Vec::new(),
+            remarks: Vec::new(),
+            offered,
+        })
     }
 
     pub fn job_name(&self) -> &str {
@@ -75,6 +93,21 @@ impl PmiService {
         self.runaways.pop()
     }
 
+    /// A line for a rank's standard error, which explains what its library will not.
+    pub fn take_remark(&mut self) -> Option<(usize, String)> {
+        self.remarks.pop()
+    }
+
+    pub fn answer(&mut self, rank: u32, answer: &Answer, uplink: &mut Uplink) {
+        let index = (rank - self.first_rank) as usize;
+        match answer {
+            Answer::Spawned(counts) => self.server.handle_spawned(index, counts),
+            Answer::Name(port) => self.server.handle_name(index, port.as_deref()),
+            Answer::Denied(reason) => self.server.handle_denial(index, reason),
+        }
+        self.act(uplink);
+    }
+
     pub fn share(&mut self, entries: Vec<(String, String)>) {
         self.server.handle_shared(entries);
     }
@@ -97,6 +130,7 @@ impl PmiService {
 
     fn act(&mut self, uplink: &mut Uplink) {
         while let Some((index, action)) = self.server.poll_action() {
+            let rank = self.first_rank + index as u32;
             let event = match action {
                 Action::Reply(line) if self.reply(index, &line) => continue,
                 Action::Reply(_) => {
@@ -118,15 +152,24 @@ impl PmiService {
                     continue;
                 }
                 Action::AskedUniverseSize => {
-                    self.server.handle_universe_size(index, self.size);
+                    self.server.handle_universe_size(index, self.interpreter.universe_size());
                     continue;
                 }
-                Action::Spawn(_) | Action::Name(_) => {
-                    self.server
-                        .handle_denial(index, "this launcher serves neither spawn nor names");
+                Action::Spawn(request) => {
+                    match self.interpreter.spawn(request) {
+                        Ok(question) => uplink.send(&Report::Ask(rank, question)),
+                        Err(reason) => self.server.handle_denial(index, &reason),
+                    }
                     continue;
                 }
-                Action::Remark(_) => continue,
+                Action::Name(request) => {
+                    uplink.send(&Report::Ask(rank, questions::about_name(request)));
+                    continue;
+                }
+                Action::Remark(reason) => {
+                    self.remarks.push((index, format!("muster: cannot spawn: {reason}\n")));
+                    continue;
+                }
                 Action::Joined => RankEvent::Joined,
                 Action::Finalized => RankEvent::Finalized,
                 Action::Abort { code, reason } => {
@@ -135,7 +178,7 @@ impl PmiService {
                 }
                 Action::Violation(what) => RankEvent::Violation(what),
             };
-            uplink.send(&Report::Rank(self.first_rank + index as u32, event));
+            uplink.send(&Report::Rank(rank, event));
         }
     }
 

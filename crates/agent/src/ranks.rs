@@ -38,6 +38,7 @@ pub struct Connections {
 
 struct Prepared {
     executable: Executable,
+    folder: Option<CString>,
     environment: Environment,
     slurm_shares: Option<Shares>,
     /// The environment, once it is complete.
@@ -85,9 +86,11 @@ impl Ranks {
             );
             let executable = Executable::find(program, environment.get("PATH"))?;
             thread_count = environment.thread_count().max(thread_count);
+            let folder = program.folder.as_ref().map(|it| CString::new(it.as_encoded_bytes()));
+            let folder = folder.transpose().map_err(io::Error::from)?;
             programs.insert(
                 run[0],
-                Prepared { executable, environment, slurm_shares, encoded: Vec::new() },
+                Prepared { executable, folder, environment, slurm_shares, encoded: Vec::new() },
             );
         }
 
@@ -95,7 +98,15 @@ impl Ranks {
         enclosing_pmi.into_iter().for_each(spawn::withhold);
         let original_open_files = getrlimit(Resource::Nofile);
         let spare = reserve_descriptors(assignment, original_open_files)?;
-        let bindings = binding::bind(assignment.binding, app_numbers.len(), thread_count, spare);
+        let neighbour_count =
+            assignment.spawned.as_ref().map_or(0, |it| it.neighbour_count as usize);
+        let bindings = binding::bind(
+            assignment.binding,
+            app_numbers.len(),
+            thread_count,
+            neighbour_count,
+            spare,
+        );
         let lifelines_need = Lifeline::DESCRIPTORS * app_numbers.len() as u64;
         let null = fcntl_dupfd_cloexec(File::open("/dev/null")?, LOWEST_PMI_DESCRIPTOR);
         let null = null.map_err(io::Error::from)?;
@@ -159,6 +170,10 @@ impl Ranks {
         self.cancelled = true;
     }
 
+    pub fn all_started(&self) -> bool {
+        self.started_count == self.app_numbers.len()
+    }
+
     pub fn all_ended(&self) -> bool {
         self.running.is_empty() && self.next_to_start().is_none()
     }
@@ -183,6 +198,7 @@ impl Ranks {
                     (connections.stderr.as_fd(), 2),
                     (connections.pmi.as_fd(), identity.pmi_descriptor),
                 ],
+                folder: program.folder.as_deref(),
                 cpus: self.bindings.cpus(index),
                 open_files: self.original_open_files,
             };

@@ -5,7 +5,6 @@ use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use muster_job::StdinMode;
-use muster_pmi::JobFacts;
 use muster_wire::{
     Assignment, Ending, Error, Notice, Order, RankEvent, Report, StartFailure, Stream,
 };
@@ -32,22 +31,32 @@ const START_BATCH: usize = 16;
 const LINGER: Duration = Duration::from_millis(250);
 
 /// Runs the job that arrives on `socket`, until it has ended or the controller has gone.
-pub fn serve(socket: OwnedFd, folder: &JobFolder) -> io::Result<()> {
-    match converse(&mut Uplink::new(socket), folder) {
+pub fn serve(
+    socket: OwnedFd,
+    folder: &JobFolder,
+    prepare: impl FnOnce(&mut Assignment) -> Result<(), String>,
+) -> io::Result<()> {
+    match converse(&mut Uplink::new(socket), folder, prepare) {
         Ok(()) | Err(Error::Closed) => Ok(()),
         Err(error) => Err(io::Error::other(error)),
     }
 }
 
-fn converse(uplink: &mut Uplink, folder: &JobFolder) -> Result<(), Error> {
-    let assignment = loop {
+fn converse(
+    uplink: &mut Uplink,
+    folder: &JobFolder,
+    prepare: impl FnOnce(&mut Assignment) -> Result<(), String>,
+) -> Result<(), Error> {
+    let mut assignment = loop {
         match uplink.receive()? {
             Some(Order::Start(assignment)) => break assignment,
             Some(_) => return Err(Error::Damaged),
             None => exchange(uplink)?,
         }
     };
-    match Agent::new(&assignment, folder, uplink) {
+    let prepared =
+        prepare(&mut assignment).map_err(|it| CannotStart(StartFailure::NotExecutable, it));
+    match prepared.and_then(|()| Agent::new(&assignment, folder, uplink)) {
         Ok(agent) => agent.run(uplink)?,
         Err(CannotStart(kind, sentence)) => uplink.send(&Report::CannotStart(kind, sentence)),
     }
@@ -88,6 +97,8 @@ struct Agent {
     defaults: Option<Variables>,
     /// Signals to pass on once every rank has started, so that none misses them.
     pending_signals: Vec<Signal>,
+    /// Whether the rank that spawned this job waits to hear that all here have started.
+    is_awaited: bool,
     suspended: bool,
     killed: bool,
     linger_until: Option<Instant>,
@@ -107,12 +118,7 @@ impl Agent {
         let (pmix_variables, defaults) = pmix.offer(protocol);
         ranks.offer(protocol != Protocol::Pmix, &pmix_variables);
         let rendezvous = Rendezvous::open(assignment, ranks.settings(), uplink)?;
-        let facts = JobFacts {
-            id: assignment.job_id,
-            ranks_per_host: assignment.ranks_per_host.clone(),
-            app_numbers: ranks.app_numbers().to_vec(),
-            preput: Vec::new(),
-        };
+        let app_numbers = ranks.app_numbers().to_vec();
         let window = muster_wire::output_window_bytes(assignment.ranks_per_host.len());
         let [stdout, stderr] =
             Stream::BOTH.map(|stream| OutputRelay::new(stream, first_rank, window));
@@ -123,11 +129,12 @@ impl Agent {
             child_signals: SignalQueue::new(&[libc::SIGCHLD])?,
             input: InputRelay::default(),
             outputs: [stdout?, stderr?],
-            pmi: PmiService::new(&facts, first_rank, protocol != Protocol::Pmix)?,
+            pmi: PmiService::new(assignment, app_numbers, protocol != Protocol::Pmix)?,
             pmix,
             rendezvous,
             defaults: Some(defaults),
             pending_signals: Vec::new(),
+            is_awaited: assignment.spawned.is_some(),
             suspended: false,
             killed: false,
             linger_until: None,
@@ -154,6 +161,12 @@ impl Agent {
             if let Err(CannotStart(kind, sentence)) = self.start_some() {
                 self.ranks.cancel_starts();
                 uplink.send(&Report::CannotStart(kind, sentence));
+            }
+            if self.ranks.all_started() && std::mem::take(&mut self.is_awaited) {
+                uplink.send(&Report::Started);
+            }
+            while let Some((index, line)) = self.pmi.take_remark() {
+                self.outputs[Stream::Stderr as usize].append(index, line, uplink);
             }
             if self.ranks.next_to_start().is_none() {
                 self.pending_signals.drain(..).for_each(|signal| self.ranks.signal(signal));
@@ -273,6 +286,7 @@ impl Agent {
             Order::Hear(Notice::Fence(host, data)) => self.pmix.hear_fence(host, &data),
             Order::Hear(Notice::Invitation(sent)) => self.rendezvous.hear_invitation(&sent, uplink),
             Order::Hear(Notice::Reached(address)) => self.rendezvous.hear_reached(address),
+            Order::Answer(rank, answer) => self.pmi.answer(rank, &answer, uplink),
             Order::Release => {
                 self.pmi.release(uplink);
                 self.pmix.release(uplink);

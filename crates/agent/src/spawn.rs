@@ -9,8 +9,8 @@ use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 
 use rustix::process::{
-    Pid, Resource, Rlimit, Signal, WaitOptions, getpid, getppid, set_parent_process_death_signal,
-    setpgid, setrlimit, waitpid,
+    Pid, Resource, Rlimit, Signal, WaitOptions, chdir, getpid, getppid,
+    set_parent_process_death_signal, setpgid, setrlimit, waitpid,
 };
 use rustix::thread::{CpuSet, sched_setaffinity};
 
@@ -27,6 +27,7 @@ pub struct Recipe<'a> {
     pub environment: [&'a [CString]; 2],
     /// Descriptors, and the number that each is to have. No number may be among the descriptors.
     pub descriptors: [(BorrowedFd<'a>, RawFd); 4],
+    pub folder: Option<&'a CStr>,
     pub cpus: Option<&'a CpuSet>,
     pub open_files: Rlimit,
 }
@@ -98,6 +99,7 @@ fn prepare(shared: &Shared) -> io::Result<()> {
             return Err(io::Error::last_os_error());
         }
     }
+    shared.recipe.folder.map_or(Ok(()), chdir)?;
     if let Some(cpus) = shared.recipe.cpus {
         // It fails if the CPUs have just been taken away, and an unbound rank beats none.
         let _ = sched_setaffinity(None, cpus);

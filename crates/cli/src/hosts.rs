@@ -1,13 +1,11 @@
 //! The flags that say which machines a command works on.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueHint};
-use muster_job::{Host, MAX_HOST_FILE_BYTES, parse_host_file, parse_host_list, parse_timeout};
+use muster_job::{Host, parse_host_list, parse_timeout};
 use muster_slurm::{Allocation, Surroundings};
 use muster_tree::{Settings, Tree};
 
@@ -52,11 +50,38 @@ impl Machines {
         }
     }
 
-    /// Leaves out all but the first `count`.
-    pub fn keep_first(&mut self, count: usize) {
+    /// What messages call each one.
+    pub fn names(&self) -> Vec<String> {
         match self {
-            Machines::Here => {}
-            Machines::Named(hosts) | Machines::Allocated(hosts, _) => hosts.truncate(count),
+            Machines::Here => {
+                vec![rustix::system::uname().nodename().to_string_lossy().into_owned()]
+            }
+            Machines::Named(hosts) | Machines::Allocated(hosts, _) => {
+                hosts.iter().map(Host::to_string).collect()
+            }
+        }
+    }
+
+    /// The first `count`.
+    pub fn first(&self, count: usize) -> Machines {
+        self.part(|hosts| hosts[..count].to_vec(), Allocation::clone)
+    }
+
+    /// Those at these positions, for use while the first job runs.
+    pub fn later(&self, positions: &[usize]) -> Machines {
+        let chosen = |hosts: &[Host]| positions.iter().map(|&it| hosts[it].clone()).collect();
+        self.part(chosen, Allocation::beside_a_step)
+    }
+
+    fn part(
+        &self,
+        choose: impl Fn(&[Host]) -> Vec<Host>,
+        share: fn(&Allocation) -> Allocation,
+    ) -> Machines {
+        match self {
+            Machines::Here => Machines::Here,
+            Machines::Named(hosts) => Machines::Named(choose(hosts)),
+            Machines::Allocated(hosts, it) => Machines::Allocated(choose(hosts), share(it)),
         }
     }
 
@@ -129,7 +154,9 @@ impl HostFlags {
     pub fn named(&self) -> Result<Option<Vec<Host>>> {
         match (&self.hosts, &self.hostfile) {
             (Some(list), _) => parse_host_list(list).context("--hosts").map(Some),
-            (_, Some(file)) => read_host_file(file).map(Some),
+            (_, Some(file)) => {
+                muster_agent::read_host_file(file).map(Some).map_err(anyhow::Error::msg)
+            }
             _ => Ok(None),
         }
     }
@@ -139,12 +166,4 @@ pub fn parse_host_timeout(text: &str) -> Result<Duration, muster_job::Error> {
     let is_sensible = |time: &Duration| (1..=30 * 24 * 3600).contains(&time.as_secs());
     let timeout = parse_timeout(text).ok().filter(is_sensible);
     timeout.ok_or(muster_job::Error::Expected("a time from 1s to 30days, such as 60s or 5m"))
-}
-
-pub fn read_host_file(path: &Path) -> Result<Vec<Host>> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_HOST_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read the host file {}", path.display()))?;
-    parse_host_file(&bytes).with_context(|| format!("host file {}", path.display()))
 }

@@ -7,6 +7,7 @@ mod setup;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::program::{self, MpiChoice, Unrunnable};
 use crate::services::Service;
+use crate::spawned;
 
 pub use limits::Limits;
 
@@ -25,7 +27,7 @@ pub use limits::Limits;
 const SHOWN_BYTES: u64 = 64 << 10;
 
 /// What all hosts are told.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Preparation {
     /// `None` if the controller's own has been deleted. Unlike a path, this encodes any bytes.
     pub folder: Option<OsString>,
@@ -36,6 +38,7 @@ pub struct Preparation {
     pub setup: Option<OsString>,
     pub programs: Vec<Program>,
     pub mpi: MpiChoice,
+    /// All are 0 for hosts that only a spawned job needs.
     pub ranks_per_host: Vec<u32>,
 }
 
@@ -125,8 +128,10 @@ pub fn serve(link: &mut Link) -> Result<()> {
     link.send(&readiness)?;
     // What the setup command left running lives as long as the job.
     let Ok(_setup_shell) = outcome else { return Ok(()) };
+    let in_first_job = job.ranks_per_host[link.host()] > 0;
+    let arguments = spawned::arguments(job.mpi, job.folder.filter(|_| readiness.lacks_folder));
     // SAFETY: no service leaves a thread running.
-    Ok(unsafe { muster_launch::attend(link, job.programs) }?)
+    Ok(unsafe { muster_launch::attend(link, &job.programs, in_first_job, arguments) }?)
 }
 
 fn prepare(
@@ -156,18 +161,30 @@ fn prepare(
     become_environment(&variables);
 
     let counts = job.ranks_per_host.iter().map(|&count| (String::new(), count));
-    let placement = Placement::new(counts);
-    let (ranks, mut first_rank) = (placement.ranks(link.host()), 0);
+    let ranks = Placement::new(counts).ranks(link.host());
     capture_errors(&mut readiness.said, || {
-        for program in &mut job.programs {
-            if first_rank < ranks.end && ranks.start < first_rank + program.rank_count {
-                program::prepare(program, job.mpi, placement.size())?;
-                program::check_libraries(program)?;
-            }
-            first_rank += program.rank_count;
+        prepare_programs(&mut job.programs, ranks, job.mpi, |_, _| Ok(()))
+    })?;
+    Ok(shell)
+}
+
+/// Gets those of a job's programs ready that have any of `ranks`, after `locate` has found each.
+pub fn prepare_programs(
+    programs: &mut [Program],
+    ranks: Range<u32>,
+    mpi: MpiChoice,
+    locate: impl Fn(usize, &mut Program) -> Result<()>,
+) -> Result<()> {
+    let (size, mut first_rank) = (programs.iter().map(|it| it.rank_count).sum(), 0);
+    for (number, program) in programs.iter_mut().enumerate() {
+        if first_rank < ranks.end && ranks.start < first_rank + program.rank_count {
+            locate(number, program)?;
+            program::prepare(program, mpi, size)?;
+            program::check_libraries(program)?;
         }
-        Ok(shell)
-    })
+        first_rank += program.rank_count;
+    }
+    Ok(())
 }
 
 /// Keeps `./program` from meaning another file in the home folder.
@@ -193,7 +210,7 @@ fn become_environment(variables: &Variables) {
 }
 
 /// Runs `work` with its standard error, and its children's, going to `said`.
-fn capture_errors<T>(said: &mut String, work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub fn capture_errors<T>(said: &mut String, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let (log, usual) = (scratch_file()?, io::stderr().as_fd().try_clone_to_owned()?);
     rustix::stdio::dup2_stderr(&log)?;
     let outcome = work();

@@ -3,19 +3,26 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use muster_job::{JobSpec, Placement, belongs_to_one_machine, count_ranks};
-use muster_launch::Outcome;
+use muster_job::{JobSpec, MAX_RANKS, Placement, Universe, belongs_to_one_machine, count_ranks};
+use muster_launch::{Grounds, Outcome};
 
 use crate::OWN_FAILURE;
 use crate::hosts::{HostFlags, Machines};
-use crate::job_service::{self, Limits, Preparation};
+use crate::job_service::{Limits, Preparation};
 use crate::program::{self, MpiChoice};
-use crate::shipping::{Loan, ShipFlags};
+use crate::provider::Quartermaster;
+use crate::run::parse_rank_count;
+use crate::shipping::ShipFlags;
+use crate::spawned;
 
 const CONNECT_TIMEOUT_VARIABLE: &str = "MUSTER_CONNECT_TIMEOUT";
+
+/// MPICH's launcher reads it too.
+const UNIVERSE_VARIABLE: &str = "MPIEXEC_UNIVERSE_SIZE";
 
 /// A job, and how to get it started.
 #[derive(Default)]
@@ -30,49 +37,51 @@ pub struct Launch {
     pub shipping: ShipFlags,
     /// The working folder, if it is not this process's.
     pub folder: Option<PathBuf>,
+    /// `MPI_UNIVERSE_SIZE`, if the user has said.
+    pub universe_size: Option<u32>,
 }
 
 impl Launch {
     /// Places the ranks, compiles what needs it, chooses each program's library, and runs the job.
     pub fn run(mut self) -> Result<ExitCode> {
         self.hosts.check_for_copies(self.size_is_given)?;
-        let mut machines = self.hosts.machines()?;
+        let machines = self.hosts.machines()?;
         let size = self.size_is_given.then(|| self.spec.size());
         let counts = count_ranks(&machines.slots(), size, self.per_node)?;
         if !self.size_is_given {
             self.spec.programs[0].rank_count = counts.iter().sum();
         }
         self.spec.validate()?;
-        machines.keep_first(counts.len());
         let outcome = match machines {
             Machines::Here if self.setup.is_none() && self.shipping.ship_dir.is_none() => {
-                self.run_here()
+                self.run_here(&machines)
             }
-            _ => self.run_on(&machines, counts),
+            _ => self.run_on(machines, counts),
         };
         Ok(outcome?.conclude().into())
     }
 
-    fn run_here(mut self) -> Result<Outcome> {
+    fn run_here(mut self, machines: &Machines) -> Result<Outcome> {
         if let Some(folder) = &self.folder {
             std::env::set_current_dir(folder)
                 .with_context(|| format!("cannot enter {}", folder.display()))?;
         }
-        let size = self.spec.size();
+        let (grounds, size) = (self.grounds(machines)?, self.spec.size());
         for program in &mut self.spec.programs {
             program::prepare(program, self.mpi, size)?;
         }
+        let arguments = spawned::arguments(self.mpi, None);
         // SAFETY: nothing that this binary does before a launch leaves a thread running.
-        unsafe { muster_launch::run(&self.spec) }.context("cannot run the job")
+        unsafe { muster_launch::run(&self.spec, grounds, arguments) }.context("cannot run the job")
     }
 
-    fn run_on(mut self, machines: &Machines, ranks_per_host: Vec<u32>) -> Result<Outcome> {
+    fn run_on(mut self, machines: Machines, ranks_per_host: Vec<u32>) -> Result<Outcome> {
         let started = Instant::now();
         let mut settings = self.hosts.settings()?;
         settings.expires_at = self.spec.timeout.and_then(|limit| started.checked_add(limit));
         self.outlast(settings.host_timeout);
-        let shipping = self.shipping.plan(&self.spec.programs, self.folder.as_deref())?;
-        let chosen = self.folder.map(std::path::absolute).transpose()?;
+        let grounds = self.grounds(&machines)?;
+        let chosen = self.folder.as_ref().map(std::path::absolute).transpose()?;
         let preparation = Preparation {
             needs_folder: chosen.is_some(),
             folder: chosen.or_else(working_folder).map(OsString::from),
@@ -85,21 +94,49 @@ impl Launch {
             mpi: self.mpi,
             ranks_per_host,
         };
-        let mut tree = machines.grow(&settings)?;
-        let (paths, loan) = shipping.deliver(&mut tree)?;
-        job_service::prepare_all(&mut tree, &preparation, &paths).inspect_err(|_| {
-            loan.iter().filter(|_| preparation.setup.is_some()).for_each(Loan::forfeit);
-        })?;
-        tree.never_expire();
+        let first = machines.first(preparation.ranks_per_host.len());
+        let quartermaster = Arc::new(Quartermaster {
+            machines,
+            // The controller sees to the timeout once it runs.
+            settings: muster_tree::Settings { expires_at: None, ..settings },
+            preparation,
+            shipping: self.shipping,
+            base: self.folder,
+            records: Default::default(),
+        });
+        let preparation = &quartermaster.preparation;
+        let tree = quartermaster.equip(&first, &settings, preparation)?;
 
         let names = (0..tree.host_count()).map(|host| tree.name(host).to_owned());
-        let placement = Placement::new(names.zip(preparation.ranks_per_host));
-        let mut outcome = muster_launch::run_on(&mut tree, &self.spec, placement, started)
-            .context("cannot run the job")?;
-        if loan.is_some_and(|loan| !loan.settle(&mut tree)) {
+        let placement = Placement::new(names.zip(preparation.ranks_per_host.iter().copied()));
+        let provider = Arc::clone(&quartermaster);
+        let (mut outcome, mut trees) =
+            muster_launch::run_on(tree, provider, &self.spec, placement, grounds, started)
+                .context("cannot run the job")?;
+        if !quartermaster.settle(&mut trees) {
             outcome.fail_with(OWN_FAILURE);
         }
         Ok(outcome)
+    }
+
+    /// What the run has for the jobs that it may spawn.
+    fn grounds(&self, machines: &Machines) -> Result<Grounds> {
+        let unstated = (!matches!(machines, Machines::Here)).then_some(1);
+        let slots: Vec<_> =
+            machines.slots().into_iter().map(|it| self.per_node.or(it).or(unstated)).collect();
+        let total = slots.iter().try_fold(0_u32, |sum, &slots| Some(sum.saturating_add(slots?)));
+        let variable = std::env::var(UNIVERSE_VARIABLE).ok().filter(|text| !text.is_empty());
+        let variable = variable.map(|text| parse_rank_count(&text).map_err(anyhow::Error::msg));
+        let universe = match (
+            self.universe_size.or(variable.transpose().context(UNIVERSE_VARIABLE)?),
+            total,
+        ) {
+            (Some(stated), _) => Universe::Exactly(stated),
+            (None, Some(total)) => Universe::Exactly(total.min(MAX_RANKS).max(self.spec.size())),
+            (None, None) => Universe::Cpus(self.spec.size()),
+        };
+        let hosts = machines.names().into_iter().zip(slots).collect();
+        Ok(Grounds { hosts, universe, programs: self.spec.programs.clone() })
     }
 
     /// Has ranks wait for a silent host longer than the tree does, which can name it better.

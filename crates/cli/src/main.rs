@@ -9,10 +9,13 @@ mod manual;
 mod mpiexec;
 mod prefix;
 mod program;
+mod provider;
 mod run;
 mod services;
 mod shell;
 mod shipping;
+mod singleton;
+mod spawned;
 mod transfer;
 
 use std::ffi::OsString;
@@ -90,6 +93,12 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
     }
     if let Some(outcome) = muster_slurm::enter(arguments.get(1..).unwrap_or_default()) {
         return Ok(outcome?);
+    }
+    match arguments.get(1).and_then(|word| word.to_str()) {
+        Some(muster_launch::AGENT_WORD) => match spawned::run(&arguments[2..])? {},
+        Some(muster_pmi::HELPER_WORD) => return singleton::serve(&arguments[2..]),
+        Some(singleton::STAND_IN_WORD) => return singleton::stand_in(&arguments[2..]),
+        _ => {}
     }
     let called_as = arguments.first().and_then(|path| Path::new(path).file_name()?.to_str());
     let called_as = called_as.unwrap_or_default();

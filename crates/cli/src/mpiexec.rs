@@ -12,6 +12,7 @@ use muster_job::{Program, parse_timeout};
 
 use crate::launch::Launch;
 use crate::program::MpiChoice;
+use crate::run::parse_rank_count;
 use crate::shell;
 
 /// The status that clap, and so `muster run`, gives a wrong command line.
@@ -33,6 +34,7 @@ For the whole job:
                         run on the hosts in this file
   -ppn K, -npernode K, -N K
                         start this many ranks on each host
+  -usize N              the value of MPI_UNIVERSE_SIZE
   -wdir FOLDER          start the ranks in this folder
   -genv NAME VALUE      set a variable
   -x NAME[=VALUE]       the same; every variable is passed on anyway
@@ -72,7 +74,8 @@ pub fn run(name: &str, arguments: &[OsString]) -> Result<ExitCode> {
 
 fn parse(arguments: &[OsString]) -> Result<Request> {
     let (mut launch, mut shared) = (Launch::default(), Variables::new());
-    let Launch { spec, size_is_given, per_node, hosts, mpi, folder, .. } = &mut launch;
+    let Launch { spec, size_is_given, per_node, hosts, mpi, folder, universe_size, .. } =
+        &mut launch;
     for part in arguments.split(|argument| argument == ":") {
         let mut words = Words(part.iter());
         let mut program = Program { rank_count: 1, ..Program::default() };
@@ -93,6 +96,10 @@ fn parse(arguments: &[OsString]) -> Result<Request> {
                     set_once(per_node, value()?.parse().with_context(invalid)?, &flag)?
                 }
                 "wdir" | "wd" => set_once(folder, words.word(&flag)?.into(), &flag)?,
+                "usize" => {
+                    let size = parse_rank_count(&value()?).map_err(anyhow::Error::msg);
+                    *universe_size = Some(size.with_context(invalid)?);
+                }
                 "bind-to" => spec.binding = value()?.parse().with_context(invalid)?,
                 "timeout" => spec.timeout = Some(parse_timeout(&value()?).with_context(invalid)?),
                 "mpi" => {

@@ -94,6 +94,7 @@ impl Run {
             arguments: self.command,
             environment: settings.into_iter().filter_map(given).collect(),
             rank_count: self.rank_count.unwrap_or(1),
+            folder: None,
         };
         let spec = JobSpec {
             programs: vec![program],
@@ -111,13 +112,13 @@ impl Run {
             mpi: self.mpi,
             setup: self.setup,
             shipping: self.shipping,
-            folder: None,
+            ..Default::default()
         }
         .run()
     }
 }
 
-fn parse_rank_count(text: &str) -> Result<u32, String> {
+pub fn parse_rank_count(text: &str) -> Result<u32, String> {
     // That is how `-np` reads here.
     if text == "p" {
         return Err("write -n N; only mpiexec and mpirun take -np".to_owned());

@@ -5,6 +5,7 @@
 mod environment;
 mod hosts;
 mod placement;
+mod spawning;
 mod spec;
 
 pub use environment::{Variables, apply_changes, belongs_to_one_machine, overlay};
@@ -13,4 +14,5 @@ pub use hosts::{
     parse_host_file, parse_host_list,
 };
 pub use placement::{Placement, count_ranks};
+pub use spawning::{Lookup, RankId, Seat, Seating, Soft, Universe, Wish, seat};
 pub use spec::{Binding, Error, JobSpec, MAX_RANKS, OutputMode, Program, StdinMode, parse_timeout};

@@ -68,6 +68,8 @@ pub struct Program {
     pub environment: Vec<(OsString, OsString)>,
     /// How many ranks run it.
     pub rank_count: u32,
+    /// Where they start, if not in the run's folder.
+    pub folder: Option<OsString>,
 }
 
 impl JobSpec {

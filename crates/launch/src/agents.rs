@@ -1,30 +1,41 @@
 //! What the controller knows of each agent, and the credit that paces them.
 
-use std::hash::{BuildHasher, RandomState};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-use muster_job::{JobSpec, Placement, StdinMode};
+use muster_job::{RankId, Wish};
 use muster_wire::{
-    Assignment, INPUT_WINDOW_CHUNKS, Order, RankEvent, Report, StartFailure, Stream,
-    output_window_bytes,
+    Addressee, Answer, Assignment, INPUT_WINDOW_CHUNKS, Order, Post, Question, RankEvent, Report,
+    StartFailure, Stream, output_window_bytes,
 };
 use rustix::event::PollFd;
 
-use crate::carrier::{Arrival, Carrier};
+use crate::carrier::{Arrival, Carrier, Copies};
 
 /// Puts wait for the barrier's end, so that many hosts' go out as one message, up to this size.
 const MAX_UNSHARED_BYTES: usize = 256 << 10;
 
 /// What an agent says that is not mere bookkeeping.
 pub enum News {
-    Output(u32, Stream, Vec<u8>),
-    Rank(u32, RankEvent),
-    CannotStart(StartFailure, String),
+    Output(RankId, Stream, Vec<u8>),
+    Rank(RankId, RankEvent),
+    Question(RankId, Question),
+    CannotStart(u32, StartFailure, String),
+    /// Every rank of this spawned job exists.
+    Started(u32),
+    /// Every agent of this job has finished or is lost.
+    Over(u32),
     /// An agent went away before its work was done, as the message says.
     Lost(String),
+    /// This host can be given no more work, as the message says.
+    HostGone(usize, String),
+    /// This host calls itself so.
+    HostReached(usize, String),
+    Provided(Result<Copies, String>),
 }
 
 struct Agent {
+    host: usize,
     ranks: Range<u32>,
     uncredited_bytes: [u64; 2],
     suspended: bool,
@@ -32,61 +43,77 @@ struct Agent {
     is_done: bool,
 }
 
-/// One agent for each host of a placement, in its order.
-pub struct Agents<'a> {
-    carrier: &'a mut dyn Carrier,
+/// The agents of one job, in the order of their ranks.
+#[derive(Default)]
+struct Team {
     agents: Vec<Agent>,
     working_count: usize,
-    /// For each stream, the hosts that are owed enough credit to be worth a message.
-    creditors: [Vec<usize>; 2],
-    /// The hosts that still read input, and how many chunks each has yet to take.
-    readers: Vec<(usize, usize)>,
+    started_count: usize,
     unshared: Vec<(String, String)>,
     unshared_bytes: usize,
 }
 
+/// The agents of the jobs that are not over.
+pub struct Agents<'a> {
+    carrier: &'a mut dyn Carrier,
+    teams: BTreeMap<u32, Team>,
+    /// For each stream, the agents that are owed enough credit to be worth a message.
+    creditors: [Vec<Post>; 2],
+    /// The hosts that still read input, and how many chunks each has yet to take.
+    readers: Vec<(usize, usize)>,
+    news: Vec<News>,
+}
+
 impl<'a> Agents<'a> {
     /// Sends all agents the first host's assignment, from which the others work out their own.
-    pub fn start(
-        spec: &JobSpec,
-        stdin: StdinMode,
-        placement: &Placement,
-        carrier: &'a mut dyn Carrier,
-    ) -> Agents<'a> {
-        carrier.broadcast(&Order::Start(Assignment {
-            job_id: RandomState::new().hash_one(()),
-            programs: spec.programs.clone(),
-            ranks_per_host: placement.ranks_per_host(),
-            host_names: placement.names(),
-            ranks: placement.ranks(0),
-            stdin,
-            binding: spec.binding,
-        }));
+    pub fn start(assignment: Assignment, carrier: &'a mut dyn Carrier) -> Agents<'a> {
+        let (stdin, team) = (assignment.stdin, Team::new(&assignment.ranks_per_host, 0..));
+        carrier.broadcast(Addressee::Job(0), &Order::Start(Box::new(assignment)));
         carrier.flush();
-        let hosts = 0..placement.host_count();
-        let agent = |host| Agent {
-            ranks: placement.ranks(host),
-            uncredited_bytes: [0; 2],
-            suspended: false,
-            is_done: false,
-        };
-        let reads = |&host: &usize| placement.ranks(host).any(|rank| stdin.includes(rank));
-        Agents {
-            carrier,
-            agents: hosts.clone().map(agent).collect(),
-            working_count: hosts.len(),
-            creditors: Default::default(),
-            readers: hosts.filter(reads).map(|host| (host, 0)).collect(),
-            unshared: Vec::new(),
-            unshared_bytes: 0,
+        let reads = |agent: &&Agent| agent.ranks.clone().any(|rank| stdin.includes(rank));
+        let readers = team.agents.iter().filter(reads).map(|agent| (agent.host, 0)).collect();
+        let (creditors, news) = Default::default();
+        Agents { carrier, teams: [(0, team)].into(), creditors, readers, news }
+    }
+
+    /// Starts a spawned job, on hosts that have been [provided](Self::provide).
+    pub fn start_spawned(&mut self, job: u32, assignments: Vec<(usize, Assignment)>) {
+        let hosts = assignments.iter().map(|&(host, _)| host);
+        self.teams.insert(job, Team::new(&assignments[0].1.ranks_per_host, hosts));
+        for ((host, assignment), position) in assignments.into_iter().zip(0..) {
+            let addressee = Addressee::Agent(Post { job, position });
+            self.carrier.send_to(&[host], addressee, &Order::Start(Box::new(assignment)));
         }
     }
 
-    pub fn broadcast(&mut self, order: &Order) {
-        if *order == Order::Release {
-            self.share();
+    pub fn provide(&mut self, hosts: &[usize], wishes: &[Wish]) -> Option<Result<Copies, String>> {
+        self.carrier.provide(hosts, wishes)
+    }
+
+    pub fn send(&mut self, addressee: Addressee, order: &Order) {
+        if let (Addressee::Job(job), Order::Release) = (addressee, order) {
+            self.share(job);
         }
-        self.carrier.broadcast(order);
+        let team = |job| self.teams.get(&job).map_or(&[][..], |team| &team.agents);
+        let agents = match addressee {
+            Addressee::All | Addressee::Job(0) => return self.carrier.broadcast(addressee, order),
+            Addressee::Job(job) => team(job),
+            Addressee::Agent(Post { job, position }) => {
+                team(job).get(position as usize..=position as usize).unwrap_or_default()
+            }
+        };
+        let mut hosts: Vec<_> = agents.iter().map(|agent| agent.host).collect();
+        hosts.sort_unstable();
+        hosts.dedup();
+        if !hosts.is_empty() {
+            self.carrier.send_to(&hosts, addressee, order);
+        }
+    }
+
+    pub fn answer(&mut self, RankId { job, rank }: RankId, answer: Answer) {
+        let Some(team) = self.teams.get(&job) else { return };
+        let position = team.agents.partition_point(|agent| agent.ranks.end <= rank) as u32;
+        self.send(Addressee::Agent(Post { job, position }), &Order::Answer(rank, answer));
     }
 
     pub fn flush(&mut self) {
@@ -94,33 +121,43 @@ impl<'a> Agents<'a> {
     }
 
     /// What to wait for before calling [`receive`](Self::receive), while any agent is at work.
-    pub fn interest(&self) -> Option<PollFd<'_>> {
-        (!self.all_done()).then(|| self.carrier.interest())
+    pub fn interests(&self) -> Vec<PollFd<'_>> {
+        if self.all_done() { Vec::new() } else { self.carrier.interests() }
+    }
+
+    /// Whether there is no need to wait.
+    pub fn have_news(&self) -> bool {
+        !self.all_done() && self.carrier.has_news()
     }
 
     pub fn all_done(&self) -> bool {
-        self.working_count == 0
+        self.teams.is_empty()
     }
 
     /// Stops listening to any.
     pub fn abandon(&mut self) {
-        (0..self.agents.len()).for_each(|host| self.retire(host));
+        self.teams.clear();
+        self.readers.clear();
     }
 
     pub fn all_suspended(&self) -> bool {
-        self.agents.iter().all(|agent| agent.suspended || agent.is_done)
+        let mut agents = self.teams.values().flat_map(|team| &team.agents);
+        agents.all(|agent| agent.suspended || agent.is_done)
     }
 
     pub fn resume(&mut self) {
-        self.agents.iter_mut().for_each(|agent| agent.suspended = false);
-        self.broadcast(&Order::Resume);
+        let agents = self.teams.values_mut().flat_map(|team| &mut team.agents);
+        agents.for_each(|agent| agent.suspended = false);
+        self.send(Addressee::All, &Order::Resume);
     }
 
     /// Lets agents send more of `stream`. Small debts wait, to save messages.
     pub fn give_credit(&mut self, stream: Stream) {
-        for host in self.creditors[stream as usize].drain(..) {
-            let owed = std::mem::take(&mut self.agents[host].uncredited_bytes[stream as usize]);
-            self.carrier.send_to(&[host], &Order::Credit(stream, owed));
+        while let Some(post) = self.creditors[stream as usize].pop() {
+            let Some(team) = self.teams.get_mut(&post.job) else { continue };
+            let owed = &mut team.agents[post.position as usize].uncredited_bytes[stream as usize];
+            let order = Order::Credit(stream, std::mem::take(owed));
+            self.send(Addressee::Agent(post), &order);
         }
     }
 
@@ -137,51 +174,82 @@ impl<'a> Agents<'a> {
         self.readers.iter_mut().for_each(|(_, chunk_count)| *chunk_count += 1);
         let hosts: Vec<_> = self.readers.iter().map(|&(host, _)| host).collect();
         if !hosts.is_empty() {
-            self.carrier.send_to(&hosts, &Order::Input(chunk));
+            self.carrier.send_to(&hosts, Addressee::Job(0), &Order::Input(chunk));
         }
     }
 
     /// Reads what the agents have sent.
     pub fn receive(&mut self) -> Vec<News> {
-        let arrivals = self.carrier.receive();
-        arrivals.into_iter().filter_map(|arrival| self.handle(arrival)).collect()
+        for arrival in self.carrier.receive() {
+            match arrival {
+                Arrival::Report(host, post, report) => {
+                    let news = self.handle_report(host, post, report);
+                    self.news.extend(news);
+                }
+                Arrival::Gone(host, message) => self.handle_gone(host, message),
+                Arrival::Reached(host, name) => self.news.push(News::HostReached(host, name)),
+                Arrival::Provided(copies) => self.news.push(News::Provided(copies)),
+            }
+        }
+        std::mem::take(&mut self.news)
     }
 
-    fn handle(&mut self, arrival: Arrival) -> Option<News> {
-        let (Arrival::Report(host, _) | Arrival::Gone(host, _)) = arrival;
-        let worthwhile_bytes = output_window_bytes(self.agents.len()) / 4;
-        let agent = Some(&mut self.agents[host]).filter(|agent| !agent.is_done)?;
-        let report = match arrival {
-            Arrival::Report(_, report) => report,
-            Arrival::Gone(_, message) => {
-                self.retire(host);
-                return Some(News::Lost(message));
-            }
-        };
+    fn handle_gone(&mut self, host: usize, message: String) {
+        let mut posts = Vec::new();
+        for (&job, team) in &self.teams {
+            let lost = team.agents.iter().zip(0..).filter(|(it, _)| it.host == host && !it.is_done);
+            posts.extend(lost.map(|(_, position)| Post { job, position }));
+        }
+        if !posts.is_empty() {
+            self.news.push(News::Lost(message.clone()));
+        }
+        self.news.push(News::HostGone(host, message));
+        posts.into_iter().for_each(|post| self.retire(post));
+    }
+
+    fn handle_report(&mut self, host: usize, post: Post, report: Report) -> Option<News> {
+        let (job, team) = (post.job, self.teams.get_mut(&post.job)?);
+        let (agent_count, id) = (team.agents.len(), |rank| RankId { job, rank });
+        let agent = team.agents.get_mut(post.position as usize);
+        let agent = agent.filter(|agent| agent.host == host && !agent.is_done)?;
         match report {
-            Report::Output(rank, ..) | Report::Rank(rank, _) if !agent.ranks.contains(&rank) => {
-                let message =
-                    format!("the agent of rank {} spoke for rank {rank}", agent.ranks.start);
-                return self.handle(Arrival::Gone(host, message));
+            Report::Output(rank, ..) | Report::Rank(rank, _) | Report::Ask(rank, _)
+                if !agent.ranks.contains(&rank) =>
+            {
+                let message = format!(
+                    "the agent of rank {} spoke for rank {}",
+                    id(agent.ranks.start),
+                    id(rank)
+                );
+                self.handle_gone(host, message);
             }
             Report::Output(rank, stream, bytes) => {
+                let worthwhile_bytes = output_window_bytes(agent_count) / 4;
                 let owed = &mut agent.uncredited_bytes[stream as usize];
                 let before = std::mem::replace(owed, *owed + bytes.len() as u64);
                 if before < worthwhile_bytes && worthwhile_bytes <= *owed {
-                    self.creditors[stream as usize].push(host);
+                    self.creditors[stream as usize].push(post);
                 }
-                return Some(News::Output(rank, stream, bytes));
+                return Some(News::Output(id(rank), stream, bytes));
             }
-            Report::Rank(rank, event) => return Some(News::Rank(rank, event)),
-            Report::CannotStart(kind, sentence) => return Some(News::CannotStart(kind, sentence)),
+            Report::Rank(rank, event) => return Some(News::Rank(id(rank), event)),
+            Report::Ask(rank, question) => return Some(News::Question(id(rank), question)),
+            Report::CannotStart(kind, text) => return Some(News::CannotStart(job, kind, text)),
+            Report::Started => {
+                team.started_count += 1;
+                return (team.started_count == agent_count).then_some(News::Started(job));
+            }
+            // A lone agent has no use for its own words.
+            Report::Puts(_) if agent_count == 1 => {}
             Report::Puts(entries) => {
-                self.unshared_bytes +=
+                team.unshared_bytes +=
                     entries.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>();
-                self.unshared.extend(entries);
-                if self.unshared_bytes >= MAX_UNSHARED_BYTES {
-                    self.share();
+                team.unshared.extend(entries);
+                if team.unshared_bytes >= MAX_UNSHARED_BYTES {
+                    self.share(job);
                 }
             }
+            Report::InputTaken | Report::InputRefused if job > 0 => {}
             Report::InputTaken => {
                 let position = self.readers.binary_search_by_key(&host, |&(host, _)| host).ok()?;
                 let (_, chunk_count) = &mut self.readers[position];
@@ -189,22 +257,46 @@ impl<'a> Agents<'a> {
             }
             Report::InputRefused => self.readers.retain(|&(reader, _)| reader != host),
             Report::Suspended => agent.suspended = true,
-            Report::Finished => self.retire(host),
-            Report::Announce(notice) => self.broadcast(&Order::Hear(notice)),
+            Report::Finished => self.retire(post),
+            Report::Announce(notice) => self.send(Addressee::Job(job), &Order::Hear(notice)),
         }
         None
     }
 
-    fn share(&mut self) {
-        self.unshared_bytes = 0;
-        if !self.unshared.is_empty() {
-            self.carrier.broadcast(&Order::Share(std::mem::take(&mut self.unshared)));
-        }
+    fn share(&mut self, job: u32) {
+        let Some(team) = self.teams.get_mut(&job).filter(|it| !it.unshared.is_empty()) else {
+            return;
+        };
+        team.unshared_bytes = 0;
+        let order = Order::Share(std::mem::take(&mut team.unshared));
+        self.send(Addressee::Job(job), &order);
     }
 
-    fn retire(&mut self, host: usize) {
-        self.working_count -= usize::from(!std::mem::replace(&mut self.agents[host].is_done, true));
-        self.readers.retain(|&(reader, _)| reader != host);
+    /// The agent must be at work.
+    fn retire(&mut self, Post { job, position }: Post) {
+        let team = self.teams.get_mut(&job).expect("it has an agent at work");
+        team.agents[position as usize].is_done = true;
+        team.working_count -= 1;
+        if team.working_count == 0 {
+            self.teams.remove(&job);
+            self.news.push(News::Over(job));
+        }
+        if job == 0 {
+            self.readers.retain(|&(reader, _)| reader != position as usize);
+        }
+    }
+}
+
+impl Team {
+    fn new(ranks_per_host: &[u32], hosts: impl Iterator<Item = usize>) -> Team {
+        let mut next_rank = 0;
+        let agent = |(&count, host)| {
+            next_rank += count;
+            let ranks = next_rank - count..next_rank;
+            Agent { host, ranks, uncredited_bytes: [0; 2], suspended: false, is_done: false }
+        };
+        let agents = ranks_per_host.iter().zip(hosts).map(agent).collect();
+        Team { agents, working_count: ranks_per_host.len(), ..Team::default() }
     }
 }
 

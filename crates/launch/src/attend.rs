@@ -1,66 +1,82 @@
-//! A host's end of a job: it starts the agent, and passes messages between it and the tree.
+//! A host's end of a run: it starts the agents, and passes messages between them and the tree.
+
+use std::ffi::OsString;
 
 use muster_job::{Placement, Program};
 use muster_tree::Link;
-use muster_wire::{Channel, Error, Order, Report, encode};
+use muster_wire::{Addressee, Assignment, Error, Order, encode};
 use rustix::event::poll;
 
-/// The agent is not read while this much waits for the relay. It keeps its own queue short.
+use crate::crew::Crew;
+
+/// The agents are not read while this much waits for the relay. They keep their own queues short.
 const MAX_BACKLOG_BYTES: usize = 256 << 10;
 
-/// Runs this host's ranks of the job that [`run_on`](crate::run_on) starts, with `programs` in the
-/// place of the controller's. It fails if the controller goes, or the agent dies.
+/// Runs this host's ranks of the run that [`run_on`](crate::run_on) starts, with `programs` in the
+/// place of the controller's. It fails if the controller goes, or an agent dies.
+///
+/// A host that is not `in_first_job` has been reached for a spawned one.
 ///
 /// # Safety
 ///
 /// The process must have no other thread, since it forks.
-pub unsafe fn attend(link: &mut Link, programs: Vec<Program>) -> Result<(), Error> {
-    // SAFETY: the caller vouches for it.
-    let (keeper, socket) = unsafe { muster_agent::fork_agent() }.map_err(Error::Socket)?;
-    let outcome = shuttle(link, Channel::new(socket), programs);
-    keeper.wait();
-    if !outcome? {
-        while link.receive::<Option<Order>>()?.is_some() {}
+pub unsafe fn attend(
+    link: &mut Link,
+    programs: &[Program],
+    in_first_job: bool,
+    agent_arguments: Vec<OsString>,
+) -> Result<(), Error> {
+    let mut crew = Crew::new(agent_arguments);
+    if in_first_job {
+        // SAFETY: the caller vouches for it.
+        unsafe { crew.fork_first(link.host() as u32) }.map_err(Error::Socket)?;
     }
-    Ok(())
+    let outcome = shuttle(link, &mut crew, programs);
+    crew.dismiss();
+    outcome
 }
 
-/// Returns when the agent has finished, and says whether the controller has too.
-fn shuttle(
-    link: &mut Link,
-    mut agent: Channel<Order, Report>,
-    programs: Vec<Program>,
-) -> Result<bool, Error> {
-    let Some(Order::Start(mut assignment)) = link.receive()? else { return Err(Error::Damaged) };
-    let counts = assignment.ranks_per_host.iter().map(|&count| (String::new(), count));
-    (assignment.ranks, assignment.programs) = (Placement::new(counts).ranks(link.host()), programs);
-    agent.send(&Order::Start(assignment));
-
-    let (relay, last_report) = (link.channel(), encode(&Report::Finished));
+/// Returns when the controller has finished.
+fn shuttle(link: &mut Link, crew: &mut Crew, programs: &[Program]) -> Result<(), Error> {
+    let (host, relay) = (link.host(), link.channel());
     loop {
         while let Some(body) = relay.receive_encoded()? {
-            let Some(order) = muster_wire::decode(body)? else { return Ok(true) };
-            agent.send(&order);
-        }
-        while let Some(report) = agent.receive_encoded()? {
-            relay.send_encoded(report);
-            if report == last_report {
-                relay.flush();
-                return Ok(false);
+            let parcel: Option<(Addressee, Order)> = muster_wire::decode(body)?;
+            let Some((addressee, mut order)) = parcel else { return Ok(()) };
+            if let Order::Start(assignment) = &mut order {
+                localise(assignment, host, programs);
             }
+            crew.deliver(addressee, &order);
         }
-        agent.flush();
+        crew.flush();
+        let mut outcome = Ok(());
+        if relay.backlog_bytes() < MAX_BACKLOG_BYTES {
+            // A pair's encoding is that of its parts, one after the other.
+            outcome =
+                crew.receive(|post, report| relay.send_encoded(&[&encode(&post), report].concat()));
+        }
         relay.flush();
+        outcome?;
         let has_room = relay.backlog_bytes() < MAX_BACKLOG_BYTES;
-        let mut interests: Vec<_> = agent.interests(has_room).chain([relay.interest()]).collect();
+        if has_room && crew.has_news() {
+            continue;
+        }
+        let mut interests = crew.interests(has_room);
+        interests.push(relay.interest());
         let _ = poll(&mut interests, None);
-        let is_ready = |back: usize| !interests[interests.len() - back].revents().is_empty();
-        let (from_agent, from_relay) = (is_ready(2), is_ready(1));
-        if from_relay {
+        if interests.last().is_some_and(|relay| !relay.revents().is_empty()) {
             relay.fill()?;
         }
-        if from_agent {
-            agent.fill()?;
-        }
+    }
+}
+
+/// Adds what only this host knows. All hosts of the first job are sent the same assignment.
+fn localise(assignment: &mut Assignment, host: usize, programs: &[Program]) {
+    if let Some(spawned) = &mut assignment.spawned {
+        spawned.first_programs = programs.iter().map(|it| it.executable.clone()).collect();
+    } else {
+        let counts = assignment.ranks_per_host.iter().map(|&count| (String::new(), count));
+        assignment.ranks = Placement::new(counts).ranks(host);
+        assignment.programs = programs.to_vec();
     }
 }

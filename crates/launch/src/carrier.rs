@@ -1,114 +1,89 @@
-//! The two ways by which orders reach agents: a socket on this machine, or a tree of hosts.
+//! The two ways by which orders reach agents: sockets on this machine, or trees of hosts.
 
-use muster_tree::{Event, Tree};
-use muster_wire::{Channel, Error, Order, Report, StartFailure};
+mod forest;
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+
+use muster_job::Wish;
+use muster_wire::{Addressee, Error, Order, Post, Report};
 use rustix::event::PollFd;
 
-/// What the agents of a job are reached by. They are known by their hosts' positions.
+use crate::crew::Crew;
+pub use forest::{Forest, Provider};
+
+/// Where shipped programs lie, by the positions of the host and of the program.
+pub type Copies = HashMap<(usize, usize), OsString>;
+
+/// What the agents of a run are reached by. Hosts are known by their positions in the user's list.
 pub trait Carrier {
-    fn send_to(&mut self, hosts: &[usize], order: &Order);
-    fn broadcast(&mut self, order: &Order);
+    fn send_to(&mut self, hosts: &[usize], addressee: Addressee, order: &Order);
+    /// Sends to every host that has been reached.
+    fn broadcast(&mut self, addressee: Addressee, order: &Order);
     fn flush(&mut self);
     /// What to wait for before calling [`receive`](Self::receive).
-    fn interest(&self) -> PollFd<'_>;
+    fn interests(&self) -> Vec<PollFd<'_>>;
+    /// Whether there is no need to wait.
+    fn has_news(&self) -> bool {
+        false
+    }
     fn receive(&mut self) -> Vec<Arrival>;
+    /// Gets `hosts` ready for a spawned job, one job at a time. If that takes a while it returns
+    /// `None`, and [`Arrival::Provided`] follows.
+    fn provide(&mut self, _hosts: &[usize], _wishes: &[Wish]) -> Option<Result<Copies, String>> {
+        Some(Ok(Copies::new()))
+    }
 }
 
 pub enum Arrival {
-    Report(usize, Report),
-    /// Nothing more will come from this agent. The sentence is for one that had not finished.
+    Report(usize, Post, Report),
+    /// Nothing more will come from this host. The sentence is for one that had not finished.
     Gone(usize, String),
+    /// A host has been reached, and calls itself this.
+    Reached(usize, String),
+    Provided(Result<Copies, String>),
 }
 
-/// The one agent of a job on this machine.
+/// The agents of a run on this machine.
 pub struct Local {
-    pub channel: Channel<Order, Report>,
+    pub crew: Crew,
     pub host_name: String,
 }
 
 impl Carrier for Local {
-    fn send_to(&mut self, _: &[usize], order: &Order) {
-        self.channel.send(order);
+    fn send_to(&mut self, _: &[usize], addressee: Addressee, order: &Order) {
+        self.crew.deliver(addressee, order);
     }
 
-    fn broadcast(&mut self, order: &Order) {
-        // It has no use for its own words.
-        if !matches!(order, Order::Share(_)) {
-            self.channel.send(order);
-        }
+    fn broadcast(&mut self, addressee: Addressee, order: &Order) {
+        self.crew.deliver(addressee, order);
     }
 
     fn flush(&mut self) {
-        self.channel.flush();
+        self.crew.flush();
     }
 
-    fn interest(&self) -> PollFd<'_> {
-        self.channel.interest()
+    fn interests(&self) -> Vec<PollFd<'_>> {
+        self.crew.interests(true)
+    }
+
+    fn has_news(&self) -> bool {
+        self.crew.has_news()
     }
 
     fn receive(&mut self) -> Vec<Arrival> {
-        let mut arrivals = Vec::new();
-        let outcome = self.channel.fill().and_then(|()| {
-            while let Some(report) = self.channel.receive()? {
-                arrivals.push(Arrival::Report(0, report));
-            }
-            Ok(())
+        let (mut arrivals, mut damage) = (Vec::new(), Ok(()));
+        let outcome = self.crew.receive(|post, body| match muster_wire::decode(body) {
+            Ok(report) => arrivals.push(Arrival::Report(0, post, report)),
+            Err(error) => damage = Err(error),
         });
-        let how = match outcome {
+        let how = match outcome.and(damage) {
             Ok(()) => return arrivals,
             Err(Error::Closed) => "it died, and its ranks with it".to_owned(),
             Err(error) => error.to_string(),
         };
         arrivals
             .push(Arrival::Gone(0, format!("lost muster's agent on {}: {how}", self.host_name)));
-        arrivals
-    }
-}
-
-/// Each order travels as `Some`, and `None` ends the job's turn on the hosts.
-impl Carrier for Tree {
-    fn send_to(&mut self, hosts: &[usize], order: &Order) {
-        Tree::send_to(self, hosts, &Some(order));
-    }
-
-    fn broadcast(&mut self, order: &Order) {
-        Tree::broadcast(self, &Some(order));
-    }
-
-    fn flush(&mut self) {
-        Tree::flush(self);
-    }
-
-    fn interest(&self) -> PollFd<'_> {
-        Tree::interest(self)
-    }
-
-    fn receive(&mut self) -> Vec<Arrival> {
-        let outcome = self.fill();
-        let (mut arrivals, mut culprit) = (Vec::new(), None);
-        while let Some(event) = self.poll() {
-            arrivals.push(match event {
-                Event::Answer(host, Report::CannotStart(kind, sentence)) => {
-                    let place = format!("on {}: ", self.name(host));
-                    let mut sentence =
-                        if sentence.contains(&place) { sentence } else { place + &sentence };
-                    if kind == StartFailure::NotFound {
-                        sentence +=
-                            "\n  if the hosts share no folder, --ship sends the program to them";
-                    }
-                    Arrival::Report(host, Report::CannotStart(kind, sentence))
-                }
-                Event::Answer(host, report) => Arrival::Report(host, report),
-                // The host at fault is to be named, even if only those beneath it still had work.
-                Event::Lost(host, loss) => {
-                    Arrival::Gone(host, culprit.get_or_insert(loss).to_string())
-                }
-            });
-        }
-        if let Err(error) = outcome {
-            arrivals
-                .extend((0..self.host_count()).map(|host| Arrival::Gone(host, error.to_string())));
-        }
         arrivals
     }
 }

@@ -1,22 +1,27 @@
 //! The controller's event loop.
 
-use std::io;
+mod dynamic;
 
+use std::hash::{BuildHasher, RandomState};
+use std::io;
 use std::time::{Duration, Instant};
 
 use muster_agent::signals::{self, Received, SignalQueue};
 use muster_job::{JobSpec, Placement, StdinMode};
-use muster_wire::{Order, Stream};
+use muster_wire::{Addressee, Order, RankEvent, Stream};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 
 use crate::agents::{Agents, News};
 use crate::carrier::Carrier;
 use crate::input::Input;
+use crate::names::Names;
 use crate::output::{Output, Trouble};
+use crate::roster::{Grounds, Roster};
 use crate::supervisor::Supervisor;
 use crate::verdict::Cause;
 use crate::wakeup::Wakeup;
+use dynamic::Spawns;
 
 /// If the ranks outlive Ctrl-C by this long, the user is told what to do.
 const HINT_DELAY: Duration = Duration::from_secs(1);
@@ -50,7 +55,7 @@ impl Outcome {
 }
 
 /// What can end a wait.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Event {
     Signal,
     Wakeup,
@@ -60,7 +65,9 @@ enum Event {
 }
 
 pub struct Controller<'a> {
-    placement: Placement,
+    roster: Roster,
+    spawns: Spawns,
+    names: Names,
     agents: Agents<'a>,
     supervisor: Supervisor,
     output: Output,
@@ -80,18 +87,22 @@ impl<'a> Controller<'a> {
     pub fn new(
         spec: &JobSpec,
         placement: Placement,
+        grounds: Grounds,
         carrier: &'a mut dyn Carrier,
         signals: SignalQueue,
         started: Instant,
     ) -> io::Result<Controller<'a>> {
         let stdin = if Input::is_null() { StdinMode::None } else { spec.stdin };
         let wakeup = Wakeup::new()?;
+        let roster = Roster::new(spec, placement, grounds);
         Ok(Controller {
             output: Output::new(spec, &wakeup)?,
-            agents: Agents::start(spec, stdin, &placement, carrier),
+            agents: Agents::start(roster.first_assignment(spec, stdin, new_job_id()), carrier),
             supervisor: Supervisor::new(spec.size(), spec.timeout),
             input: Input::Unread,
-            placement,
+            roster,
+            spawns: Spawns::default(),
+            names: Names::default(),
             signals,
             wakeup,
             started,
@@ -107,6 +118,7 @@ impl<'a> Controller<'a> {
         }
         let agents_ended = self.agents.all_done();
         self.agents.abandon();
+        self.names = Names::default();
         self.hint_at = None;
         self.output.close_all();
         let cause = self.supervisor.cause().cloned();
@@ -137,8 +149,7 @@ impl<'a> Controller<'a> {
     fn explain(&mut self, cause: Option<&Cause>) {
         let (stopped_count, last_line) =
             (self.supervisor.stopped_count(), |rank| self.output.last_line(rank));
-        if let Some(text) =
-            cause.and_then(|it| it.explain(&self.placement, stopped_count, last_line))
+        if let Some(text) = cause.and_then(|it| it.explain(&self.roster, stopped_count, last_line))
         {
             self.output.say(text);
         }
@@ -197,8 +208,8 @@ impl<'a> Controller<'a> {
         if !self.agents.all_done() {
             self.supervisor.handle_time(now);
         }
-        while let Some(order) = self.supervisor.poll_order() {
-            self.agents.broadcast(&order);
+        while let Some((addressee, order)) = self.supervisor.poll_order() {
+            self.agents.send(addressee, &order);
         }
         self.agents.flush();
         Ok(())
@@ -212,13 +223,18 @@ impl<'a> Controller<'a> {
         .into_iter()
         .chain(self.input.interest().map(|interest| (Event::Input, interest)))
         .chain(self.output.reader_interest().map(|interest| (Event::ReaderGone, interest)))
-        .chain(self.agents.interest().map(|interest| (Event::Agents, interest)))
+        .chain(self.agents.interests().into_iter().map(|interest| (Event::Agents, interest)))
         .unzip();
+        let has_news = self.agents.have_news();
+        let deadline = if has_news { Some(Duration::ZERO) } else { deadline };
         let timeout = deadline.map(|deadline| deadline.saturating_sub(self.started.elapsed()));
         let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
         retry_on_intr(|| poll(&mut interests, timeout.as_ref()))?;
         let ready = events.into_iter().zip(interests).filter(|(_, it)| !it.revents().is_empty());
-        Ok(ready.map(|(event, _)| event).collect())
+        let mut events: Vec<_> =
+            ready.map(|(event, _)| event).chain(has_news.then_some(Event::Agents)).collect();
+        events.dedup();
+        Ok(events)
     }
 
     fn handle(&mut self, event: Event, now: Duration) {
@@ -243,10 +259,19 @@ impl<'a> Controller<'a> {
     fn handle_news(&mut self, news: News, now: Duration) {
         match news {
             News::Output(rank, stream, bytes) => self.output.handle_bytes(rank, stream, &bytes),
-            News::Rank(rank, event) => self.supervisor.handle_rank(rank, event, now),
-            News::CannotStart(kind, sentence) => {
-                self.supervisor.handle_failure(Cause::CannotStart(kind, sentence), now);
+            News::Rank(rank, event) => {
+                if let RankEvent::Ended(_) = event {
+                    self.roster.handle_ended(rank);
+                }
+                self.supervisor.handle_rank(rank, event, now);
             }
+            News::Question(rank, question) => self.handle_question(rank, question),
+            News::CannotStart(job, kind, text) => self.handle_cannot_start(job, kind, text, now),
+            News::Started(job) => self.handle_started(job),
+            News::Over(job) => self.handle_over(job),
+            News::HostGone(host, message) => self.roster.handle_gone(host, message),
+            News::HostReached(host, own_name) => self.roster.handle_reached(host, own_name),
+            News::Provided(copies) => self.handle_provided(copies),
             News::Lost(message) => self.supervisor.handle_loss(message, now),
         }
     }
@@ -262,7 +287,7 @@ impl<'a> Controller<'a> {
                 // The kernel drops SIGTSTP where no shell could resume us. That suits a key; whoever
                 // sent the signal by hand can send SIGCONT too.
                 self.suspending = Some(if from_terminal { signal } else { libc::SIGSTOP });
-                self.agents.broadcast(&Order::Suspend);
+                self.agents.send(Addressee::All, &Order::Suspend);
             }
             libc::SIGTSTP => {}
             libc::SIGUSR1 | libc::SIGUSR2 => self.supervisor.handle_signal(signal, now),
@@ -304,4 +329,9 @@ impl<'a> Controller<'a> {
             format!("cannot read standard input: {error}; `--stdin none` leaves it alone");
         self.supervisor.handle_failure(Cause::Own(sentence), now);
     }
+}
+
+/// A number that tells a job from all others.
+fn new_job_id() -> u64 {
+    RandomState::new().hash_one(())
 }

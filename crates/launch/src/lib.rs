@@ -1,31 +1,39 @@
-//! The controller of a job: it sends each host's agent its ranks, merges their output, passes
+//! The controller of a run, which is a job and all that it spawns: it sends each host's agent its ranks, merges their output, passes
 //! signals and input on, and decides when the job has failed and with what status it ends.
 //!
-//! The decisions are in `supervisor` and `output::merge`, which do no I/O and take the time as an
+//! The decisions are in `supervisor`, `roster` and `output::merge`, which do no I/O and take the time as an
 //! argument. `controller` is the loop around them.
 
 mod agents;
 mod attend;
 mod carrier;
 mod controller;
+mod crew;
 mod input;
+mod names;
 mod output;
+mod roster;
 mod supervisor;
 mod verdict;
 mod wakeup;
 
+use std::ffi::OsString;
 use std::io;
+use std::sync::Arc;
 use std::time::Instant;
 
 use muster_agent::signals::{self, SignalQueue};
 use muster_job::{JobSpec, Placement};
 use muster_tree::Tree;
-use muster_wire::{Channel, Order};
 
 pub use attend::attend;
-use carrier::Local;
+pub use carrier::{Copies, Provider};
+use carrier::{Forest, Local};
 use controller::Controller;
 pub use controller::Outcome;
+pub use crew::AGENT_WORD;
+use crew::Crew;
+pub use roster::Grounds;
 
 /// Signals that the job hears of.
 const HEARD: [i32; 7] = [
@@ -42,37 +50,47 @@ const HEARD: [i32; 7] = [
 const AS_ERRORS: [i32; 3] = [libc::SIGTTIN, libc::SIGPIPE, libc::SIGXFSZ];
 
 /// Runs a valid job on this machine, with this process's standard streams and signals. Any failure
-/// of the job has been reported when it returns.
+/// of the job has been reported when it returns. A spawned job's agent is this binary, started with
+/// [`AGENT_WORD`] and `agent_arguments`.
 ///
 /// # Safety
 ///
 /// The process must have no other thread, since it forks.
-pub unsafe fn run(spec: &JobSpec) -> io::Result<Outcome> {
-    let signals = take_over_signals()?;
+pub unsafe fn run(
+    spec: &JobSpec,
+    grounds: Grounds,
+    agent_arguments: Vec<OsString>,
+) -> io::Result<Outcome> {
+    let (signals, mut crew) = (take_over_signals()?, Crew::new(agent_arguments));
     // SAFETY: the caller vouches for it, and no thread has been started here yet.
-    let (keeper, socket) = unsafe { muster_agent::fork_agent() }?;
+    unsafe { crew.fork_first(0) }?;
 
-    let host_name = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    let host_name = grounds.hosts[0].0.clone();
     let placement = Placement::new([(host_name.clone(), spec.size())]);
-    let mut agent = Local { channel: Channel::new(socket), host_name };
-    let outcome = Controller::new(spec, placement, &mut agent, signals, Instant::now())?.run()?;
-    drop(agent);
+    let mut local = Local { crew, host_name };
+    let outcome =
+        Controller::new(spec, placement, grounds, &mut local, signals, Instant::now())?.run()?;
     if outcome.agents_ended {
-        keeper.wait();
+        local.crew.dismiss();
     }
     Ok(outcome)
 }
 
 /// The same on the hosts of `tree`, each of which is in [`attend`]. The timeout counts from `started`.
+///
+/// It returns that tree, and then those that `provider` has grown for spawned jobs.
 pub fn run_on(
-    tree: &mut Tree,
+    tree: Tree,
+    provider: Arc<dyn Provider>,
     spec: &JobSpec,
     placement: Placement,
+    grounds: Grounds,
     started: Instant,
-) -> io::Result<Outcome> {
-    let outcome = Controller::new(spec, placement, tree, take_over_signals()?, started)?.run();
-    tree.broadcast(&None::<Order>);
-    outcome
+) -> io::Result<(Outcome, Vec<Tree>)> {
+    let (signals, mut forest) = (take_over_signals()?, Forest::new(tree, provider));
+    let outcome = Controller::new(spec, placement, grounds, &mut forest, signals, started)?.run();
+    let trees = forest.finish();
+    Ok((outcome?, trees))
 }
 
 fn take_over_signals() -> io::Result<SignalQueue> {

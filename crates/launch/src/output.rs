@@ -5,12 +5,12 @@ mod merge;
 mod ordered;
 mod writer;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
-use muster_job::{JobSpec, OutputMode};
+use muster_job::{JobSpec, OutputMode, RankId};
 use muster_wire::Stream;
 use rustix::event::{PollFd, PollFlags};
 use rustix::fs::{FileType, fstat};
@@ -62,7 +62,8 @@ pub struct Output {
     /// Standard output's, and then standard error's unless it is the same.
     sinks: Vec<Sink>,
     ordered: Option<Ordered>,
-    last_lines: Vec<LastLine>,
+    /// By job, and then by rank.
+    last_lines: BTreeMap<u32, Vec<LastLine>>,
     /// muster's own messages, which wait for ordered output that goes to the same place.
     messages: Vec<String>,
     troubles: VecDeque<Trouble>,
@@ -94,7 +95,7 @@ impl Output {
             mode: spec.output,
             sinks,
             ordered: (spec.output == OutputMode::Ordered).then(|| Ordered::new(spec.size())),
-            last_lines: (0..spec.size()).map(|_| LastLine::default()).collect(),
+            last_lines: [(0, blank_lines(spec.size()))].into(),
             messages: Vec::new(),
             troubles: VecDeque::new(),
             watches_reader: FileType::from_raw_mode(output.st_mode).is_fifo(),
@@ -102,11 +103,29 @@ impl Output {
         })
     }
 
+    pub fn add_job(&mut self, job: u32, size: u32) {
+        self.last_lines.insert(job, blank_lines(size));
+        self.ordered.iter_mut().for_each(|ordered| ordered.add_job(job, size));
+        let takes_turns = self.sinks.len() > 1 && self.mode != OutputMode::Unordered;
+        self.sinks.iter_mut().skip(takes_turns.into()).for_each(|it| it.merger.expect_company());
+    }
+
+    /// No more will come from this job. Its last lines are kept if they are `wanted` for a message.
+    pub fn close_job(&mut self, job: u32, wanted: bool) {
+        self.ordered.iter_mut().for_each(|ordered| ordered.close_job(job));
+        if !wanted {
+            self.last_lines.remove(&job);
+        }
+    }
+
     /// Takes what a rank wrote; no bytes mean that the stream has closed.
-    pub fn handle_bytes(&mut self, rank: u32, stream: Stream, bytes: &[u8]) {
-        self.last_lines[rank as usize].record(stream, bytes);
+    pub fn handle_bytes(&mut self, rank: RankId, stream: Stream, bytes: &[u8]) {
+        if let Some(lines) = self.last_lines.get_mut(&rank.job) {
+            lines[rank.rank as usize].record(stream, bytes);
+        }
         match (stream, self.mode, &mut self.ordered) {
-            (Stream::Stdout, OutputMode::Only(shown), _) if shown != rank => {}
+            (Stream::Stdout, OutputMode::Only(shown), _) if (0, shown) != (rank.job, rank.rank) => {
+            }
             (Stream::Stdout, _, Some(ordered)) => {
                 if let Err(error) = ordered.push(rank, bytes) {
                     self.troubles.push_back(spill_trouble(&error));
@@ -191,8 +210,8 @@ impl Output {
         self.troubles.pop_front()
     }
 
-    pub fn last_line(&self, rank: u32) -> Option<String> {
-        self.last_lines[rank as usize].text()
+    pub fn last_line(&self, rank: RankId) -> Option<String> {
+        self.last_lines.get(&rank.job)?[rank.rank as usize].text()
     }
 
     /// Queues lines of muster's own for standard error.
@@ -223,6 +242,10 @@ impl Output {
     fn position(&self, stream: Stream) -> usize {
         (stream as usize).min(self.sinks.len() - 1)
     }
+}
+
+fn blank_lines(count: u32) -> Vec<LastLine> {
+    (0..count).map(|_| LastLine::default()).collect()
 }
 
 fn spill_trouble(error: &io::Error) -> Trouble {

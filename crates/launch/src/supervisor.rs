@@ -1,10 +1,11 @@
-//! Decides what the ranks' fates and the user's signals mean for the job. It does no I/O, and
-//! time is an argument, counted from the job's start.
+//! Decides what the ranks' fates and the user's signals mean for the run. It does no I/O, and
+//! time is an argument, counted from the run's start.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use muster_wire::{Ending, Order, RankEvent};
+use muster_job::RankId;
+use muster_wire::{Addressee, Ending, Order, RankEvent};
 
 use crate::verdict::{Cause, Fault};
 
@@ -28,6 +29,12 @@ enum Phase {
     Ended,
 }
 
+impl Phase {
+    fn is_needy(self) -> bool {
+        matches!(self, Phase::Silent | Phase::Joined)
+    }
+}
+
 /// The steps by which a job is brought down, each with the time of the next.
 #[derive(Clone, Copy)]
 enum Stage {
@@ -38,14 +45,19 @@ enum Stage {
     GivenUp,
 }
 
-pub struct Supervisor {
+struct Job {
     phases: Vec<Phase>,
+    barrier_count: u32,
+    /// A rank that has ended, after which no barrier can complete.
+    departed: Option<(RankId, Phase)>,
+}
+
+/// Jobs may be connected, so a rank's failure in any of them ends all.
+pub struct Supervisor {
+    jobs: BTreeMap<u32, Job>,
     running_count: u32,
     /// Running ranks that have not called `MPI_Finalize`, and so may need any other.
     needy_count: u32,
-    barrier_count: u32,
-    /// A rank that has ended, after which no barrier can complete.
-    departed: Option<(u32, Phase)>,
     timeout: Option<Duration>,
     /// The signals that have been passed on, as bits.
     forwarded: u64,
@@ -56,17 +68,15 @@ pub struct Supervisor {
     /// A host that was lost when the job had failed already.
     later_loss: Option<String>,
     stopped_count: u32,
-    orders: VecDeque<Order>,
+    orders: VecDeque<(Addressee, Order)>,
 }
 
 impl Supervisor {
     pub fn new(size: u32, timeout: Option<Duration>) -> Supervisor {
-        Supervisor {
-            phases: vec![Phase::Silent; size as usize],
-            running_count: size,
-            needy_count: size,
-            barrier_count: 0,
-            departed: None,
+        let mut supervisor = Supervisor {
+            jobs: BTreeMap::new(),
+            running_count: 0,
+            needy_count: 0,
             timeout,
             forwarded: 0,
             stage: Stage::Running,
@@ -75,28 +85,69 @@ impl Supervisor {
             later_loss: None,
             stopped_count: 0,
             orders: VecDeque::new(),
+        };
+        supervisor.add_job(0, size);
+        supervisor
+    }
+
+    pub fn add_job(&mut self, job: u32, size: u32) {
+        let phases = vec![Phase::Silent; size as usize];
+        self.jobs.insert(job, Job { phases, barrier_count: 0, departed: None });
+        self.running_count += size;
+        self.needy_count += size;
+    }
+
+    /// Forgets a job. Nothing that its ranks do from now on counts.
+    pub fn remove_job(&mut self, job: u32) {
+        for phase in self.jobs.remove(&job).into_iter().flat_map(|job| job.phases) {
+            self.running_count -= u32::from(phase != Phase::Ended);
+            self.needy_count -= u32::from(phase.is_needy());
         }
     }
 
-    pub fn handle_rank(&mut self, rank: u32, event: RankEvent, now: Duration) {
+    /// Kills a spawned job that could not be started whole, and blames nobody.
+    pub fn cancel_job(&mut self, job: u32) {
+        self.remove_job(job);
+        self.orders.push_back((Addressee::Job(job), Order::Kill));
+    }
+
+    pub fn has_job(&self, job: u32) -> bool {
+        self.jobs.contains_key(&job)
+    }
+
+    /// Whether the run's message may come to name a rank of this job.
+    pub fn blames(&self, job: u32) -> bool {
+        matches!(self.cause(), Some(Cause::Rank(rank, _)) if rank.job == job)
+    }
+
+    /// Whether nothing has begun to bring the run down.
+    pub fn is_running(&self) -> bool {
+        matches!(self.stage, Stage::Running)
+    }
+
+    pub fn handle_rank(&mut self, rank: RankId, event: RankEvent, now: Duration) {
+        let Some(job) = self.jobs.get_mut(&rank.job) else { return };
+        let phase = job.phases[rank.rank as usize];
         match event {
             // Its script has gone on to another program, while others still wait for the last one.
-            RankEvent::Joined
-                if self.phases[rank as usize] == Phase::Joined && self.needy_count > 1 =>
-            {
+            RankEvent::Joined if phase == Phase::Joined && self.needy_count > 1 => {
                 self.blame(rank, Fault::SkippedFinalize, now);
             }
             RankEvent::Joined => self.enter(rank, Phase::Joined),
             RankEvent::Finalized => self.enter(rank, Phase::Finalized),
-            RankEvent::EnteredBarrier => self.barrier_count += 1,
+            RankEvent::EnteredBarrier => job.barrier_count += 1,
             RankEvent::Aborted(code, text) => self.blame(rank, Fault::Aborted(code, text), now),
             RankEvent::Violation(what) => self.blame(rank, Fault::Violation(what), now),
-            RankEvent::Ended(ending) => self.handle_ending(rank, ending, now),
+            RankEvent::Ended(ending) => {
+                job.departed.get_or_insert((rank, phase));
+                self.handle_ending(rank, phase, ending, now);
+            }
         }
-        if self.barrier_count as usize == self.phases.len() {
-            self.barrier_count = 0;
-            self.orders.push_back(Order::Release);
-        } else if let (1.., Some((absent, phase))) = (self.barrier_count, self.departed) {
+        let Some(job) = self.jobs.get_mut(&rank.job) else { return };
+        if job.barrier_count as usize == job.phases.len() {
+            job.barrier_count = 0;
+            self.orders.push_back((Addressee::Job(rank.job), Order::Release));
+        } else if let (1.., Some((absent, phase))) = (job.barrier_count, job.departed) {
             let joined = phase == Phase::Joined;
             self.blame(
                 absent,
@@ -113,7 +164,7 @@ impl Supervisor {
             self.kill(now);
         } else {
             self.forwarded |= 1 << signal;
-            self.orders.push_back(Order::Signal(signal));
+            self.orders.push_back((Addressee::All, Order::Signal(signal)));
         }
     }
 
@@ -151,7 +202,7 @@ impl Supervisor {
             Stage::Doomed { terminate_at } if terminate_at <= now => {
                 self.count_stopped();
                 self.stage = Stage::Terminated { kill_at: now + GRACE };
-                self.orders.push_back(Order::Terminate);
+                self.orders.push_back((Addressee::All, Order::Terminate));
             }
             Stage::Terminated { kill_at } if kill_at <= now => self.kill(now),
             Stage::Killed { give_up_at } if give_up_at <= now => self.stage = Stage::GivenUp,
@@ -170,8 +221,8 @@ impl Supervisor {
         step.into_iter().chain(self.pending_timeout()).min()
     }
 
-    /// The next order for all agents.
-    pub fn poll_order(&mut self) -> Option<Order> {
+    /// The next order, and the agents that it is for.
+    pub fn poll_order(&mut self) -> Option<(Addressee, Order)> {
         self.orders.pop_front()
     }
 
@@ -209,20 +260,27 @@ impl Supervisor {
         self.timeout.filter(|_| self.running_count > 0)
     }
 
-    fn enter(&mut self, rank: u32, phase: Phase) {
-        let is_needy = |phase| u32::from(matches!(phase, Phase::Silent | Phase::Joined));
-        let before = std::mem::replace(&mut self.phases[rank as usize], phase);
-        self.needy_count = self.needy_count + is_needy(phase) - is_needy(before);
+    fn enter(&mut self, rank: RankId, phase: Phase) {
+        let Some(job) = self.jobs.get_mut(&rank.job) else { return };
+        let before = job.phases[rank.rank as usize];
+        // A helper's news of a rank may come after that of its end.
+        if before != Phase::Ended {
+            job.phases[rank.rank as usize] = phase;
+            self.needy_count =
+                self.needy_count + u32::from(phase.is_needy()) - u32::from(before.is_needy());
+            self.running_count -= u32::from(phase == Phase::Ended);
+        }
     }
 
-    fn handle_ending(&mut self, rank: u32, ending: Ending, now: Duration) {
-        let phase = self.phases[rank as usize];
+    fn handle_ending(&mut self, rank: RankId, phase: Phase, ending: Ending, now: Duration) {
         self.enter(rank, Phase::Ended);
-        self.running_count = self.running_count.saturating_sub(1);
-        self.departed.get_or_insert((rank, phase));
         match (ending, phase) {
             (Ending::Exit(0), Phase::Joined) if self.needy_count > 0 => {
                 self.blame(rank, Fault::SkippedFinalize, now);
+            }
+            // The job that spawned it waits for it.
+            (Ending::Exit(0), Phase::Silent) if rank.job > 0 && self.needy_count > 0 => {
+                self.blame(rank, Fault::SkippedInit, now);
             }
             (Ending::Exit(0), _) => {}
             // Nobody needs it, and another rank may still be writing the results.
@@ -236,7 +294,7 @@ impl Supervisor {
         }
     }
 
-    fn blame(&mut self, rank: u32, fault: Fault, now: Duration) {
+    fn blame(&mut self, rank: RankId, fault: Fault, now: Duration) {
         self.cause.get_or_insert(match fault {
             Fault::Forwarded(libc::SIGINT) => Cause::Quiet(libc::SIGINT),
             _ => Cause::Rank(rank, fault),
@@ -255,13 +313,16 @@ impl Supervisor {
     fn kill(&mut self, now: Duration) {
         if !matches!(self.stage, Stage::Killed { .. } | Stage::GivenUp) {
             self.stage = Stage::Killed { give_up_at: now + GIVE_UP };
-            self.orders.push_back(Order::Kill);
+            self.orders.push_back((Addressee::All, Order::Kill));
         }
     }
 
     fn count_stopped(&mut self) {
         let blamed_runs = match self.cause {
-            Some(Cause::Rank(rank, _)) => self.phases[rank as usize] != Phase::Ended,
+            Some(Cause::Rank(rank, _)) => self
+                .jobs
+                .get(&rank.job)
+                .is_some_and(|job| job.phases[rank.rank as usize] != Phase::Ended),
             _ => false,
         };
         self.stopped_count = self.running_count.saturating_sub(blamed_runs.into());

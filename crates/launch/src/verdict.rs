@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use muster_job::Placement;
+use muster_job::RankId;
 use muster_wire::{Ending, StartFailure};
+
+use crate::roster::Roster;
 
 const TIMED_OUT: u8 = 124;
 const OWN_FAILURE: u8 = 125;
@@ -13,7 +15,7 @@ const NOT_FOUND: u8 = 127;
 /// Why a job did not end well.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Cause {
-    Rank(u32, Fault),
+    Rank(RankId, Fault),
     CannotStart(StartFailure, String),
     TimedOut(Duration),
     /// An agent or its host went away, as the message says.
@@ -57,9 +59,9 @@ impl Cause {
     /// The message, given how many other ranks had to be stopped and a way to a rank's last line.
     pub fn explain(
         &self,
-        placement: &Placement,
+        roster: &Roster,
         stopped_count: u32,
-        last_line: impl Fn(u32) -> Option<String>,
+        last_line: impl Fn(RankId) -> Option<String>,
     ) -> Option<String> {
         let mut details = Vec::new();
         let headline = match self {
@@ -70,16 +72,15 @@ impl Cause {
                 }
                 details.extend(last_line(*rank).map(|line| format!("its last line: \"{line}\"")));
                 details.extend(fault.advice().map(str::to_owned));
-                let host = placement.name(placement.host_of(*rank));
                 let others = match stopped_count {
                     0 => String::new(),
                     1 => "; 1 other rank was stopped".to_owned(),
-                    count if count + 1 == placement.size() => {
+                    count if rank.job == 0 && count + 1 == roster.size(0) => {
                         format!("; the other {count} ranks were stopped")
                     }
                     count => format!("; {count} other ranks were stopped"),
                 };
-                format!("rank {rank} on {host} {}{others}", fault.describe())
+                format!("{} {}{others}", roster.title(*rank), fault.describe())
             }
             Cause::CannotStart(_, sentence) | Cause::Lost(sentence) | Cause::Own(sentence) => {
                 sentence.clone()

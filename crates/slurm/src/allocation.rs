@@ -24,7 +24,7 @@ pub enum Surroundings {
 }
 
 /// The nodes that Slurm has granted.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Allocation {
     pub(crate) nodes: Vec<Node>,
     pub(crate) gpus: GpusPer,
@@ -32,7 +32,7 @@ pub struct Allocation {
     pub(crate) is_in_step: bool,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Node {
     pub name: String,
     pub task_count: u32,
@@ -110,6 +110,11 @@ fn expand_counts(text: &str, length: usize) -> Option<Vec<u32>> {
 }
 
 impl Allocation {
+    /// The same for a further step, which must not wait for muster's first to end.
+    pub fn beside_a_step(&self) -> Allocation {
+        Allocation { is_in_step: true, ..self.clone() }
+    }
+
     /// The nodes that have tasks, each with a slot for every task.
     pub fn hosts(&self) -> Vec<Host> {
         self.nodes.iter().filter(|node| node.task_count > 0).map(|node| node.host(None)).collect()

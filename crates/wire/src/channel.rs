@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::packets;
 
 /// Names the protocol and its version.
-const GREETING: &[u8] = b"muster wire 2\n";
+const GREETING: &[u8] = b"muster wire 3\n";
 const LENGTH_BYTES: usize = 4;
 const MAX_MESSAGE_BYTES: usize = 64 << 20;
 const READ_BYTES: usize = 128 << 10;

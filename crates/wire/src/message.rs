@@ -1,9 +1,10 @@
 //! The messages. Any change to these types needs a new version in `channel.rs`.
 
+use std::ffi::OsString;
 use std::net::IpAddr;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
-use muster_job::{Binding, Program, StdinMode};
+use muster_job::{Binding, Lookup, Program, StdinMode, Universe, Wish};
 use serde::{Deserialize, Serialize};
 
 /// An agent stops reading a stream of its ranks while this much of it awaits [`Order::Credit`].
@@ -17,11 +18,44 @@ pub fn output_window_bytes(host_count: usize) -> u64 {
 /// A controller stops reading its input while this many chunks await [`Report::InputTaken`].
 pub const INPUT_WINDOW_CHUNKS: usize = 4;
 
+/// Names an agent of a run. Each serves one job's ranks on one host.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Post {
+    /// The job's number, which is 0 unless it was spawned.
+    pub job: u32,
+    /// The host's position among those of the job.
+    pub position: u32,
+}
+
+/// Which of a host's agents an order is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Addressee {
+    /// Every one.
+    All,
+    /// Those of this job.
+    Job(u32),
+    /// This one.
+    Agent(Post),
+}
+
+impl Addressee {
+    /// The posts that it covers.
+    pub fn posts(self) -> RangeInclusive<Post> {
+        let jobs =
+            |first, last| Post { job: first, position: 0 }..=Post { job: last, position: u32::MAX };
+        match self {
+            Addressee::All => jobs(0, u32::MAX),
+            Addressee::Job(job) => jobs(job, job),
+            Addressee::Agent(post) => post..=post,
+        }
+    }
+}
+
 /// From the controller to an agent.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Order {
     /// Start these ranks. It is the first order, and comes once.
-    Start(Assignment),
+    Start(Box<Assignment>),
     /// A chunk of standard input; an empty one is its end.
     Input(#[serde(with = "serde_bytes")] Vec<u8>),
     /// This many bytes of a stream have been dealt with.
@@ -42,6 +76,8 @@ pub enum Order {
     Kill,
     /// What an agent has sent as [`Report::Announce`].
     Hear(Notice),
+    /// What this rank has asked for in [`Report::Ask`].
+    Answer(u32, Answer),
 }
 
 /// One host's part of a job.
@@ -61,6 +97,47 @@ pub struct Assignment {
     pub stdin: StdinMode,
     /// How ranks are tied to processors.
     pub binding: Binding,
+    /// `MPI_UNIVERSE_SIZE`.
+    pub universe: Universe,
+    /// `None` for the run's first job.
+    pub spawned: Option<Spawned>,
+}
+
+/// What only the agents of a spawned job are told.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Spawned {
+    /// What its PMI store holds from the start.
+    pub preput: Vec<(String, String)>,
+    /// How to find each of its programs.
+    pub lookups: Vec<Lookup>,
+    /// This host's paths for the first job's programs, if the run is across hosts.
+    pub first_programs: Vec<OsString>,
+    /// How many other ranks of the run this host has.
+    pub neighbour_count: u32,
+}
+
+/// What a rank asks of the controller. It asks one thing at a time.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Question {
+    /// Start a job of these programs, with these keys and values in its store.
+    Spawn(Vec<Wish>, Vec<(String, String)>),
+    /// Let this name stand for this port.
+    Publish(String, String),
+    /// Tell this name's port.
+    Lookup(String),
+    /// Withdraw this name.
+    Unpublish(String),
+}
+
+/// The controller's answer.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Answer {
+    /// This many ranks of each program have been started.
+    Spawned(Vec<u32>),
+    /// The name service has done it, and found this port if one was looked up.
+    Name(Option<String>),
+    /// It cannot be done, for this reason.
+    Denied(String),
 }
 
 /// From an agent to the controller.
@@ -84,6 +161,10 @@ pub enum Report {
     Finished,
     /// For the other agents, at once and ahead of any later [`Order::Release`].
     Announce(Notice),
+    /// This rank waits for [`Order::Answer`].
+    Ask(u32, Question),
+    /// Every rank of this host exists. Only the agents of a spawned job say so.
+    Started,
 }
 
 /// What one agent tells the others. The controller passes it on unread, and may echo it too.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 /// The other limits tell of a machine's size.
 const FOLLOWING: [Resource; 2] = [Resource::Stack, Resource::Core];
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Limits {
     /// `None` is unlimited.
     soft: [Option<u64>; 2],

@@ -1,6 +1,7 @@
-use rustix::event::PollFlags;
+use muster_job::{JobSpec, StdinMode};
 
 use super::*;
+use crate::roster::tests::roster;
 
 /// Plays back reports, and records each order with its hosts, or none for a broadcast.
 #[derive(Default)]
@@ -10,23 +11,27 @@ struct Script {
 }
 
 impl Carrier for Script {
-    fn send_to(&mut self, hosts: &[usize], order: &Order) {
+    fn send_to(&mut self, hosts: &[usize], _: Addressee, order: &Order) {
         self.orders.push((hosts.to_vec(), order.clone()));
     }
 
-    fn broadcast(&mut self, order: &Order) {
-        self.send_to(&[], order);
+    fn broadcast(&mut self, addressee: Addressee, order: &Order) {
+        self.send_to(&[], addressee, order);
     }
 
     fn flush(&mut self) {}
 
-    fn interest(&self) -> PollFd<'_> {
-        PollFd::from_borrowed_fd(rustix::stdio::stdin(), PollFlags::empty())
+    fn interests(&self) -> Vec<PollFd<'_>> {
+        Vec::new()
     }
 
     fn receive(&mut self) -> Vec<Arrival> {
         let reports = self.reports.remove(0).into_iter();
-        reports.map(|(host, report)| Arrival::Report(host, report)).collect()
+        reports
+            .map(|(host, report)| {
+                Arrival::Report(host, Post { job: 0, position: host as u32 }, report)
+            })
+            .collect()
     }
 }
 
@@ -36,9 +41,10 @@ fn orders(
     reports: Vec<Vec<(usize, Report)>>,
     act: impl FnOnce(&mut Agents),
 ) -> Vec<(Vec<usize>, Order)> {
-    let placement = Placement::new([("a".to_owned(), 2), ("b".to_owned(), 2)]);
+    let assignment =
+        roster(&[("a", 2), ("b", 2)], &[2, 2]).first_assignment(&JobSpec::default(), stdin, 0);
     let mut script = Script { reports, ..Script::default() };
-    act(&mut Agents::start(&JobSpec::default(), stdin, &placement, &mut script));
+    act(&mut Agents::start(assignment, &mut script));
     assert!(matches!(script.orders.remove(0), (_, Order::Start(_))));
     script.orders
 }
@@ -49,7 +55,7 @@ fn the_puts_of_all_hosts_go_out_once_before_the_barrier_opens() {
     let reports = vec![(0, Report::Puts(vec![entry("a")])), (1, Report::Puts(vec![entry("b")]))];
     let orders = orders(StdinMode::None, vec![reports], |agents| {
         agents.receive();
-        agents.broadcast(&Order::Release);
+        agents.send(Addressee::Job(0), &Order::Release);
     });
     let share = Order::Share(vec![entry("a"), entry("b")]);
     assert_eq!(orders, [(vec![], share), (vec![], Order::Release)]);
@@ -84,6 +90,6 @@ fn input_waits_for_the_slowest_host_that_still_wants_it() {
 #[test]
 fn an_agent_that_speaks_for_another_hosts_rank_is_dropped() {
     orders(StdinMode::None, vec![vec![(0, Report::Rank(2, RankEvent::Joined))]], |agents| {
-        assert!(matches!(agents.receive()[..], [News::Lost(_)]));
+        assert!(matches!(agents.receive()[..], [News::Lost(_), News::HostGone(0, _)]));
     });
 }

@@ -9,6 +9,7 @@ use std::io::Write;
 use std::time::Duration;
 
 use memchr::{memchr, memrchr};
+use muster_job::RankId;
 use muster_wire::Stream;
 
 /// How long an unfinished line is kept. A person does not notice this.
@@ -34,7 +35,7 @@ const KEPT_BYTES: usize = 8 << 20;
 const KEPT_BYTES_PER_RANK: usize = 128 << 10;
 
 /// A rank, and which of its outputs.
-pub type Source = (u32, Stream);
+pub type Source = (RankId, Stream);
 
 struct Unfinished {
     bytes: Vec<u8>,
@@ -75,6 +76,11 @@ impl Merger {
         let max_kept_bytes =
             KEPT_BYTES_PER_RANK.saturating_mul(rank_count as usize).saturating_add(KEPT_BYTES);
         Merger { label, solitary, max_kept_bytes, ..Merger::default() }
+    }
+
+    /// From now on several sources may write at once.
+    pub fn expect_company(&mut self) {
+        self.solitary = false;
     }
 
     /// Takes what `source` wrote; no bytes mean that it has closed.

@@ -1,14 +1,18 @@
-use muster_job::Placement;
 use muster_wire::RankEvent::{Aborted, Ended, EnteredBarrier, Finalized, Joined};
 
 use super::*;
+use crate::roster::tests::roster;
 
 const START: Duration = Duration::ZERO;
 const SUCCESS: RankEvent = Ended(Ending::Exit(0));
 
+fn first(rank: u32) -> RankId {
+    RankId { job: 0, rank }
+}
+
 fn after<const COUNT: usize>(size: u32, events: [(u32, RankEvent); COUNT]) -> Supervisor {
     let mut supervisor = Supervisor::new(size, None);
-    events.into_iter().for_each(|(rank, event)| supervisor.handle_rank(rank, event, START));
+    events.into_iter().for_each(|(rank, event)| supervisor.handle_rank(first(rank), event, START));
     supervisor
 }
 
@@ -17,7 +21,8 @@ fn future(supervisor: &mut Supervisor) -> Vec<(Duration, Order)> {
     let (mut orders, mut next) = (Vec::new(), Some(START));
     while let Some(now) = next {
         supervisor.handle_time(now);
-        orders.extend(std::iter::from_fn(|| supervisor.poll_order()).map(|order| (now, order)));
+        orders
+            .extend(std::iter::from_fn(|| supervisor.poll_order()).map(|(_, order)| (now, order)));
         next = supervisor.deadline();
     }
     orders
@@ -38,13 +43,13 @@ fn a_crash_brings_the_job_down_step_by_step_and_names_the_first_rank() {
     assert!(supervisor.has_given_up());
     assert_eq!(status(&supervisor), 134);
 
-    let placement = Placement::new([("node-a".to_owned(), 3), ("node-b".to_owned(), 5)]);
+    let roster = roster(&[("node-a", 3), ("node-b", 5)], &[3, 5]);
     let last_line = |rank| Some(format!("reading block {rank}"));
     assert_eq!(
         supervisor
             .cause()
             .unwrap()
-            .explain(&placement, supervisor.stopped_count(), last_line)
+            .explain(&roster, supervisor.stopped_count(), last_line)
             .unwrap(),
         "error: rank 3 on node-b died of SIGABRT; the other 7 ranks were stopped\n  \
          its last line: \"reading block 3\"\n"
@@ -55,21 +60,21 @@ fn a_crash_brings_the_job_down_step_by_step_and_names_the_first_rank() {
 fn a_barrier_opens_when_the_last_rank_enters() {
     let mut supervisor = after(2, [(0, EnteredBarrier)]);
     assert_eq!(future(&mut supervisor), []);
-    supervisor.handle_rank(1, EnteredBarrier, START);
+    supervisor.handle_rank(first(1), EnteredBarrier, START);
     assert_eq!(future(&mut supervisor), [(START, Order::Release)]);
 }
 
 #[test]
 fn a_rank_that_skips_a_barrier_fails_the_job_whichever_comes_first() {
     for events in [[(0, EnteredBarrier), (1, SUCCESS)], [(1, SUCCESS), (0, EnteredBarrier)]] {
-        assert_eq!(after(3, events).cause(), Some(&Cause::Rank(1, Fault::SkippedInit)));
+        assert_eq!(after(3, events).cause(), Some(&Cause::Rank(first(1), Fault::SkippedInit)));
     }
 }
 
 #[test]
 fn skipping_finalize_matters_only_while_another_rank_may_wait() {
     let needed = after(2, [(0, Joined), (1, Joined), (1, SUCCESS)]);
-    assert_eq!(needed.cause(), Some(&Cause::Rank(1, Fault::SkippedFinalize)));
+    assert_eq!(needed.cause(), Some(&Cause::Rank(first(1), Fault::SkippedFinalize)));
     assert_eq!(after(2, [(0, Joined), (1, Joined), (0, Finalized), (1, SUCCESS)]).cause(), None);
     assert_eq!(after(1, [(0, Joined), (0, SUCCESS)]).cause(), None);
 }
@@ -103,7 +108,7 @@ fn only_a_second_interrupt_kills() {
 fn ranks_that_answer_a_signal_get_time_after_another_dies_of_it() {
     let mut supervisor = Supervisor::new(2, None);
     supervisor.handle_signal(libc::SIGTERM, START);
-    supervisor.handle_rank(1, Ended(Ending::Signal(libc::SIGTERM)), START);
+    supervisor.handle_rank(first(1), Ended(Ending::Signal(libc::SIGTERM)), START);
     assert_eq!(future(&mut supervisor)[1], (NOTICE_AFTER_SIGNAL, Order::Terminate));
 }
 
@@ -115,7 +120,7 @@ fn a_timeout_counts_only_while_ranks_run() {
     assert_eq!(status(&supervisor), 124);
 
     let mut supervisor = Supervisor::new(1, Some(limit));
-    supervisor.handle_rank(0, SUCCESS, START);
+    supervisor.handle_rank(first(0), SUCCESS, START);
     supervisor.handle_time(limit);
     assert_eq!(supervisor.cause(), None);
 }
@@ -141,4 +146,27 @@ fn a_lost_host_is_blamed_for_a_rank_that_failed_just_before_but_not_long_before(
     supervisor.handle_time(NOTICE);
     supervisor.handle_loss("lost b".to_owned(), GRACE);
     assert_eq!((status(&supervisor), supervisor.later_loss()), (9, Some("lost b")));
+}
+
+#[test]
+fn each_job_has_a_barrier_of_its_own() {
+    let mut supervisor = after(2, [(0, EnteredBarrier)]);
+    supervisor.add_job(1, 1);
+    supervisor.handle_rank(RankId { job: 1, rank: 0 }, EnteredBarrier, START);
+    assert_eq!(supervisor.poll_order(), Some((Addressee::Job(1), Order::Release)));
+    assert_eq!(supervisor.poll_order(), None);
+}
+
+#[test]
+fn a_spawned_rank_must_call_init_unless_its_job_was_cancelled() {
+    let (mut supervisor, child) = (after(1, [(0, Joined)]), |job| RankId { job, rank: 0 });
+    supervisor.add_job(1, 2);
+    supervisor.cancel_job(1);
+    supervisor.handle_rank(child(1), Ended(Ending::Signal(libc::SIGKILL)), START);
+    assert_eq!(supervisor.poll_order(), Some((Addressee::Job(1), Order::Kill)));
+    assert_eq!(supervisor.cause(), None);
+
+    supervisor.add_job(2, 1);
+    supervisor.handle_rank(child(2), SUCCESS, START);
+    assert_eq!(supervisor.cause(), Some(&Cause::Rank(child(2), Fault::SkippedInit)));
 }

@@ -15,7 +15,11 @@ impl Screen {
     }
 
     fn write(&mut self, rank: u32, text: &str) -> String {
-        self.merger.handle_bytes((rank, Stream::Stdout), text.as_bytes(), self.now);
+        self.merger.handle_bytes(
+            (RankId { job: 0, rank }, Stream::Stdout),
+            text.as_bytes(),
+            self.now,
+        );
         self.wait(Duration::ZERO)
     }
 

@@ -1,0 +1,116 @@
+//! Gets hosts ready: for the first job, and later those that only a spawned job needs.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard};
+
+use anyhow::Result;
+use muster_job::{Program, Wish};
+use muster_launch::{Copies, Provider};
+use muster_tree::{Settings, Tree};
+
+use crate::hosts::Machines;
+use crate::job_service::{self, Preparation};
+use crate::shipping::{Loan, ShipFlags};
+use crate::spawned;
+
+/// All that it takes to get any host of a run ready.
+pub struct Quartermaster {
+    pub machines: Machines,
+    pub settings: Settings,
+    pub preparation: Preparation,
+    pub shipping: ShipFlags,
+    /// The folder that the programs' paths start from, if that is not this process's.
+    pub base: Option<PathBuf>,
+    pub records: Mutex<Records>,
+}
+
+#[derive(Default)]
+pub struct Records {
+    /// For each tree, in the order in which they grew.
+    loans: Vec<Option<Loan>>,
+    /// Where each host keeps a spawned program, so that it is sent once.
+    copies: HashMap<(usize, PathBuf), OsString>,
+}
+
+impl Quartermaster {
+    /// Logs in to `machines`, ships the files, and leaves them waiting for their ranks.
+    pub fn equip(
+        &self,
+        machines: &Machines,
+        settings: &Settings,
+        preparation: &Preparation,
+    ) -> Result<Tree> {
+        let shipping = self.shipping.plan(&preparation.programs, self.base.as_deref())?;
+        let mut tree = machines.grow(settings)?;
+        let (paths, loan) = shipping.deliver(&mut tree)?;
+        job_service::prepare_all(&mut tree, preparation, &paths).inspect_err(|_| {
+            loan.iter().filter(|_| preparation.setup.is_some()).for_each(Loan::forfeit);
+        })?;
+        tree.never_expire();
+        self.records().loans.push(loan);
+        Ok(tree)
+    }
+
+    /// Fetches what the run wrote in its shipped folders, and says whether all of it came.
+    pub fn settle(&self, trees: &mut [Tree]) -> bool {
+        let loans = std::mem::take(&mut self.records().loans);
+        let lent = loans.into_iter().zip(trees).filter_map(|(loan, tree)| Some((loan?, tree)));
+        lent.map(|(loan, tree)| !loan.settle(tree)).filter(|&failed| failed).count() == 0
+    }
+
+    fn records(&self) -> MutexGuard<'_, Records> {
+        self.records.lock().expect("nothing panics while it holds the records")
+    }
+
+    /// The file on this machine that must be shipped for `wish`, if any.
+    fn file_to_ship(&self, wish: &Wish) -> Option<PathBuf> {
+        let base = PathBuf::from(self.preparation.folder.as_ref()?);
+        let file = spawned::locate(&wish.program, &wish.lookup, &base);
+        let folder = self.shipping.ship_dir.as_ref().and_then(|folder| folder.canonicalize().ok());
+        let real = file.canonicalize().ok().filter(|real| real.is_file())?;
+        let is_there =
+            wish.lookup.first_program.is_some() || folder.is_some_and(|it| real.starts_with(it));
+        (!is_there).then_some(file)
+    }
+
+    /// The hosts' services are busy with the run, so this takes logins of its own.
+    fn send(&self, file: &PathBuf, hosts: &[usize]) -> Result<()> {
+        let program = Program { executable: file.into(), ..Default::default() };
+        let plan = ShipFlags { ship: true, ship_dir: None }.plan(&[program], None)?;
+        let (paths, _) = plan.deliver(&mut self.machines.later(hosts).grow(&self.settings)?)?;
+        for (&host, mut paths) in hosts.iter().zip(paths) {
+            let copy = paths.executables.pop().flatten();
+            self.records().copies.extend(copy.map(|copy| ((host, file.clone()), copy)));
+        }
+        Ok(())
+    }
+}
+
+impl Provider for Quartermaster {
+    fn reach(&self, hosts: &[usize]) -> Result<Tree, String> {
+        let preparation =
+            Preparation { ranks_per_host: vec![0; hosts.len()], ..self.preparation.clone() };
+        let tree = self.equip(&self.machines.later(hosts), &self.settings, &preparation);
+        tree.map_err(|error| format!("{error:#}"))
+    }
+
+    fn ships(&self) -> bool {
+        self.shipping.ship
+    }
+
+    fn ship(&self, hosts: &[usize], wishes: &[Wish]) -> Result<Copies, String> {
+        let mut copies = Copies::new();
+        for (number, wish) in wishes.iter().enumerate() {
+            let Some(file) = self.file_to_ship(wish) else { continue };
+            let copy = |host: usize| self.records().copies.get(&(host, file.clone())).cloned();
+            let lacking: Vec<_> = hosts.iter().copied().filter(|&it| copy(it).is_none()).collect();
+            if !lacking.is_empty() {
+                self.send(&file, &lacking).map_err(|error| format!("{error:#}"))?;
+            }
+            copies.extend(hosts.iter().filter_map(|&host| Some(((host, number), copy(host)?))));
+        }
+        Ok(copies)
+    }
+}

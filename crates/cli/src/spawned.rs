@@ -1,0 +1,86 @@
+//! The agent of a spawned job: it finds the programs on its host, and gets them ready as
+//! `muster run` would.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::ValueEnum;
+use muster_job::{Lookup, Program};
+use muster_prefix::find_program;
+use muster_wire::Assignment;
+
+use crate::job_service::{capture_errors, prepare_programs};
+use crate::program::MpiChoice;
+
+/// What [`run`] is to be given. `missing_folder` is the run's, if this host lacks it.
+pub fn arguments(mpi: MpiChoice, missing_folder: Option<OsString>) -> Vec<OsString> {
+    let choice = mpi.to_possible_value().map(|choice| choice.get_name().into());
+    choice.into_iter().chain(missing_folder).collect()
+}
+
+/// Serves the job that arrives on standard input.
+pub fn run(arguments: &[OsString]) -> Result<std::convert::Infallible> {
+    let choice = arguments.first().and_then(|it| MpiChoice::from_str(it.to_str()?, false).ok());
+    let mpi = choice.context("this option is for muster's own use")?;
+    let base = arguments.get(1).map(PathBuf::from).or_else(crate::launch::working_folder);
+    let prepare = |assignment: &mut Assignment| {
+        let mut said = String::new();
+        let outcome =
+            capture_errors(&mut said, || prepare(assignment, mpi, &base.unwrap_or_default()));
+        outcome.map_err(|error| format!("{error:#}\n{said}").trim_end().to_owned())
+    };
+    // SAFETY: this process has only just started, and has no other thread.
+    Ok(unsafe { muster_agent::become_agent(prepare) }?)
+}
+
+fn prepare(assignment: &mut Assignment, mpi: MpiChoice, base: &Path) -> Result<()> {
+    let Assignment { programs, spawned, ranks, .. } = assignment;
+    let spawned = spawned.as_ref().context("the job is not a spawned one")?;
+    prepare_programs(programs, ranks.clone(), mpi, |number, program| {
+        let mut lookup = spawned.lookups[number].clone();
+        let first = lookup.first_program.and_then(|it| spawned.first_programs.get(it as usize));
+        if let Some(executable) = first {
+            (program.executable, lookup) = (executable.clone(), Lookup::default());
+        }
+        program.executable = locate(program, &lookup, base).into();
+        if let Some(folder) = &mut program.folder {
+            let path = base.join(&*folder);
+            let named = |reason: &dyn std::fmt::Display| {
+                anyhow!("cannot enter {}: {reason}", path.display())
+            };
+            let real = path.canonicalize().map_err(|error| named(&error))?;
+            ensure!(real.is_dir(), named(&"it is not a folder"));
+            program.environment.push(("PWD".into(), real.clone().into()));
+            *folder = real.into();
+        }
+        Ok(())
+    })
+}
+
+/// The program's file, by a path that holds in any folder, or its name if there is none.
+///
+/// It looks on the info key `path`, on `PATH` for a name without a slash, and then in the folders
+/// of the new ranks, of the caller and of the run, which is `base`.
+pub fn locate(program: &Program, lookup: &Lookup, base: &Path) -> PathBuf {
+    let (name, caller) = (Path::new(&program.executable), base.join(&lookup.caller_folder));
+    let is_bare = !program.executable.as_bytes().contains(&b'/');
+    let given = program.environment.iter().rfind(|(name, _)| name == "PATH").map(|it| it.1.clone());
+    let search_path = given.or_else(|| std::env::var_os("PATH"));
+    let on_path = find_program(name.as_ref(), search_path.as_deref())
+        .filter(|it| is_bare && it.is_absolute());
+
+    let listed =
+        lookup.search_path.iter().map(OsString::as_os_str).flat_map(std::env::split_paths::<OsStr>);
+    let nearby =
+        program.folder.iter().map(|folder| base.join(folder)).chain([caller.clone(), base.into()]);
+    let mut files = listed
+        .map(|folder| caller.join(folder).join(name))
+        .chain(on_path)
+        .chain(nearby.map(|folder| folder.join(name)));
+    let file = files.find(|file| file.is_file());
+    file.unwrap_or_else(|| if is_bare { name.into() } else { caller.join(name) })
+        .components()
+        .collect()
+}

@@ -1,0 +1,235 @@
+//! The jobs of a run and the hosts that they use. It decides whether and where a job is spawned,
+//! and does no I/O.
+
+use std::collections::BTreeMap;
+
+use muster_job::{
+    Binding, JobSpec, MAX_RANKS, Placement, Program, RankId, Seat, StdinMode, Universe, Wish, seat,
+};
+use muster_pmi::SPAWNED_VARIABLE;
+use muster_wire::{Assignment, Spawned};
+
+use crate::carrier::Copies;
+
+/// Each takes one of the controller's descriptors, and two processes on each of its hosts.
+pub const MAX_SPAWNED_JOBS: usize = 512;
+
+/// What a run has beyond its first job.
+pub struct Grounds {
+    /// Every host that the user listed, with its slots. The first job's come first.
+    pub hosts: Vec<(String, Option<u32>)>,
+    /// `MPI_UNIVERSE_SIZE`.
+    pub universe: Universe,
+    /// The first job's programs as the user gave them, before a library was chosen for them.
+    pub programs: Vec<Program>,
+}
+
+struct Job {
+    placement: Placement,
+    /// The position of each of those hosts in the user's list.
+    hosts: Vec<usize>,
+    /// How many ranks each still has.
+    running: Vec<u32>,
+    programs: Vec<Program>,
+}
+
+/// A job that has its places, and is yet to be started.
+pub struct Admission {
+    pub job: u32,
+    pub caller: RankId,
+    /// With the numbers of ranks that were granted.
+    pub wishes: Vec<Wish>,
+    /// Each once, in the list's order.
+    pub hosts: Vec<usize>,
+    preput: Vec<(String, String)>,
+}
+
+pub struct Roster {
+    seats: Vec<Seat>,
+    universe: Universe,
+    binding: Binding,
+    jobs: BTreeMap<u32, Job>,
+    last_job: u32,
+}
+
+impl Roster {
+    pub fn new(spec: &JobSpec, placement: Placement, grounds: Grounds) -> Roster {
+        // No slots stand for the machine's CPUs, which are counted only if a job is spawned.
+        let seat = |(name, slots): (_, Option<u32>)| Seat {
+            name,
+            slots: slots.unwrap_or(0),
+            ..Seat::default()
+        };
+        let mut roster = Roster {
+            seats: grounds.hosts.into_iter().map(seat).collect(),
+            universe: grounds.universe,
+            binding: spec.binding,
+            jobs: BTreeMap::new(),
+            last_job: 0,
+        };
+        let hosts = (0..placement.host_count()).collect();
+        roster.enrol(0, placement, hosts, grounds.programs);
+        roster
+    }
+
+    /// The first host's part of the first job.
+    pub fn first_assignment(&self, spec: &JobSpec, stdin: StdinMode, job_id: u64) -> Assignment {
+        Assignment { stdin, ..self.assignment(0, 0, spec.programs.clone(), job_id) }
+    }
+
+    /// Places a job, or says why there is no room for it.
+    pub fn admit(
+        &mut self,
+        caller: RankId,
+        mut wishes: Vec<Wish>,
+        preput: Vec<(String, String)>,
+        cpu_count: impl Fn() -> u32,
+    ) -> Result<Admission, String> {
+        self.seats.iter_mut().filter(|it| it.slots == 0).for_each(|it| it.slots = cpu_count());
+        let parent = self.jobs.get(&caller.job).ok_or("the caller's job is over")?;
+        let caller_host = parent.hosts[parent.placement.host_of(caller.rank)];
+        let seating = seat(&wishes, &self.seats, caller_host)?;
+        let load: u32 = self.seats.iter().map(|seat| seat.load).sum();
+        if load + seating.counts.iter().sum::<u32>() > MAX_RANKS {
+            return Err(format!(
+                "a run can have at most {MAX_RANKS} ranks at a time, and has {load}"
+            ));
+        }
+        let job = self.last_job.checked_add(1).filter(|_| self.jobs.len() <= MAX_SPAWNED_JOBS);
+        let job = job.ok_or_else(|| {
+            format!("a run can have at most {MAX_SPAWNED_JOBS} spawned jobs at a time; spawn more processes with each call")
+        })?;
+        self.last_job = job;
+
+        let inherited = &parent.program_of(caller.rank).environment;
+        for (Wish { program, .. }, count) in wishes.iter_mut().zip(seating.counts) {
+            program.rank_count = count;
+            let kept = inherited
+                .iter()
+                .filter(|(name, _)| program.environment.iter().all(|it| it.0 != *name));
+            program.environment.splice(..0, Vec::from_iter(kept.cloned()));
+        }
+        let names =
+            seating.shares.iter().map(|&(host, count)| (self.seats[host].name.clone(), count));
+        let mut hosts: Vec<_> = seating.shares.iter().map(|&(host, _)| host).collect();
+        let programs = wishes.iter().map(|wish| wish.program.clone()).collect();
+        self.enrol(job, Placement::new(names), hosts.clone(), programs);
+        hosts.sort_unstable();
+        hosts.dedup();
+        Ok(Admission { job, caller, wishes, hosts, preput })
+    }
+
+    /// Each host's part of a job that was admitted, or the news that one of them has been lost since.
+    pub fn assignments(
+        &self,
+        admission: &Admission,
+        copies: &Copies,
+        job_id: u64,
+    ) -> Result<Vec<(usize, Assignment)>, String> {
+        let job = &self.jobs[&admission.job];
+        let part = |(position, &host): (usize, &usize)| {
+            let mut programs = job.programs.clone();
+            for (number, program) in programs.iter_mut().enumerate() {
+                program.environment.push((SPAWNED_VARIABLE.into(), "1".into()));
+                if let Some(copy) = copies.get(&(host, number)) {
+                    program.executable = copy.clone();
+                }
+            }
+            let spawned = Some(Spawned {
+                preput: admission.preput.clone(),
+                lookups: admission.wishes.iter().map(|wish| wish.lookup.clone()).collect(),
+                first_programs: Vec::new(),
+                neighbour_count: self.seats[host].load - job.running[position],
+            });
+            let assignment = self.assignment(admission.job, position, programs, job_id);
+            self.seats[host]
+                .loss
+                .clone()
+                .map_or(Ok((host, Assignment { spawned, ..assignment })), Err)
+        };
+        job.hosts.iter().enumerate().map(part).collect()
+    }
+
+    /// Frees the slot of a rank that has ended.
+    pub fn handle_ended(&mut self, RankId { job, rank }: RankId) {
+        let Some(job) = self.jobs.get_mut(&job) else { return };
+        let position = job.placement.host_of(rank);
+        let freed = job.running[position].min(1);
+        job.running[position] -= freed;
+        self.seats[job.hosts[position]].load -= freed;
+    }
+
+    /// Frees all slots of a job, and forgets it unless it `is_wanted` for a message.
+    pub fn handle_over(&mut self, number: u32, is_wanted: bool) {
+        let Some(job) = self.jobs.get_mut(&number) else { return };
+        for (&host, running) in job.hosts.iter().zip(&mut job.running) {
+            self.seats[host].load -= std::mem::take(running);
+        }
+        if !is_wanted {
+            self.jobs.remove(&number);
+        }
+    }
+
+    pub fn handle_reached(&mut self, host: usize, own_name: String) {
+        self.seats[host].own_name = Some(own_name);
+    }
+
+    pub fn handle_gone(&mut self, host: usize, message: String) {
+        self.seats[host].loss.get_or_insert(message);
+    }
+
+    pub fn size(&self, job: u32) -> u32 {
+        self.jobs.get(&job).map_or(0, |job| job.placement.size())
+    }
+
+    /// How a message names a rank and its host.
+    pub fn title(&self, id: RankId) -> String {
+        let Some(job) = self.jobs.get(&id.job) else { return format!("rank {id}") };
+        let host = job.placement.name(job.placement.host_of(id.rank));
+        if id.job == 0 {
+            return format!("rank {id} on {host}");
+        }
+        format!("spawned rank {id} ({}) on {host}", job.program_of(id.rank).executable.display())
+    }
+
+    fn enrol(&mut self, job: u32, placement: Placement, hosts: Vec<usize>, programs: Vec<Program>) {
+        let running = placement.ranks_per_host();
+        hosts.iter().zip(&running).for_each(|(&host, count)| self.seats[host].load += count);
+        self.jobs.insert(job, Job { placement, hosts, running, programs });
+    }
+
+    fn assignment(
+        &self,
+        job: u32,
+        position: usize,
+        programs: Vec<Program>,
+        job_id: u64,
+    ) -> Assignment {
+        let placement = &self.jobs[&job].placement;
+        Assignment {
+            job_id,
+            programs,
+            ranks_per_host: placement.ranks_per_host(),
+            host_names: placement.names(),
+            ranks: placement.ranks(position),
+            stdin: StdinMode::None,
+            binding: self.binding,
+            universe: self.universe,
+            spawned: None,
+        }
+    }
+}
+
+impl Job {
+    fn program_of(&self, rank: u32) -> &Program {
+        let mut end = 0;
+        let has_it = |program: &&Program| {
+            end += program.rank_count;
+            rank < end
+        };
+        self.programs.iter().find(has_it).expect("every rank has a program")
+    }
+}
+
+#[cfg(test)]
+pub mod tests;
