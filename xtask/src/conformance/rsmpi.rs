@@ -23,6 +23,9 @@ num-complex = "0.4"
 user-operations = []
 default = ["user-operations"]
 
+[lints.rust]
+unexpected_cfgs = "allow"
+
 [profile.dev]
 debug = false
 
