@@ -9,6 +9,7 @@ pub fn rust_constants(target: Target) -> String {
         let value = if value.starts_with("0x") { format!("{value}_u32 as i32") } else { value };
         match c_type.trim_start_matches("MPI_") {
             "int" => Some(format!("pub const {name}: i32 = {value};\n")),
+            "Offset" => Some(format!("pub const {name}: i64 = {value};\n")),
             "Comm" | "Datatype" | "Errhandler" | "Group" | "Info" | "Message" | "Op"
             | "Request" | "Session" | "Win" => {
                 Some(format!("pub const {name}: {c_type} = Handle::new({value});\n"))

@@ -6,7 +6,7 @@ use crate::bounds::Bounds;
 use crate::datatype::Description;
 use crate::layout::{Layout, List};
 use crate::signature::Signature;
-use crate::{Datatype, Error, Primitive};
+use crate::{Datatype, Error, Primitive, Run};
 
 /// How many levels of types may lie beneath a type. Each constructor adds one, except `resized`
 /// (none), `subarray` (one a dimension) and `darray` (up to two a dimension). Walking and dropping
@@ -223,6 +223,16 @@ impl Datatype {
         );
         let deepest = types.iter().map(|old| old.description().depth).max().unwrap_or(0);
         all.into_type(signature, deepest + 1)
+    }
+
+    /// The bytes of these runs, in turn.
+    pub fn of_runs(runs: impl IntoIterator<Item = Run>) -> Result<Datatype, Error> {
+        let byte = Datatype::byte();
+        let copies = runs.into_iter().map(|Run { offset, length, stride, repeats }| {
+            let block = Copies::block(byte, offset, length)?;
+            Copies::new(block.bounds, &block.layout, 0, repeats, stride)
+        });
+        Copies::join(copies)?.into_type_of(byte)
     }
 
     /// The data of `old` with new bounds, which hold in every type that is built from this one.

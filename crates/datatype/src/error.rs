@@ -1,8 +1,8 @@
-//! Why a datatype could not be made, or reduced.
+//! Why a datatype could not be made, converted or reduced.
 
 use crate::{NESTING_LIMIT, Operation, Primitive};
 
-/// Why a datatype could not be made, or reduced. The text is written for the MPI programmer.
+/// Why a datatype could not be made, converted or reduced. The text is written for the MPI programmer.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// A size or an offset does not fit in an address.
@@ -21,6 +21,19 @@ pub enum Error {
     /// A constructor's arguments contradict each other.
     #[error("{0}")]
     Argument(String),
+    /// An integer is too large for its size in another format.
+    #[error(
+        "the {primitive} value {value} does not fit in the {bytes} bytes that it has in the other \
+         data representation; use a type of fixed width, such as MPI_INT64_T"
+    )]
+    DoesNotFit {
+        /// Its type.
+        primitive: Primitive,
+        /// The integer.
+        value: i128,
+        /// The room that it has.
+        bytes: usize,
+    },
     /// MPI does not define the operation on the type.
     #[error("{operation} cannot reduce {given}; it takes {}", operation.operands())]
     Undefined {

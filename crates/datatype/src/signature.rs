@@ -1,6 +1,8 @@
 //! The type signature: which primitives the packed form holds, and in what order.
 
+use std::collections::HashMap;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::{Datatype, Primitive};
@@ -132,33 +134,82 @@ impl Signature {
             Self::Pair(value, index) => (Basic::Pair(value, index), usize::MAX),
             Self::Mixed(ref members) => {
                 let rest = offset % self.unit_bytes();
-                let index = members.partition_point(|member| member.end.bytes <= rest);
-                let start = members[..index].last().map_or(0, |last| last.end.bytes);
+                let (index, start) = member_at(members, rest);
                 let (basic, bytes) = members[index].signature.stretch_at(rest - start);
                 (basic, bytes.min(members[index].end.bytes - rest))
             }
         }
     }
 
-    fn visit(&self, bytes: usize, visit: &mut impl FnMut(Primitive, usize)) {
-        let units = bytes.checked_div(self.unit_bytes()).unwrap_or(0);
-        match self {
-            _ if units == 0 => {}
-            Self::Empty => {}
-            Self::Primitive(primitive) => visit(*primitive, units),
-            Self::Pair(value, index) => (0..units).for_each(|_| {
-                visit(*value, 1);
-                visit(*index, 1);
-            }),
-            Self::Mixed(members) => (0..units).for_each(|_| {
-                let mut start = 0;
-                for member in members.iter() {
-                    member.signature.visit(member.end.bytes - start, visit);
-                    start = member.end.bytes;
+    /// The last boundary between primitives at or before `bytes`.
+    fn floor(&self, bytes: usize) -> usize {
+        let Some(rest) = bytes.checked_rem(self.unit_bytes()) else { return 0 };
+        let within = match self {
+            Self::Pair(value, _) if rest >= value.size() => value.size(),
+            Self::Mixed(members) => {
+                let (index, start) = member_at(members, rest);
+                start + members[index].signature.floor(rest - start)
+            }
+            _ => 0,
+        };
+        bytes - rest + within
+    }
+
+    fn visit(&self, bytes: Range<usize>, visit: &mut impl FnMut(Primitive, usize)) {
+        let (unit, mut at) = (self.unit_bytes(), bytes.start);
+        while at < bytes.end {
+            let rest = at % unit;
+            at += match self {
+                Self::Empty => return,
+                Self::Primitive(primitive) => return visit(*primitive, bytes.len() / unit),
+                Self::Pair(value, index) => {
+                    let primitive = if rest == 0 { *value } else { *index };
+                    visit(primitive, 1);
+                    primitive.size()
                 }
-            }),
+                Self::Mixed(members) => {
+                    let (index, start) = member_at(members, rest);
+                    let length = (members[index].end.bytes - rest).min(bytes.end - at);
+                    members[index].signature.visit(rest - start..rest - start + length, visit);
+                    length
+                }
+            };
         }
     }
+
+    /// How many of each primitive `bytes` of whole units hold. A mixed unit can be shared many times
+    /// over, so each is counted once and kept in `known`.
+    fn census(&self, bytes: usize, known: &mut HashMap<*const Member, Census>) -> Census {
+        let mut unit = [0; Primitive::ALL.len()];
+        match self {
+            Self::Empty => return unit,
+            Self::Mixed(members) if known.contains_key(&members.as_ptr()) => {
+                unit = known[&members.as_ptr()];
+            }
+            Self::Mixed(members) => {
+                let mut start = 0;
+                for Member { signature, end } in members.iter() {
+                    let counts = signature.census(end.bytes - start, known);
+                    unit.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
+                    start = end.bytes;
+                }
+                known.insert(members.as_ptr(), unit);
+            }
+            _ => {
+                self.visit(0..self.unit_bytes(), &mut |primitive, _| unit[primitive as usize] += 1)
+            }
+        }
+        let units = bytes / self.unit_bytes();
+        unit.map(|count| count * units)
+    }
+}
+
+type Census = [usize; Primitive::ALL.len()];
+
+/// Which member holds a byte of the unit, and where that member starts.
+fn member_at(members: &[Member], byte: usize) -> (usize, usize) {
+    let index = members.partition_point(|member| member.end.bytes <= byte);
+    (index, members[..index].last().map_or(0, |last| last.end.bytes))
 }
 
 impl fmt::Display for Signature {
@@ -192,7 +243,24 @@ impl Datatype {
 
     /// Visits the type signature of one element in order, as stretches of one primitive and their
     /// lengths in values.
-    pub fn for_each_primitive(&self, mut visit: impl FnMut(Primitive, usize)) {
-        self.description().signature.visit(self.size(), &mut visit);
+    pub fn for_each_primitive(&self, visit: impl FnMut(Primitive, usize)) {
+        self.for_each_stretch(0..self.size(), visit);
+    }
+
+    /// [`Self::for_each_primitive`] for bytes `packed` of a packed stream, which split no primitive.
+    pub fn for_each_stretch(&self, packed: Range<usize>, mut visit: impl FnMut(Primitive, usize)) {
+        self.description().signature.visit(packed, &mut visit);
+    }
+
+    /// How many of the first `bytes` of a packed stream of this type make whole primitives.
+    pub fn whole_primitives_in(&self, bytes: usize) -> usize {
+        self.description().signature.floor(bytes)
+    }
+
+    /// The primitives that one element holds, each with its number. It takes time in proportion to
+    /// the type's description.
+    pub fn census(&self) -> Vec<(Primitive, usize)> {
+        let counts = self.description().signature.census(self.size(), &mut HashMap::new());
+        Primitive::ALL.iter().copied().zip(counts).filter(|&(_, count)| count > 0).collect()
     }
 }

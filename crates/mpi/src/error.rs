@@ -139,12 +139,13 @@ impl From<muster_pmi::Error> for Error {
 
 impl From<muster_datatype::Error> for Error {
     fn from(error: muster_datatype::Error) -> Self {
-        use muster_datatype::Error::{NotBuilt, Undefined};
-        let is_about_operation = matches!(error, Undefined { .. } | NotBuilt { .. });
-        Self::new(
-            if is_about_operation { ErrorClass::Operation } else { ErrorClass::Argument },
-            error,
-        )
+        use muster_datatype::Error::{DoesNotFit, NotBuilt, Undefined};
+        let class = match error {
+            Undefined { .. } | NotBuilt { .. } => ErrorClass::Operation,
+            DoesNotFit { .. } => ErrorClass::Conversion,
+            _ => ErrorClass::Argument,
+        };
+        Self::new(class, error)
     }
 }
 

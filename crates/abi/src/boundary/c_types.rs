@@ -66,3 +66,10 @@ pub type MPI_Comm_errhandler_function =
 pub type MPI_File_errhandler_function = MPI_Comm_errhandler_function;
 pub type MPI_Session_errhandler_function = MPI_Comm_errhandler_function;
 pub type MPI_Win_errhandler_function = MPI_Comm_errhandler_function;
+type Conversion<Count> = Option<
+    unsafe extern "C" fn(*mut void, MPI_Datatype, Count, *mut void, MPI_Offset, *mut void) -> int,
+>;
+pub type MPI_Datarep_conversion_function = Conversion<int>;
+pub type MPI_Datarep_conversion_function_c = Conversion<MPI_Count>;
+pub type MPI_Datarep_extent_function =
+    Option<unsafe extern "C" fn(MPI_Datatype, *mut MPI_Aint, *mut void) -> int>;

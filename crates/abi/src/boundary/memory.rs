@@ -124,6 +124,11 @@ impl<P: Pointer> Elements<P> {
         Ok(Data { start: self.start, count: self.count as usize, layout })
     }
 
+    /// Its address and its datatype, as the program gave them.
+    pub fn as_given(self) -> (P, MPI_Datatype) {
+        (self.start, self.datatype)
+    }
+
     /// Like [`Self::check`], but `MPI_IN_PLACE` is `None`.
     #[inline(always)]
     pub fn check_unless_in_place(self) -> Result<Option<Data<P>>> {
@@ -178,6 +183,26 @@ impl<P: Pointer, N: Integer> FromC<(P, N, MPI_Datatype)> for Elements<P> {
         Ok(Self { start, count: count.widen(), datatype, name })
     }
 }
+
+/// An unchecked buffer of a body that serves both a call that reads it and one that writes it.
+#[derive(Clone, Copy)]
+pub enum Either {
+    Input(Elements<Input>),
+    Output(Elements<Output>),
+}
+
+macro_rules! either {
+    ($($side:ident),*) => {$(
+        impl<N: Integer> FromC<($side, N, MPI_Datatype)> for Either {
+            unsafe fn from_c(raw: ($side, N, MPI_Datatype), name: &'static str) -> Result<Self> {
+                // SAFETY: the caller's promise.
+                unsafe { Elements::from_c(raw, name) }.map(Self::$side)
+            }
+        }
+    )*};
+}
+
+either!(Input, Output);
 
 /// An unchecked buffer with a count and a displacement for each rank.
 pub struct Blocks<P> {

@@ -7,6 +7,7 @@
 pub mod c_types;
 pub mod callback;
 pub mod collective;
+pub mod conversion;
 mod exports;
 pub mod handle;
 pub mod memory;

@@ -1,20 +1,24 @@
 //! The library's one set of objects.
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::ptr;
+use std::rc::Rc;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use muster_mpi::{Group, Universe, turns};
 use rustix::thread::Pid;
 
+use super::c_types::MPI_Datatype;
 use super::process::Allocations;
 use super::table::Table;
 use crate::fault::{Fault, Result};
 use crate::life::Life;
 use crate::objects::attributes::Keyval;
 use crate::objects::comm::CommObject;
+use crate::objects::datarep::Registered;
 use crate::objects::datatype::TypeObject;
 use crate::objects::errhandler::{Errhandler, Policy};
 use crate::objects::file::FileObject;
@@ -54,6 +58,10 @@ pub struct State {
     pub sessions: Table<SessionObject>,
     /// The error handler of `MPI_FILE_NULL`, which a new file inherits.
     pub file_policy: Cell<Policy>,
+    /// The data representations that the program has registered.
+    pub datareps: RefCell<Vec<Rc<Registered>>>,
+    /// The types made for Fortran's kinds, by combiner, precision and range.
+    pub kinds: RefCell<BTreeMap<[i32; 3], MPI_Datatype>>,
     pub allocations: Allocations,
     /// What `MPI_Buffer_detach` gives back.
     pub attached_buffer: Cell<*mut c_void>,
@@ -95,6 +103,8 @@ pub fn state() -> &'static State {
         files: Table::new(),
         sessions: Table::new(),
         file_policy: Cell::new(Policy::RETURN),
+        datareps: RefCell::new(Vec::new()),
+        kinds: RefCell::new(BTreeMap::new()),
         allocations: Allocations::new(),
         attached_buffer: Cell::new(ptr::null_mut()),
         callbacks: Cell::new(0),

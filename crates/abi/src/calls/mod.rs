@@ -12,6 +12,8 @@ pub mod communicators;
 pub mod completion;
 pub mod environment;
 pub mod errors;
+pub mod file_access;
+pub mod files;
 pub mod generalized;
 pub mod graphs;
 pub mod groups;
@@ -28,6 +30,7 @@ pub mod tool_controls;
 pub mod tool_measures;
 pub mod topologies;
 pub mod type_constructors;
+pub mod type_kinds;
 pub mod type_queries;
 
 mod prelude {

@@ -1,9 +1,9 @@
 //! Making datatypes.
 
-use muster_datatype::{Datatype, Dimension, Distribution, Order};
+use muster_datatype::{Datatype, Dimension};
 
 use super::prelude::*;
-use crate::objects::datatype::Recipe;
+use crate::objects::datatype::{Recipe, distribution_of, order_of};
 
 pub fn type_contiguous(count: Number, old: &TypeObject, new: Out<MPI_Datatype>) -> Result {
     let layout = Datatype::contiguous(count.natural(ERR_COUNT)?, &old.layout)?;
@@ -137,7 +137,8 @@ pub fn type_create_subarray(
 ) -> Result {
     let (dimensions, arrays) = (ndims.natural(ERR_DIMS)?, [sizes, subsizes, starts]);
     let [sizes, subsizes, starts] = arrays.map(|array| array.naturals(dimensions, ERR_ARG));
-    let layout = Datatype::subarray(&sizes?, &subsizes?, &starts?, order_of(order)?, &old.layout)?;
+    let layout =
+        Datatype::subarray(&sizes?, &subsizes?, &starts?, order_of(order.value)?, &old.layout)?;
     let recipe = Recipe::new(COMBINER_SUBARRAY).numbers(&[ndims]).arrays(&arrays, dimensions)?;
     new.set(recipe.numbers(&[order]).create(layout, &[old])?)
 }
@@ -164,33 +165,10 @@ pub fn type_create_darray(
     };
     let dimensions = (0..count).map(dimension).collect::<Result<Vec<_>>>()?;
     let (ranks, own) = (size.natural(ERR_ARG)?, rank.natural(ERR_ARG)?);
-    let layout = Datatype::darray(ranks, own, &dimensions, order_of(order)?, &old.layout)?;
+    let layout = Datatype::darray(ranks, own, &dimensions, order_of(order.value)?, &old.layout)?;
     let recipe = Recipe::new(COMBINER_DARRAY).numbers(&[size, rank, ndims]);
     let recipe = recipe.arrays(&[gsizes, distribs, dargs, psizes], count)?.numbers(&[order]);
     new.set(recipe.create(layout, &[old])?)
-}
-
-fn order_of(Number { value, .. }: Number) -> Result<Order> {
-    match value as i32 {
-        ORDER_C => Ok(Order::C),
-        ORDER_FORTRAN => Ok(Order::Fortran),
-        _ => Err(fault!(ERR_ARG, "order is {value}; use MPI_ORDER_C or MPI_ORDER_FORTRAN")),
-    }
-}
-
-fn distribution_of(index: usize, method: i64, argument: i64) -> Result<Distribution> {
-    let given = || natural(argument, ERR_ARG, format_args!("dargs[{index}]"));
-    let length = (argument != DISTRIBUTE_DFLT_DARG.into()).then(given).transpose();
-    match method as i32 {
-        DISTRIBUTE_NONE => Ok(Distribution::None),
-        DISTRIBUTE_BLOCK => length.map(Distribution::Block),
-        DISTRIBUTE_CYCLIC => length.map(Distribution::Cyclic),
-        _ => Err(fault!(
-            ERR_ARG,
-            "distribs[{index}] is {method}; use MPI_DISTRIBUTE_BLOCK, MPI_DISTRIBUTE_CYCLIC or \
-             MPI_DISTRIBUTE_NONE"
-        )),
-    }
 }
 
 pub fn type_create_resized(
@@ -220,7 +198,7 @@ pub fn type_commit(datatype: Out<MPI_Datatype>) -> Result {
 
 pub fn type_free(datatype: Out<MPI_Datatype>) -> Result {
     let object = state().datatypes.get(datatype.get(), "datatype")?;
-    ensure!(object.recipe.is_some(), ERR_TYPE, "a predefined datatype cannot be freed");
+    ensure!(!object.is_predefined(), ERR_TYPE, "a predefined datatype cannot be freed");
     object.attributes.delete_all()?;
     state().datatypes.remove(object.handle);
     datatype.set(DATATYPE_NULL)

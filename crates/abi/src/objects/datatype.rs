@@ -3,11 +3,11 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use muster_datatype::{Datatype, Primitive};
+use muster_datatype::{Datatype, Distribution, Order, Primitive};
 
 use super::attributes::{Attributes, Owner};
 use crate::boundary::c_types::MPI_Datatype;
-use crate::boundary::number::{Number, Numbers, Width};
+use crate::boundary::number::{Number, Numbers, Width, natural};
 use crate::boundary::state::state;
 use crate::constants as c;
 use crate::fault::Result;
@@ -27,6 +27,21 @@ impl TypeObject {
         state().datatypes.insert_with(|handle| Self::new(handle, layout, Some(recipe), ""))
     }
 
+    /// Whether it lasts for ever, as the types of Fortran's kinds do too, though they have a recipe.
+    pub fn is_predefined(&self) -> bool {
+        let kinds = [c::COMBINER_F90_INTEGER, c::COMBINER_F90_REAL, c::COMBINER_F90_COMPLEX];
+        self.recipe.as_ref().is_none_or(|recipe| kinds.contains(&recipe.combiner))
+    }
+
+    pub fn as_ingredient(&self) -> Ingredient {
+        match &self.recipe {
+            Some(recipe) if !self.is_predefined() => {
+                Ingredient::Derived(self.layout.clone(), recipe.clone())
+            }
+            _ => Ingredient::Predefined(self.handle),
+        }
+    }
+
     fn new(handle: MPI_Datatype, layout: Datatype, recipe: Option<Rc<Recipe>>, name: &str) -> Self {
         let attributes = Attributes::new(handle.value(), Owner::Datatype, name);
         Self { layout, is_committed: Cell::new(recipe.is_none()), handle, recipe, attributes }
@@ -44,6 +59,7 @@ pub struct Recipe {
 }
 
 /// A type that another was made from. It outlasts its handle.
+#[derive(Clone)]
 pub enum Ingredient {
     Predefined(MPI_Datatype),
     Derived(Datatype, Rc<Recipe>),
@@ -91,10 +107,7 @@ impl Recipe {
 
     /// Makes the type that this describes, given its layout and the types that it is made of.
     pub fn create(mut self, layout: Datatype, olds: &[&TypeObject]) -> Result<MPI_Datatype> {
-        self.datatypes.extend(olds.iter().map(|old| match &old.recipe {
-            Some(recipe) => Ingredient::Derived(old.layout.clone(), recipe.clone()),
-            None => Ingredient::Predefined(old.handle),
-        }));
+        self.datatypes.extend(olds.iter().map(|old| old.as_ingredient()));
         TypeObject::create(layout, Rc::new(self))
     }
 }
@@ -109,6 +122,29 @@ impl Drop for Recipe {
                 self.datatypes.append(&mut recipe.datatypes);
             }
         }
+    }
+}
+
+pub fn order_of(value: i64) -> Result<Order> {
+    match value as i32 {
+        c::ORDER_C => Ok(Order::C),
+        c::ORDER_FORTRAN => Ok(Order::Fortran),
+        _ => Err(fault!(ERR_ARG, "order is {value}; use MPI_ORDER_C or MPI_ORDER_FORTRAN")),
+    }
+}
+
+pub fn distribution_of(index: usize, method: i64, argument: i64) -> Result<Distribution> {
+    let given = || natural(argument, c::ERR_ARG, format_args!("dargs[{index}]"));
+    let length = (argument != c::DISTRIBUTE_DFLT_DARG.into()).then(given).transpose();
+    match method as i32 {
+        c::DISTRIBUTE_NONE => Ok(Distribution::None),
+        c::DISTRIBUTE_BLOCK => length.map(Distribution::Block),
+        c::DISTRIBUTE_CYCLIC => length.map(Distribution::Cyclic),
+        _ => Err(fault!(
+            ERR_ARG,
+            "distribs[{index}] is {method}; use MPI_DISTRIBUTE_BLOCK, MPI_DISTRIBUTE_CYCLIC or \
+             MPI_DISTRIBUTE_NONE"
+        )),
     }
 }
 

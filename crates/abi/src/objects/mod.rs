@@ -2,9 +2,11 @@
 
 pub mod attributes;
 pub mod comm;
+pub mod datarep;
 pub mod datatype;
 pub mod errhandler;
 pub mod file;
+pub mod file_types;
 pub mod info;
 pub mod message;
 pub mod op;

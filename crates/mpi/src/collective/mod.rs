@@ -37,4 +37,4 @@ pub use blocks::Parts;
 pub use form::{Begun, Collectives, Form};
 pub(crate) use layout::Layout;
 pub use root::Root;
-pub(crate) use team::Team;
+pub(crate) use team::{Pending, Team, all};
