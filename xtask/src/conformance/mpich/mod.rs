@@ -23,6 +23,7 @@ const FOLDERS: [&str; 19] = [
 const SAMPLE_STEP: usize = 4;
 /// The most that a test of random datatypes may allocate for one buffer. Its default is 1 GiB.
 const BUFFER_BYTES: u32 = 32 << 20;
+const ROOM_TO_SPAWN: u32 = 8;
 /// The limit for a test that never ends, and is there to be stopped.
 const ENDLESS_SECONDS: u32 = 2;
 
@@ -68,6 +69,8 @@ fn run(job: &Job, root: &Path, entry: &Entry) -> Result<Checks> {
         _ => job.muster_run("auto"),
     };
     muster.arg(format!("./{}", entry.program)).args(&entry.arguments);
+    // The tests of spawning pass without trying if the universe, which is this machine's cores, has no room.
+    muster.env("MPIEXEC_UNIVERSE_SIZE", (entry.ranks + ROOM_TO_SPAWN).to_string());
     let finished = Finished::of(muster.env("MPITEST_MAXBUFFER", BUFFER_BYTES.to_string()))?;
     ensure!(entry.ending.fits(finished.status.code(), &finished.stdout), "{finished}");
     Ok(Checks::default())
