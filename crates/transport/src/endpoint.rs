@@ -1,10 +1,11 @@
 //! One process's end of all its links, through shared memory and over the network.
 
 use crate::doorbell::{Doorbell, Nap};
+use crate::foreign::Door;
 use crate::memory::Memory;
 use crate::remote::Remote;
 use crate::station::Interest;
-use crate::{Frame, Head, Idle, MAX_PAYLOAD, Peer, Receiver, Roster, Woken};
+use crate::{Frame, Head, Idle, Launcher, MAX_PAYLOAD, Peer, Receiver, Roster, Settings, Woken};
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::time::Duration;
@@ -12,9 +13,13 @@ use std::time::Duration;
 /// Sends and receives frames. A link to a peer is made by the first frame sent to it.
 pub struct Endpoint {
     pub(crate) memory: Memory,
-    /// Absent when the whole job shares memory.
+    /// Absent while the whole job shares memory and has met no other.
     pub(crate) remote: Option<Box<Remote>>,
     pub(crate) roster: Rc<Roster>,
+    pub(crate) launcher: Rc<dyn Launcher>,
+    /// A job of one rank reads them only if it meets another.
+    pub(crate) settings: Option<Settings>,
+    pub(crate) door: Option<Rc<Door>>,
 }
 
 impl Endpoint {

@@ -121,6 +121,11 @@ impl Pacing {
         }
     }
 
+    /// From now on a look may be a system call.
+    pub fn note_network(&mut self) {
+        self.spins_per_look = SPINS_PER_NETWORK_LOOK;
+    }
+
     /// Spins once, if that is what the wait should do.
     #[inline(always)]
     pub fn spin(&self, idle: &mut Idle) -> bool {

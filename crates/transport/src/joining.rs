@@ -42,10 +42,12 @@ pub type Opened = Box<dyn FnOnce(Secret) -> Result<Box<dyn Carrier>, Error>>;
 
 impl Endpoint {
     /// The endpoint of a job of one rank.
-    pub fn alone() -> Result<Self, Error> {
+    pub fn alone(launcher: Rc<dyn Launcher>) -> Result<Self, Error> {
         // SAFETY: the arena is new.
         let memory = unsafe { Memory::join(Arena::create(1)?, vec![Peer(0)], Seat(0), false) }?;
-        Ok(Self { memory, remote: None, roster: Rc::new(Roster::new(Peer(0), vec![0], false)) })
+        let roster = Rc::new(Roster::new(Peer(0), vec![0], false));
+        roster.job.set(Secret::fresh()?.job_number());
+        Ok(Self { memory, remote: None, roster, launcher, settings: None, door: None })
     }
 
     /// Joins a job as the rank `own`. `hosts` has a number for each rank, equal for those of one host.
@@ -79,7 +81,7 @@ impl Endpoint {
         let membership = Membership {
             roster: roster.clone(),
             launcher: launcher.clone(),
-            settings,
+            settings: settings.clone(),
             is_first_on_host: seat == Seat(0),
             is_one_host,
         };
@@ -90,6 +92,7 @@ impl Endpoint {
         launcher.barrier()?;
 
         let secret = accept_terms(&*launcher, &terms)?;
+        roster.job.set(secret.job_number());
         if overlooks_rdma {
             warn_of_rdma(&*launcher, &roster)?;
         }
@@ -105,8 +108,8 @@ impl Endpoint {
         };
         // SAFETY: each rank has its own seat, and the caller vouches for the rank.
         let memory = unsafe { Memory::join(arena, neighbours, seat, carrier.is_some()) }?;
-        let remote = carrier.map(|it| Box::new(Remote::new(it, roster.size(), launcher)));
-        Ok(Self { memory, remote, roster })
+        let remote = carrier.map(|it| Box::new(Remote::new(it, roster.size(), launcher.clone())));
+        Ok(Self { memory, remote, roster, launcher, settings: Some(settings), door: None })
     }
 }
 

@@ -5,13 +5,15 @@
 //! refuses the frame, and the caller tries again after [`Endpoint::idle`].
 //!
 //! The endpoints of one host share an arena, which `memory` carries frames through. To the others,
-//! `remote` puts frames into streams of bytes, which a carrier such as `tcp` moves.
+//! `remote` puts frames into streams of bytes, which a carrier such as `tcp` moves. `foreign` adds the
+//! peers of other jobs.
 
 mod arena;
 mod copy;
 mod doorbell;
 mod endpoint;
 mod fabric;
+mod foreign;
 mod frame;
 mod handout;
 mod heap;
@@ -36,6 +38,7 @@ pub use arena::MAX_ENDPOINTS;
 pub use copy::copy;
 pub use doorbell::Nap;
 pub use endpoint::Endpoint;
+pub use foreign::{CARD_BYTES, Conversation, Port, PortError, Tie, connect};
 pub use frame::{FRAGMENT_UNIT, Flow, Frame, Head, MAX_PAYLOAD, Receiver};
 pub use heap::{Heap, View};
 pub use idle::{Idle, Woken};
@@ -44,10 +47,10 @@ pub use process_memory::ProcessMemory;
 pub use roster::Roster;
 pub use settings::{Settings, Transport};
 pub use station::MAX_NOTICE;
-pub use tcp::spawn_prompt_thread;
+pub use tcp::{Nudger, spawn_prompt_thread};
 
 /// Changes whenever the arena's layout, a stream's, or the meaning of any frame does.
-const FORMAT_VERSION: u32 = 2;
+const FORMAT_VERSION: u32 = 3;
 
 /// An endpoint's number for a (job, rank) pair. The ranks of its own job are numbered as they are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

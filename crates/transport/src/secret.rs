@@ -4,17 +4,22 @@ use crate::{Error, while_trying};
 use rustix::rand::{GetRandomFlags, getrandom};
 use siphasher::sip128::SipHasher24;
 
-/// 128 random bits. They travel only through the launcher's store.
+/// 128 random bits. A job's travel only through the launcher's store.
 #[derive(Clone, Copy)]
 pub struct Secret([u8; 16]);
 
 impl Secret {
     pub fn fresh() -> Result<Self, Error> {
-        random_bytes().map(Self).map_err(while_trying("make the job's secret"))
+        random_bytes().map(Self).map_err(while_trying("make a secret"))
     }
 
     pub fn parse(text: &str) -> Option<Self> {
         u128::from_str_radix(text, 16).ok().map(|bits| Self(bits.to_le_bytes()))
+    }
+
+    /// A number for the job that holds the secret, which gives nothing of that away.
+    pub fn job_number(&self) -> u64 {
+        self.seal(b"job") as u64
     }
 
     /// A mark that only a holder of the secret can make for `statement`.

@@ -13,6 +13,9 @@ const TIMEOUT_VARIABLE: &str = "MUSTER_CONNECT_TIMEOUT";
 /// Longer than the launcher waits for a silent host, since its report is the better one.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 
+/// Clients may have to queue at a server that is busy with another.
+const DEFAULT_PORT_PATIENCE: Duration = Duration::from_secs(120);
+
 /// What carries messages.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Transport {
@@ -36,6 +39,10 @@ pub struct Settings {
     pub ports: PortRange,
     /// How long a peer's host may stay silent when it is called or sent to.
     pub timeout: Duration,
+    /// How long a caller of a port waits to be accepted.
+    pub port_patience: Duration,
+    /// Whether the user has named a network, if only as `auto`, and so wants other hosts to call.
+    pub is_network_named: bool,
 }
 
 impl Settings {
@@ -43,16 +50,21 @@ impl Settings {
     pub fn on_loopback() -> Self {
         let network = "127.0.0.1".parse().expect("that is an address");
         let (transport, ports) = Default::default();
-        Self { transport, network, ports, timeout: DEFAULT_TIMEOUT }
+        let (timeout, port_patience) = (DEFAULT_TIMEOUT, DEFAULT_PORT_PATIENCE);
+        Self { transport, network, ports, timeout, port_patience, is_network_named: false }
     }
 
     /// Reads `MUSTER_TRANSPORT`, `MUSTER_NETWORK`, `MUSTER_PORTS` and `MUSTER_CONNECT_TIMEOUT`.
     pub fn from_environment() -> Result<Self, Error> {
+        let network = variable(NETWORK_VARIABLE)?;
+        let timeout = variable(TIMEOUT_VARIABLE)?.map(|Seconds(span)| span);
         Ok(Self {
             transport: variable(TRANSPORT_VARIABLE)?.unwrap_or_default(),
-            network: variable(NETWORK_VARIABLE)?.unwrap_or_default(),
+            is_network_named: network.is_some(),
+            network: network.unwrap_or_default(),
             ports: variable(PORTS_VARIABLE)?.unwrap_or_default(),
-            timeout: variable(TIMEOUT_VARIABLE)?.map_or(DEFAULT_TIMEOUT, |Seconds(span)| span),
+            timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
+            port_patience: timeout.unwrap_or(DEFAULT_PORT_PATIENCE),
         })
     }
 

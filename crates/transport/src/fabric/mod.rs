@@ -111,8 +111,8 @@ impl Carrier for Fabric {
             .then(|| descriptors.map(|descriptor| PollFd::new(descriptor, PollFlags::IN)).collect())
     }
 
-    fn host_name(&mut self, peer: Peer) -> String {
-        self.host_of(peer)
+    fn title(&mut self, peer: Peer) -> String {
+        format!("rank {} on {}", peer.0, self.host_of(peer))
     }
 }
 

@@ -30,6 +30,21 @@ pub trait Carrier {
     /// `None` means that there may be already.
     fn prepare_sleep(&mut self) -> Option<Vec<PollFd<'_>>>;
 
-    /// The name of a peer's host.
-    fn host_name(&mut self, peer: Peer) -> String;
+    /// What a message calls a peer, such as "rank 3 on node-b".
+    fn title(&mut self, peer: Peer) -> String;
+
+    /// Whether a link to this peer of another job exists, or is being made.
+    fn is_linked(&self, _: Peer) -> bool {
+        false
+    }
+
+    /// Drops the link to a peer of another job, unless it still holds bytes. The next write makes a new one.
+    fn hang_up(&mut self, _: Peer) -> bool {
+        false
+    }
+
+    /// Whether another thread has asked for attention since the last call.
+    fn take_nudge(&mut self) -> bool {
+        false
+    }
 }

@@ -21,6 +21,8 @@ pub enum Kind {
     Relieved,
     /// Nothing follows, and the stream may end.
     Goodbye,
+    /// To another job: the sender will start nothing new, but still answers.
+    Finishing,
 }
 
 #[derive(Clone, Copy)]
@@ -51,6 +53,7 @@ impl Header {
             (2, 0) => Kind::Congested,
             (3, 0) => Kind::Relieved,
             (4, 0) => Kind::Goodbye,
+            (5, 0) => Kind::Finishing,
             _ => return None,
         };
         Some(Self { kind, length, head: Head::from_le_bytes(*bytes.last_chunk()?) })

@@ -2,6 +2,7 @@
 
 mod carrier;
 mod header;
+mod other_jobs;
 mod reader;
 mod receivers;
 #[cfg(test)]
@@ -11,6 +12,7 @@ pub use carrier::{Carrier, Ended};
 
 use crate::{Flow, Frame, Head, Launcher, MAX_PAYLOAD, Peer, Receiver};
 use header::{HEADER_BYTES, Header, Kind, MAX_RUN};
+use other_jobs::OtherJobs;
 use reader::{Next, Reader};
 use receivers::{Bin, Greedy};
 use rustix::event::PollFd;
@@ -26,6 +28,11 @@ const BURST_FRAMES: usize = 256;
 /// A stream that ends without a goodbye mostly means that the peer has died. Its launcher gets this
 /// long to say so, or the blame would fall on this rank.
 const LOSS_GRACE: Duration = Duration::from_secs(5);
+
+/// Another job may well have another launcher, which tells this one nothing.
+const FOREIGN_LOSS_GRACE: Duration = Duration::from_millis(250);
+
+const FOREIGN_LOSS_ADVICE: &str = "; that job has died or been cut off, and was still connected to this one (see MPI_Comm_disconnect)";
 
 /// How long to wait for the peers' goodbyes. One that never read this rank's frames sends none.
 const GOODBYE_PATIENCE: Duration = Duration::from_secs(10);
@@ -45,7 +52,9 @@ pub struct Remote {
     carrier: Box<dyn Carrier>,
     launcher: Rc<dyn Launcher>,
     contacts: Vec<Option<Box<Contact>>>,
+    /// The contacts within the job.
     known: Vec<Peer>,
+    other_jobs: Option<OtherJobs>,
     /// The peers that have something to deliver, or may have.
     ready: Vec<Peer>,
     /// What every contact should be told, and those that have yet to be.
@@ -67,6 +76,7 @@ impl Remote {
             launcher,
             contacts: (0..peers).map(|_| None).collect(),
             known: Vec::new(),
+            other_jobs: None,
             ready: Vec::new(),
             signal: Kind::Relieved,
             untold: Vec::new(),
@@ -106,6 +116,7 @@ impl Remote {
         let header = Header { kind, length: payload.len(), head }.encode();
         let length = HEADER_BYTES + payload.len();
         let sent = contact.unfinished.is_none()
+            && contact.told != Kind::Goodbye
             && carrier.write(to, [&header, payload], length, more_follows) > 0;
         self.bytes_since_look += if sent { length } else { 0 };
         sent
@@ -116,6 +127,7 @@ impl Remote {
         let (length, count) = match contact.unfinished {
             Some((begun, _)) if begun != head => return 0,
             Some((_, left)) => (left, carrier.write(to, [&[], &bytes[..left]], 0, false)),
+            None if contact.told == Kind::Goodbye => return 0,
             None => {
                 let length = bytes.len().min(MAX_RUN);
                 let header = Header { kind: Kind::Run, length, head }.encode();
@@ -157,7 +169,9 @@ impl Remote {
     }
 
     pub fn has_unsent(&mut self) -> bool {
-        self.is_draining = !self.flush();
+        self.tend_other_jobs();
+        let has_untold = self.other_jobs.as_ref().is_some_and(|others| others.has_untold);
+        self.is_draining = !self.flush() || has_untold;
         self.is_draining
     }
 
@@ -203,6 +217,9 @@ impl Remote {
             reader.is_stocked()
         });
         self.ready = ready;
+        if self.other_jobs.is_some() {
+            any |= self.tend_other_jobs() | self.carrier.take_nudge();
+        }
         if !any && self.loss.is_some() {
             self.report_loss_if_due();
         }
@@ -263,13 +280,16 @@ impl Remote {
             contact.is_none_or(|contact| contact.has_ended || contact.reader.has_said_goodbye)
         };
         let all_have_left = self.known.iter().all(has_left) && self.untold.is_empty();
-        self.flush() && all_have_left || since.elapsed() > GOODBYE_PATIENCE
+        // Another job answers when it next waits, which may be in an hour.
+        self.other_jobs.as_ref().is_none_or(OtherJobs::is_empty)
+            && (self.flush() && all_have_left || since.elapsed() > GOODBYE_PATIENCE)
     }
 
     /// A goodbye cannot pass a run, and nobody waits for the bytes of one that was left half written.
     fn pad_unfinished_runs(&mut self) {
-        for peer in self.untold.clone() {
-            while let Some((head, left)) = self.contact(peer).0.unfinished
+        for peer in (0..self.contacts.len() as u32).map(Peer) {
+            while let Some((head, left)) =
+                self.contacts[peer.index()].as_ref().and_then(|it| it.unfinished)
                 && self.send_run(peer, head, &vec![0; left]) > 0
             {}
         }
@@ -279,6 +299,7 @@ impl Remote {
         self.signal = signal;
         self.untold.clone_from(&self.known);
         self.tell_the_untold();
+        self.tend_other_jobs();
     }
 
     #[cold]
@@ -296,38 +317,52 @@ impl Remote {
 
     #[cold]
     fn note_end(&mut self, peer: Peer, ended: Ended) {
+        let is_foreign = self.is_foreign(peer);
         let (contact, _) = self.contact(peer);
         contact.has_ended = true;
-        if !contact.reader.has_said_goodbye {
+        if !(contact.reader.has_said_goodbye || is_foreign && contact.told == Kind::Goodbye) {
             self.loss.get_or_insert((peer, ended, Instant::now()));
         }
     }
 
     #[cold]
     fn report_loss_if_due(&mut self) {
-        if let Some((peer, Ended(reason), since)) = &self.loss
-            && since.elapsed() > LOSS_GRACE
-            && self.leaving_since.is_none()
-        {
-            let (rank, host) = (peer.0, self.carrier.host_name(*peer));
-            self.launcher
-                .abort(&format!("the connection to rank {rank} on {host} broke: {reason}"));
+        let Some((peer, Ended(reason), since)) = &self.loss else { return };
+        let (grace, advice) = match self.is_foreign(*peer) {
+            true => (FOREIGN_LOSS_GRACE, FOREIGN_LOSS_ADVICE),
+            false => (LOSS_GRACE, ""),
+        };
+        if since.elapsed() > grace && self.leaving_since.is_none() {
+            let title = self.carrier.title(*peer);
+            self.launcher.abort(&format!("the connection to {title} broke: {reason}{advice}"));
         }
+    }
+
+    fn is_foreign(&self, peer: Peer) -> bool {
+        self.other_jobs.as_ref().is_some_and(|others| others.has(peer))
     }
 
     #[inline]
     fn contact(&mut self, peer: Peer) -> (&mut Contact, &mut dyn Carrier) {
-        let contact = self.contacts[peer.index()].get_or_insert_with(|| {
+        if self.contacts.get(peer.index()).is_none_or(Option::is_none) {
+            self.make_contact(peer);
+        }
+        (self.contacts[peer.index()].as_mut().expect("it has been made"), &mut *self.carrier)
+    }
+
+    #[cold]
+    fn make_contact(&mut self, peer: Peer) {
+        if !self.other_jobs.as_mut().is_some_and(|others| others.adopt(peer)) {
             self.known.push(peer);
             self.untold.extend((self.signal != Kind::Relieved).then_some(peer));
-            Box::new(Contact {
-                reader: Reader::new(peer),
-                unfinished: None,
-                more_follows: false,
-                told: Kind::Relieved,
-                has_ended: false,
-            })
-        });
-        (contact, &mut *self.carrier)
+        }
+        self.contacts.resize_with(self.contacts.len().max(peer.index() + 1), || None);
+        self.contacts[peer.index()] = Some(Box::new(Contact {
+            reader: Reader::new(peer),
+            unfinished: None,
+            more_follows: false,
+            told: Kind::Relieved,
+            has_ended: false,
+        }));
     }
 }

@@ -23,6 +23,7 @@ pub struct Reader {
     /// Whether the peer has asked its senders to hold back.
     pub is_congested: bool,
     pub has_said_goodbye: bool,
+    pub is_finishing: bool,
 }
 
 /// What comes next in the buffer.
@@ -43,6 +44,7 @@ impl Reader {
             run: None,
             is_congested: false,
             has_said_goodbye: false,
+            is_finishing: false,
         }
     }
 
@@ -67,6 +69,7 @@ impl Reader {
                 Kind::Run => self.run = Some((head, length)),
                 Kind::Congested | Kind::Relieved => self.is_congested = kind == Kind::Congested,
                 Kind::Goodbye => self.has_said_goodbye = true,
+                Kind::Finishing => self.is_finishing = true,
             }
             self.start += HEADER_BYTES;
         }

@@ -42,7 +42,7 @@ impl Carrier for Pipe {
         None
     }
 
-    fn host_name(&mut self, _: Peer) -> String {
+    fn title(&mut self, _: Peer) -> String {
         "pipe".to_owned()
     }
 }

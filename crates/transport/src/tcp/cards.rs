@@ -1,7 +1,9 @@
 //! What ranks put in the launcher's store so that they can be called: a port for each rank, and a
 //! name and addresses for each host.
 
+use super::directory::{Callee, Directory};
 use crate::joining::Membership;
+use crate::secret::Secret;
 use crate::{Error, Peer};
 use muster_network::{Address, candidates};
 use std::collections::HashMap;
@@ -14,37 +16,26 @@ struct Host {
 }
 
 pub struct Cards {
-    pub membership: Membership,
+    membership: Membership,
+    secret: Secret,
     own_addresses: Vec<Address>,
     hosts: HashMap<u32, Host>,
 }
 
 impl Cards {
-    pub fn put(
-        membership: Membership,
-        own_addresses: Vec<Address>,
-        port: u16,
-    ) -> Result<Self, Error> {
-        let Membership { roster, launcher, .. } = &membership;
+    pub fn put(membership: &Membership, own_addresses: &[Address], port: u16) -> Result<(), Error> {
+        let Membership { roster, launcher, .. } = membership;
         if membership.is_first_on_host {
             let fields =
                 [own_host_name()].into_iter().chain(own_addresses.iter().map(Address::to_string));
             launcher
                 .put(&host_key(roster.host_of(roster.own())), &Vec::from_iter(fields).join(","))?;
         }
-        launcher.put(&port_key(roster.own()), &port.to_string())?;
-        Ok(Self { membership, own_addresses, hosts: HashMap::new() })
+        launcher.put(&port_key(roster.own()), &port.to_string())
     }
 
-    /// Where to call a peer, best first.
-    pub fn places_of(&mut self, peer: Peer) -> Result<Vec<SocketAddr>, Error> {
-        let port = self.membership.launcher.get(&port_key(peer))?;
-        let port = port.and_then(|port| port.parse().ok()).ok_or(Error::OtherLibrary(peer))?;
-        Ok(self.host_of(peer)?.addresses.iter().map(|&ip| SocketAddr::new(ip, port)).collect())
-    }
-
-    pub fn host_name(&mut self, peer: Peer) -> String {
-        self.host_of(peer).map_or("another host", |host| &host.name).to_owned()
+    pub fn new(membership: Membership, secret: Secret, own_addresses: Vec<Address>) -> Self {
+        Self { membership, secret, own_addresses, hosts: HashMap::new() }
     }
 
     fn host_of(&mut self, peer: Peer) -> Result<&Host, Error> {
@@ -59,6 +50,36 @@ impl Cards {
                 .insert(number, Host { name, addresses: candidates(&theirs, &self.own_addresses) });
         }
         Ok(&self.hosts[&number])
+    }
+}
+
+impl Directory for Cards {
+    fn is_of_other_jobs(&self) -> bool {
+        false
+    }
+
+    fn name_of(&self, peer: Peer) -> u64 {
+        peer.0.into()
+    }
+
+    fn peer_named(&self, name: u64) -> Option<Peer> {
+        (name < self.membership.roster.size().into()).then_some(Peer(name as u32))
+    }
+
+    fn callee(&mut self, peer: Peer) -> Result<Callee, Error> {
+        let port = self.membership.launcher.get(&port_key(peer))?;
+        let port = port.and_then(|port| port.parse().ok()).ok_or(Error::OtherLibrary(peer))?;
+        let ips = self.host_of(peer)?.addresses.iter();
+        let places = ips.map(|&ip| SocketAddr::new(ip, port)).collect();
+        Ok(Callee { title: self.title(peer), secret: self.secret, places })
+    }
+
+    fn title(&mut self, peer: Peer) -> String {
+        format!(
+            "rank {} on {}",
+            peer.0,
+            self.host_of(peer).map_or("another host", |host| &host.name)
+        )
     }
 }
 

@@ -2,25 +2,22 @@
 //! and notices a network that has been cut. It never reads a frame.
 
 use super::dial::{Dial, Step};
-use super::link::Link;
+use super::directory::Callee;
+use super::entrance::{Entrance, MAX_STRANGERS, STRANGER_PATIENCE};
+use super::link::{Link, LinkId};
 use super::meeting::{Identity, Meeting, Progress};
 use super::shared::{Errand, News, Shared};
 use super::system;
-use crate::Peer;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
-use std::net::{IpAddr, SocketAddr, TcpListener};
+use std::net::IpAddr;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// Callers that have not proved themselves: past this many, or this long, the oldest is hung up on.
-const MAX_STRANGERS: u64 = 64;
-const STRANGER_PATIENCE: Duration = Duration::from_secs(10);
-
-/// They are fewer where that many would take more than this part of the limit on open files.
+/// Strangers are fewer where the most would take more than this part of the limit on open files.
 const FILES_PER_STRANGER: u64 = 16;
 
 /// How often the clock is looked at while a handshake is under way.
@@ -30,7 +27,7 @@ const TICK: Duration = Duration::from_millis(50);
 const CHECKS_PER_TIMEOUT: u32 = 4;
 
 struct Connection {
-    peer: Peer,
+    id: LinkId,
     link: Arc<Link>,
     is_clogged: bool,
     failed_checks: u32,
@@ -39,12 +36,12 @@ struct Connection {
 pub struct Courier {
     shared: Arc<Shared>,
     identity: Identity,
-    listener: TcpListener,
+    entrances: Vec<Entrance>,
     /// Given up for a call when descriptors run out, to learn whether it is a rank that would wait for ever.
     spare_descriptor: Option<OwnedFd>,
     most_strangers: usize,
     timeout: Duration,
-    dials: HashMap<Peer, Dial>,
+    dials: HashMap<LinkId, (Dial, Callee)>,
     meetings: Vec<Meeting>,
     connections: Vec<Connection>,
     /// Addresses at which some peer has answered. They are tried first for its neighbours.
@@ -59,17 +56,16 @@ impl Courier {
     pub fn new(
         shared: Arc<Shared>,
         identity: Identity,
-        listener: TcpListener,
+        entrance: Entrance,
         timeout: Duration,
     ) -> Self {
-        system::defer_silent_callers(&listener, STRANGER_PATIENCE);
         let files = system::file_limit() / FILES_PER_STRANGER;
         Self {
             spare_descriptor: shared.timer.try_clone().ok(),
             most_strangers: files.clamp(2, MAX_STRANGERS) as usize,
             shared,
             identity,
-            listener,
+            entrances: vec![entrance],
             timeout,
             dials: HashMap::new(),
             meetings: Vec::new(),
@@ -91,7 +87,8 @@ impl Courier {
             let turn = Instant::now();
             self.now += (turn - std::mem::replace(&mut last_turn, turn)).min(2 * longest);
 
-            let (&[timer, errands, callers], rest) = ready.split_first_chunk().expect("see `wait`");
+            let (&[timer, errands], rest) = ready.split_first_chunk().expect("see `wait`");
+            let (callers, rest) = rest.split_at(self.entrances.len());
             let (meetings, clogged) = rest.split_at(self.meetings.len());
             if timer {
                 self.shared.acknowledge_timer();
@@ -103,12 +100,16 @@ impl Courier {
             {
                 if is_ready { self.advance(meeting) } else { self.meetings.push(meeting) }
             }
-            if callers {
-                self.take_calls();
+            for entrance in (0..callers.len()).filter(|&entrance| callers[entrance]) {
+                self.take_calls(entrance);
             }
             for errand in if errands { self.shared.errands.take() } else { Vec::new() } {
-                let Errand::Dial { peer, host_name, places } = errand else { return };
-                self.start_dial(peer, host_name, places);
+                match errand {
+                    Errand::Dial(id, callee) => self.start_dial(id, callee),
+                    Errand::HangUp(id) => self.connections.retain(|connection| connection.id != id),
+                    Errand::Listen(entrance) => self.entrances.push(entrance),
+                    Errand::Stop => return,
+                }
             }
             self.make_calls();
             self.drop_idle_meetings();
@@ -117,14 +118,14 @@ impl Courier {
         }
     }
 
-    /// Returns which are ready of the timer, the errands, the listener, each meeting, and each clogged link.
+    /// Returns which are ready of the timer, the errands, each listener, each meeting, and each clogged link.
     fn wait(&self, longest: Duration) -> Vec<bool> {
         let listening = if self.now < self.deaf_until { PollFlags::empty() } else { PollFlags::IN };
         let mut set = vec![
             PollFd::new(&self.shared.timer, PollFlags::IN),
             PollFd::new(&self.shared.errands, PollFlags::IN),
-            PollFd::new(&self.listener, listening),
         ];
+        set.extend(self.entrances.iter().map(|it| PollFd::new(&it.listener, listening)));
         set.extend(self.meetings.iter().map(Meeting::interest));
         let clogged = self.connections.iter().filter(|connection| connection.is_clogged);
         let sockets = clogged.filter_map(|connection| connection.link.socket.get());
@@ -133,10 +134,11 @@ impl Courier {
         set.iter().map(|entry| !entry.revents().is_empty()).collect()
     }
 
-    fn take_calls(&mut self) {
+    fn take_calls(&mut self, entrance: usize) {
         for _ in 0..self.most_strangers {
-            match system::accept(&self.listener) {
-                Ok(socket) => self.advance(Meeting::answer(socket, self.now)),
+            match self.entrances[entrance].take_call(self.now) {
+                Ok(Some(meeting)) => self.advance(meeting),
+                Ok(None) => {}
                 Err(Errno::AGAIN) => return,
                 Err(Errno::MFILE) if self.spare_descriptor.take().is_some() => {}
                 // The call stays in the queue.
@@ -153,33 +155,32 @@ impl Courier {
         self.spare_descriptor.is_some()
     }
 
-    fn start_dial(&mut self, peer: Peer, host_name: String, mut places: Vec<SocketAddr>) {
-        if self.shared.link(peer).socket.get().is_none() {
+    fn start_dial(&mut self, id: LinkId, mut callee: Callee) {
+        if self.shared.is_connected(id) == Some(false) {
+            let mut places = std::mem::take(&mut callee.places);
             places.sort_by_key(|place| !self.proven_addresses.contains(&place.ip()));
-            self.dials.insert(peer, Dial::new(host_name, places, self.now));
+            self.dials.insert(id, (Dial::new(places, self.now), callee));
         }
     }
 
     fn make_calls(&mut self) {
-        let own = self.identity.own;
-        self.dials.retain(|&peer, dial| {
+        let Identity { name, rank, .. } = self.identity;
+        self.dials.retain(|&id, (dial, Callee { title, secret, .. })| {
             while let Some(step) = dial.poll(self.now, self.timeout) {
-                let (rank, host) = (peer.0, &dial.host_name);
                 match step {
-                    Step::Call(place) => match Meeting::call(own, peer, place) {
+                    Step::Call(place) => match Meeting::call(name, id, *secret, place) {
                         Ok(meeting) => self.meetings.push(meeting),
                         Err(error) => dial.handle_failure(place, &describe(&error), self.now),
                     },
                     Step::WarnOfSilence(place) => {
                         let warning = format!(
-                            "warning: rank {} still waits for rank {rank} on {host} to answer at {place}; is it stopped?\n",
-                            own.0
+                            "warning: rank {rank} still waits for {title} to answer at {place}; is it stopped?\n"
                         );
                         let _ = io::stderr().write_all(warning.as_bytes());
                     }
                     Step::GiveUp(outcomes) => {
                         self.shared.news.post(News::Failure(format!(
-                            "cannot reach rank {rank} on {host} ({outcomes}); \
+                            "cannot reach {title} ({outcomes}); \
                              open ports in the firewall and name them with --ports, or choose a --network; \
                              `muster doctor` shows which hosts reach which"
                         )));
@@ -198,8 +199,9 @@ impl Courier {
             }
             progress => Ok(progress),
         });
-        let dial =
-            meeting.dialled.and_then(|(peer, place)| Some((self.dials.get_mut(&peer)?, place)));
+        let dial = meeting
+            .dialled
+            .and_then(|(peer, place)| Some((&mut self.dials.get_mut(&peer)?.0, place)));
         match (progress, dial) {
             (Ok(Progress::Chosen(peer)), _) => self.keep(peer, meeting),
             (Ok(Progress::Accepted), Some((dial, place))) => {
@@ -214,7 +216,7 @@ impl Courier {
         }
     }
 
-    fn keep(&mut self, peer: Peer, meeting: Meeting) {
+    fn keep(&mut self, peer: LinkId, meeting: Meeting) {
         // These fail only on a connection that has broken, which its reader will find.
         let _ = system::tune(&meeting.socket, self.timeout);
         let link = self.shared.link(peer);
@@ -222,14 +224,11 @@ impl Courier {
             self.dials.remove(&peer);
             self.proven_addresses.extend(meeting.dialled.map(|(_, place)| place.ip()));
             let is_clogged = !link.flush();
-            self.connections.push(Connection { peer, link, is_clogged, failed_checks: 0 });
+            self.connections.push(Connection { id: peer, link, is_clogged, failed_checks: 0 });
             self.shared.news.post(News::Connected(peer));
         }
         if !self.regain_spare() {
-            self.shared.news.post(News::Failure(format!(
-                "too many open files to take a call from rank {}; raise `ulimit -n`",
-                peer.0
-            )));
+            self.shared.news.post(News::NoDescriptor(peer));
         }
     }
 
@@ -258,7 +257,7 @@ impl Courier {
             let has_failed = socket.is_some_and(|socket| system::is_unacknowledged(socket, period));
             connection.failed_checks = if has_failed { connection.failed_checks + 1 } else { 0 };
             if connection.failed_checks == CHECKS_PER_TIMEOUT {
-                self.shared.news.post(News::Cut(connection.peer));
+                self.shared.news.post(News::Cut(connection.id));
             }
         }
     }

@@ -10,7 +10,6 @@ const HEAD_START: Duration = Duration::from_millis(250);
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
 pub struct Dial {
-    pub host_name: String,
     attempts: Vec<Attempt>,
     started: Duration,
     has_warned: bool,
@@ -20,6 +19,12 @@ struct Attempt {
     place: SocketAddr,
     state: State,
     last_error: Option<String>,
+}
+
+impl Attempt {
+    fn is_untried(&self) -> bool {
+        self.last_error.is_none() && matches!(self.state, State::Due(_))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,14 +45,14 @@ pub enum Step {
 }
 
 impl Dial {
-    pub fn new(host_name: String, places: Vec<SocketAddr>, now: Duration) -> Self {
+    pub fn new(places: Vec<SocketAddr>, now: Duration) -> Self {
         let attempt = |(turn, place)| Attempt {
             place,
             state: State::Due(now + HEAD_START * turn),
             last_error: None,
         };
         let attempts = (0..).zip(places).map(attempt).collect();
-        Self { host_name, attempts, started: now, has_warned: false }
+        Self { attempts, started: now, has_warned: false }
     }
 
     pub fn poll(&mut self, now: Duration, timeout: Duration) -> Option<Step> {
@@ -80,14 +85,25 @@ impl Dial {
             attempt.state = State::Due(now + RETRY_PAUSE);
             attempt.last_error = Some(error.to_owned());
         }
-        let is_untried =
-            |it: &&mut Attempt| it.last_error.is_none() && matches!(it.state, State::Due(_));
-        if let Some(next) = self.attempts.iter_mut().find(is_untried) {
+        if let Some(next) = self.attempts.iter_mut().find(|it| it.is_untried()) {
             next.state = State::Due(now);
         }
     }
 
-    fn describe(&self) -> String {
+    pub fn is_connected(&self) -> bool {
+        self.attempts.iter().any(|attempt| attempt.state == State::Connected)
+    }
+
+    pub fn has_untried(&self) -> bool {
+        self.attempts.iter().any(Attempt::is_untried)
+    }
+
+    pub fn has_failed_everywhere(&self) -> bool {
+        !self.is_connected() && self.attempts.iter().all(|attempt| attempt.last_error.is_some())
+    }
+
+    /// What became of each address.
+    pub fn describe(&self) -> String {
         let line = |attempt: &Attempt| {
             format!("{}: {}", attempt.place, attempt.last_error.as_deref().unwrap_or("no answer"))
         };
@@ -106,7 +122,7 @@ mod tests {
     }
 
     fn dial() -> Dial {
-        Dial::new("b".to_owned(), vec![place(1), place(2), place(3)], Duration::ZERO)
+        Dial::new(vec![place(1), place(2), place(3)], Duration::ZERO)
     }
 
     #[test]

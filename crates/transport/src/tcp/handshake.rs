@@ -1,28 +1,30 @@
-//! How two ranks prove to each other that they hold the job's secret, which never travels itself.
+//! How two ranks prove to each other that they hold the callee's secret, which they do not send.
 //!
 //! ```text
-//! caller:  its rank, a nonce, a seal
+//! caller:  its name, the round, a nonce, a seal
 //! callee:  a seal
-//! lower of the two ranks:  one byte, if this is the first such connection between them
+//! lower of the two names:  one byte, if this is the first such connection between them
 //! ```
 //!
-//! Both seals cover both ranks, the nonce, and the address and port that were called. So a call that
+//! Within a job a name is a rank, and the secret is the job's. Both seals cover both names, the round,
+//! the nonce, and the address and port that were called. So a call that
 //! reaches a stranger, or the wrong rank, is of no use anywhere else. The last byte settles which
 //! connection stays when both ranks call at once, or one calls at several addresses.
 
-use crate::Peer;
 use crate::secret::Secret;
 use std::net::{IpAddr, SocketAddr};
 
-pub const CALL_BYTES: usize = 36;
+pub const CALL_BYTES: usize = 44;
 pub const ANSWER_BYTES: usize = 16;
 pub const CHOSEN: [u8; 1] = [1];
 
 /// One attempt of one rank to reach another.
 #[derive(Clone, Copy)]
 pub struct Call {
-    pub caller: Peer,
-    pub callee: Peer,
+    pub caller: u64,
+    pub callee: u64,
+    /// How many links between the two have come and gone.
+    pub round: u32,
     pub place: SocketAddr,
     pub nonce: [u8; 16],
 }
@@ -30,14 +32,16 @@ pub struct Call {
 impl Call {
     pub fn encode(&self, secret: &Secret) -> Vec<u8> {
         let seal = self.seal(secret, b"call").to_le_bytes();
-        [&self.caller.0.to_le_bytes()[..], &self.nonce, &seal].concat()
+        [&self.caller.to_le_bytes()[..], &self.round.to_le_bytes(), &self.nonce, &seal].concat()
     }
 
     /// The call that came to `callee` at `place`, if its maker holds the secret.
-    pub fn verify(bytes: &[u8], secret: &Secret, callee: Peer, place: SocketAddr) -> Option<Self> {
+    pub fn verify(bytes: &[u8], secret: &Secret, callee: u64, place: SocketAddr) -> Option<Self> {
         let (caller, rest) = bytes.split_first_chunk()?;
+        let (&round, rest) = rest.split_first_chunk()?;
         let (&nonce, seal) = rest.split_first_chunk()?;
-        let call = Self { caller: Peer(u32::from_le_bytes(*caller)), callee, place, nonce };
+        let (caller, round) = (u64::from_le_bytes(*caller), u32::from_le_bytes(round));
+        let call = Self { caller, callee, round, place, nonce };
         is_seal(seal, call.seal(secret, b"call")).then_some(call)
     }
 
@@ -55,9 +59,10 @@ impl Call {
             IpAddr::V4(ip) => ip.to_ipv6_mapped(),
             IpAddr::V6(ip) => ip,
         };
-        let (caller, callee) = (self.caller.0.to_le_bytes(), self.callee.0.to_le_bytes());
-        let port = self.place.port().to_le_bytes();
-        secret.seal(&[&caller, &callee, &ip.octets()[..], &port, &self.nonce, role].concat())
+        let (caller, callee) = (self.caller.to_le_bytes(), self.callee.to_le_bytes());
+        let (round, port) = (self.round.to_le_bytes(), self.place.port().to_le_bytes());
+        secret
+            .seal(&[&caller[..], &callee, &round, &ip.octets(), &port, &self.nonce, role].concat())
     }
 }
 
@@ -75,23 +80,23 @@ mod tests {
         let (secret, other_secret) = (Secret::parse("1").unwrap(), Secret::parse("2").unwrap());
         let place = |text: &str| text.parse().unwrap();
         let call =
-            Call { caller: Peer(3), callee: Peer(5), place: place("10.0.0.2:80"), nonce: [7; 16] };
+            Call { caller: 3, callee: 5, round: 1, place: place("10.0.0.2:80"), nonce: [7; 16] };
         let bytes = call.encode(&secret);
         assert_eq!(bytes.len(), CALL_BYTES);
 
-        let heard = Call::verify(&bytes, &secret, Peer(5), place("[::ffff:10.0.0.2]:80")).unwrap();
-        assert_eq!(heard.caller, Peer(3));
+        let heard = Call::verify(&bytes, &secret, 5, place("[::ffff:10.0.0.2]:80")).unwrap();
+        assert_eq!(heard.caller, 3);
         assert!(call.is_answered_by(&heard.answer(&secret), &secret));
         assert!(!call.is_answered_by(&heard.answer(&other_secret), &secret));
-        assert!(!call.is_answered_by(&bytes[20..], &secret), "an echo passed for an answer");
+        assert!(!call.is_answered_by(&bytes[28..], &secret), "an echo passed for an answer");
 
-        assert!(Call::verify(&bytes, &other_secret, Peer(5), call.place).is_none());
-        assert!(Call::verify(&bytes, &secret, Peer(4), call.place).is_none());
-        assert!(Call::verify(&bytes, &secret, Peer(5), place("10.0.0.3:80")).is_none());
+        assert!(Call::verify(&bytes, &other_secret, 5, call.place).is_none());
+        assert!(Call::verify(&bytes, &secret, 4, call.place).is_none());
+        assert!(Call::verify(&bytes, &secret, 5, place("10.0.0.3:80")).is_none());
         for position in 0..CALL_BYTES {
             let mut changed = bytes.clone();
             changed[position] ^= 1;
-            assert!(Call::verify(&changed, &secret, Peer(5), call.place).is_none());
+            assert!(Call::verify(&changed, &secret, 5, call.place).is_none());
         }
     }
 }

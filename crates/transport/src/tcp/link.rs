@@ -12,6 +12,13 @@ const BATCH_BYTES: usize = 64 << 10;
 /// Up to this size, copying the parts together costs less than handing the kernel a list.
 const JOINED_BYTES: usize = 2 << 10;
 
+/// Which link: the name of its other end, and how many links to that have come and gone.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct LinkId {
+    pub name: u64,
+    pub round: u32,
+}
+
 #[derive(Default)]
 pub struct Link {
     /// Set once both ends have proved themselves.

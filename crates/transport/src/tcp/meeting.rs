@@ -1,35 +1,35 @@
 //! A connection on its way through the handshake.
 
 use super::handshake::{ANSWER_BYTES, CALL_BYTES, CHOSEN, Call};
+use super::link::LinkId;
 use super::system;
-use crate::Peer;
 use crate::secret::{Secret, random_bytes};
 use rustix::event::{PollFd, PollFlags};
 use rustix::net::{SendFlags, send};
 use std::io::{self, ErrorKind, Read};
-use std::net::{IpAddr, SocketAddr, TcpStream};
+use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
-/// Who this rank is, and where it may be called.
+/// Who this rank is to those who call it.
 pub struct Identity {
-    pub own: Peer,
+    pub name: u64,
+    pub rank: u32,
     pub secret: Secret,
-    pub addresses: Vec<IpAddr>,
 }
 
 pub struct Meeting {
     pub socket: TcpStream,
     /// Whom this rank called, and where, unless the call came in.
-    pub dialled: Option<(Peer, SocketAddr)>,
+    pub dialled: Option<(LinkId, SocketAddr)>,
     stage: Stage,
     heard: Vec<u8>,
 }
 
 enum Stage {
-    Connecting(Call),
-    AwaitingAnswer(Call),
+    Connecting(Call, Secret),
+    AwaitingAnswer(Call, Secret),
     AwaitingCall { since: Duration },
-    AwaitingChoice(Peer),
+    AwaitingChoice(LinkId),
 }
 
 pub enum Progress {
@@ -37,16 +37,20 @@ pub enum Progress {
     /// Something has accepted this rank's call.
     Accepted,
     /// The other end is this peer, and this rank decides whether the connection is kept.
-    Proven(Peer),
+    Proven(LinkId),
     /// The other end is this peer, which has decided to keep the connection.
-    Chosen(Peer),
+    Chosen(LinkId),
 }
 
 impl Meeting {
-    pub fn call(caller: Peer, callee: Peer, place: SocketAddr) -> io::Result<Self> {
-        let stage = Stage::Connecting(Call { caller, callee, place, nonce: random_bytes()? });
+    pub fn call(caller: u64, link: LinkId, secret: Secret, place: SocketAddr) -> io::Result<Self> {
+        let LinkId { name: callee, round } = link;
+        let stage = Stage::Connecting(
+            Call { caller, callee, round, place, nonce: random_bytes()? },
+            secret,
+        );
         let socket = system::connect(place)?;
-        Ok(Self { socket, dialled: Some((callee, place)), stage, heard: Vec::new() })
+        Ok(Self { socket, dialled: Some((link, place)), stage, heard: Vec::new() })
     }
 
     pub fn answer(socket: TcpStream, now: Duration) -> Self {
@@ -62,7 +66,7 @@ impl Meeting {
     }
 
     pub fn interest(&self) -> PollFd<'_> {
-        let is_connecting = matches!(self.stage, Stage::Connecting(_));
+        let is_connecting = matches!(self.stage, Stage::Connecting(..));
         PollFd::new(&self.socket, if is_connecting { PollFlags::OUT } else { PollFlags::IN })
     }
 
@@ -70,35 +74,34 @@ impl Meeting {
     pub fn advance(&mut self, identity: &Identity) -> io::Result<Progress> {
         let wrong_party = || io::Error::other("something else answers there");
         let expected = match self.stage {
-            Stage::Connecting(_) => 0,
-            Stage::AwaitingAnswer(_) => ANSWER_BYTES,
+            Stage::Connecting(..) => 0,
+            Stage::AwaitingAnswer(..) => ANSWER_BYTES,
             Stage::AwaitingCall { .. } => CALL_BYTES,
             Stage::AwaitingChoice(_) => CHOSEN.len(),
         };
         let Some(heard) = self.hear(expected)? else { return Ok(Progress::None) };
         let peer = match self.stage {
-            Stage::Connecting(call) => {
+            Stage::Connecting(call, secret) => {
                 self.socket.take_error()?.map_or(Ok(()), Err)?;
-                self.say(&call.encode(&identity.secret))?;
-                self.stage = Stage::AwaitingAnswer(call);
+                self.say(&call.encode(&secret))?;
+                self.stage = Stage::AwaitingAnswer(call, secret);
                 return Ok(Progress::Accepted);
             }
-            Stage::AwaitingAnswer(call) if call.is_answered_by(&heard, &identity.secret) => {
-                call.callee
+            Stage::AwaitingAnswer(call, secret) if call.is_answered_by(&heard, &secret) => {
+                LinkId { name: call.callee, round: call.round }
             }
             Stage::AwaitingCall { .. } => {
                 let place = self.socket.local_addr()?;
-                let call = Call::verify(&heard, &identity.secret, identity.own, place)
-                    .filter(|_| identity.addresses.contains(&place.ip().to_canonical()))
+                let call = Call::verify(&heard, &identity.secret, identity.name, place)
                     .ok_or_else(wrong_party)?;
                 self.say(&call.answer(&identity.secret))?;
-                call.caller
+                LinkId { name: call.caller, round: call.round }
             }
             Stage::AwaitingChoice(peer) if heard == CHOSEN => return Ok(Progress::Chosen(peer)),
             _ => return Err(wrong_party()),
         };
         self.stage = Stage::AwaitingChoice(peer);
-        Ok(if identity.own < peer { Progress::Proven(peer) } else { Progress::None })
+        Ok(if identity.name < peer.name { Progress::Proven(peer) } else { Progress::None })
     }
 
     /// Tells the other end that this connection is the one to keep.

@@ -7,6 +7,8 @@
 mod cards;
 mod courier;
 mod dial;
+mod directory;
+mod entrance;
 mod handshake;
 mod link;
 mod meeting;
@@ -14,24 +16,32 @@ mod shared;
 mod system;
 
 pub use cards::own_host_name;
-pub use system::{make_room_for_connections, spawn_prompt_thread};
+pub use dial::{Dial, Step};
+pub use directory::{Callee, Directory};
+pub use entrance::{Entrance, MAX_STRANGERS, STRANGER_PATIENCE, loopback};
+pub use link::LinkId;
+pub use meeting::{Identity, Meeting, Progress};
+pub use shared::{Nudger, Shared};
+pub use system::{make_room_for_connections, spawn_prompt_thread, tune};
 
 use crate::joining::{Membership, Opened};
 use crate::remote::{Carrier, Ended};
-use crate::{Error, Peer, while_trying};
+use crate::{Error, Launcher, Peer, while_trying};
 use cards::Cards;
 use courier::Courier;
 use link::Link;
-use meeting::Identity;
-use muster_network::{Address, listen, local_addresses};
+use muster_network::local_addresses;
 use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec, epoll};
 use rustix::io::Errno;
 use rustix::net::{RecvAncillaryBuffer, RecvFlags, recv, recvmsg};
-use shared::{Errand, News, Shared};
+use shared::{Errand, News};
+use std::cmp::Ordering;
+use std::collections::HashMap;
 use std::io::IoSliceMut;
-use std::net::TcpStream;
+use std::net::{Shutdown, TcpStream};
 use std::os::fd::OwnedFd;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -51,39 +61,49 @@ const FEW_CONNECTIONS: usize = 2;
 /// Listens, and puts the rank's card.
 pub fn open(membership: Membership) -> Result<Opened, Error> {
     let settings = &membership.settings;
-    let addresses = if membership.is_one_host {
-        vec!["127.0.0.1/8".parse()?]
-    } else {
-        local_addresses(&settings.network)?
-    };
-    let listener = listen(&addresses, settings.ports)?;
-    system::avoid_pacing(&listener);
-    let port = listener.local_addr().map_err(while_trying("listen"))?.port();
-    let (own, timeout) = (membership.roster.own(), settings.timeout);
-    let peers = membership.roster.size();
-    let ips = addresses.iter().map(Address::ip).collect();
-    let cards = Cards::put(membership, addresses, port)?;
+    let addresses =
+        if membership.is_one_host { vec![loopback()] } else { local_addresses(&settings.network)? };
+    let entrance = Entrance::open(&addresses, settings.ports)?;
+    Cards::put(&membership, &addresses, entrance.port)?;
 
     Ok(Box::new(move |secret| {
-        system::make_room_for_connections(peers);
-        let failed = while_trying("set up for TCP");
-        let shared = Arc::new(Shared::new().map_err(&failed)?);
-        let readable = epoll::create(epoll::CreateFlags::CLOEXEC).map_err(&failed)?;
-        let identity = Identity { own, secret, addresses: ips };
-        let courier = Courier::new(shared.clone(), identity, listener, timeout);
-        let courier = system::spawn_prompt_thread(|| courier.run());
-        Ok(Box::new(Tcp {
-            courier: Some(courier.map_err(while_trying("start the thread that serves TCP"))?),
-            shared,
-            cards,
-            lines: (0..peers).map(|_| None).collect(),
-            connected: Vec::new(),
-            watched: 0,
-            unsettled: Vec::new(),
-            flushes: 0,
-            readable,
-            events: Vec::with_capacity(EVENTS_PER_LOOK),
-        }))
+        make_room_for_connections(membership.roster.size());
+        let shared = Arc::new(Shared::new().map_err(while_trying("set up for TCP"))?);
+        let Peer(rank) = membership.roster.own();
+        let identity = Identity { name: rank.into(), rank, secret };
+        let (launcher, timeout) = (membership.launcher.clone(), membership.settings.timeout);
+        let cards = Box::new(Cards::new(membership, secret, addresses));
+        start(shared, identity, entrance, cards, launcher, timeout)
+    }))
+}
+
+/// Starts a carrier and its courier.
+pub fn start(
+    shared: Arc<Shared>,
+    identity: Identity,
+    entrance: Entrance,
+    directory: Box<dyn Directory>,
+    launcher: Rc<dyn Launcher>,
+    timeout: Duration,
+) -> Result<Box<dyn Carrier>, Error> {
+    let readable = epoll::create(epoll::CreateFlags::CLOEXEC);
+    let readable = readable.map_err(while_trying("set up for TCP"))?;
+    let courier = Courier::new(shared.clone(), identity, entrance, timeout);
+    let courier = spawn_prompt_thread(|| courier.run());
+    Ok(Box::new(Tcp {
+        courier: Some(courier.map_err(while_trying("start the thread that serves TCP"))?),
+        shared,
+        directory,
+        launcher,
+        lines: Vec::new(),
+        rounds: HashMap::new(),
+        connected: Vec::new(),
+        watched: 0,
+        unsettled: Vec::new(),
+        flushes: 0,
+        is_nudged: false,
+        readable,
+        events: Vec::with_capacity(EVENTS_PER_LOOK),
     }))
 }
 
@@ -95,27 +115,33 @@ struct Line {
     written_at: Instant,
     written_before: u64,
     is_unsettled: bool,
+    is_read: bool,
+    is_cut: bool,
     has_ended: bool,
 }
 
 struct Tcp {
     shared: Arc<Shared>,
     courier: Option<JoinHandle<()>>,
-    cards: Cards,
+    directory: Box<dyn Directory>,
+    launcher: Rc<dyn Launcher>,
     lines: Vec<Option<Box<Line>>>,
+    /// How many links to a peer have been hung up, if any have.
+    rounds: HashMap<Peer, u32>,
     connected: Vec<Peer>,
     /// How many connections are in `readable`: all, or none.
     watched: usize,
     /// The peers whose links hold bytes, or have refused some.
     unsettled: Vec<Peer>,
     flushes: u64,
+    is_nudged: bool,
     readable: OwnedFd,
     events: Vec<epoll::Event>,
 }
 
 impl Carrier for Tcp {
     fn write(&mut self, to: Peer, parts: [&[u8]; 2], least: usize, more_follows: bool) -> usize {
-        if self.lines[to.index()].is_none() {
+        if !self.is_linked(to) {
             self.dial(to);
         }
         let line = self.lines[to.index()].as_deref_mut().expect("it has been dialled");
@@ -164,7 +190,7 @@ impl Carrier for Tcp {
     }
 
     fn read(&mut self, from: Peer, rooms: [&mut [u8]; 2]) -> Result<usize, Ended> {
-        let Some(line) = self.lines[from.index()].as_deref_mut() else { return Ok(0) };
+        let Some(Some(line)) = self.lines.get_mut(from.index()) else { return Ok(0) };
         let Some(socket) = line.link.socket.get().filter(|_| !line.has_ended) else { return Ok(0) };
         let outcome = match rooms {
             [room, []] => recv(socket, room, RecvFlags::empty()).map(|(count, _)| count),
@@ -180,14 +206,13 @@ impl Carrier for Tcp {
             }
         };
         let reason = match outcome {
+            Ok(0) if line.is_cut => "the network has stopped carrying messages".to_owned(),
             Ok(0) => "the other end closed it".to_owned(),
             Ok(count) => return Ok(count),
             Err(Errno::AGAIN | Errno::INTR) => return Ok(0),
             Err(error) => error.to_string(),
         };
-        line.has_ended = true;
-        self.watched -= usize::from(epoll::delete(&self.readable, socket).is_ok());
-        self.connected.retain(|&peer| peer != from);
+        self.stop_reading(from);
         Err(Ended(reason))
     }
 
@@ -204,8 +229,34 @@ impl Carrier for Tcp {
         Some(interests)
     }
 
-    fn host_name(&mut self, peer: Peer) -> String {
-        self.cards.host_name(peer)
+    fn title(&mut self, peer: Peer) -> String {
+        self.directory.title(peer)
+    }
+
+    #[inline]
+    fn is_linked(&self, peer: Peer) -> bool {
+        self.lines.get(peer.index()).is_some_and(Option::is_some)
+    }
+
+    fn hang_up(&mut self, peer: Peer) -> bool {
+        let line = self.line(peer);
+        if !line.has_ended && !line.link.flush() {
+            return false;
+        }
+        self.stop_reading(peer);
+        self.lines[peer.index()] = None;
+        self.unsettled.retain(|&other| other != peer);
+        self.shared.hang_up(self.link_id(peer));
+        *self.rounds.entry(peer).or_default() += 1;
+        // The peer may have hung up sooner, and called again.
+        if self.shared.is_connected(self.link_id(peer)) == Some(true) {
+            self.start_reading(peer);
+        }
+        true
+    }
+
+    fn take_nudge(&mut self) -> bool {
+        std::mem::take(&mut self.is_nudged)
     }
 }
 
@@ -213,9 +264,8 @@ impl Tcp {
     #[cold]
     fn dial(&mut self, peer: Peer) {
         if self.line(peer).link.socket.get().is_none() {
-            let places = self.cards.places_of(peer).unwrap_or_else(|error| self.abort(error));
-            let host_name = self.cards.host_name(peer);
-            self.shared.errands.post(Errand::Dial { peer, host_name, places });
+            let callee = self.directory.callee(peer).unwrap_or_else(|error| self.abort(error));
+            self.shared.errands.post(Errand::Dial(self.link_id(peer), callee));
         }
     }
 
@@ -223,21 +273,62 @@ impl Tcp {
     fn read_news(&mut self) {
         for news in self.shared.news.take() {
             match news {
-                News::Connected(peer) => self.start_reading(peer),
-                News::Failure(sentence) => self.abort(sentence),
-                News::Cut(peer) => {
-                    let (rank, host) = (peer.0, self.cards.host_name(peer));
+                News::Connected(id) => match self.peer_at(id) {
+                    Some((peer, Ordering::Equal)) => self.start_reading(peer),
+                    Some((_, Ordering::Greater)) => {}
+                    _ => self.shared.hang_up(id),
+                },
+                News::Cut(id) => {
+                    if let Some((peer, Ordering::Equal)) = self.peer_at(id) {
+                        self.note_cut(peer);
+                    }
+                }
+                News::NoDescriptor(id) => {
+                    let title = self.peer_at(id).map(|(peer, _)| self.title(peer));
+                    let title = title.as_deref().unwrap_or("another job");
                     self.abort(format!(
-                        "the network to rank {rank} on {host} has stopped carrying messages"
+                        "too many open files to take a call from {title}; raise `ulimit -n`"
                     ))
                 }
+                News::Failure(sentence) => self.abort(sentence),
+                News::Nudge => self.is_nudged = true,
             }
         }
     }
 
+    /// A link to another job may no longer matter, which its reader knows.
+    fn note_cut(&mut self, peer: Peer) {
+        if !self.directory.is_of_other_jobs() {
+            let title = self.title(peer);
+            self.abort(format!("the network to {title} has stopped carrying messages"))
+        }
+        self.line(peer).is_cut = true;
+        let _ = self.open_socket(peer).map(|socket| socket.shutdown(Shutdown::Both));
+    }
+
+    fn link_id(&self, peer: Peer) -> LinkId {
+        let round = self.rounds.get(&peer).copied().unwrap_or(0);
+        LinkId { name: self.directory.name_of(peer), round }
+    }
+
+    /// The peer at a link's other end, and whether the link is an earlier, the present or the next one.
+    fn peer_at(&self, id: LinkId) -> Option<(Peer, Ordering)> {
+        let peer = self.directory.peer_named(id.name)?;
+        Some((peer, id.round.cmp(&self.link_id(peer).round)))
+    }
+
+    fn stop_reading(&mut self, peer: Peer) {
+        let socket = self.open_socket(peer);
+        self.watched -=
+            usize::from(socket.is_some_and(|it| epoll::delete(&self.readable, it).is_ok()));
+        self.connected.retain(|&other| other != peer);
+        self.line(peer).has_ended = true;
+    }
+
     fn start_reading(&mut self, peer: Peer) {
+        let line = self.line(peer);
         // A read can have found it closed already.
-        if !self.line(peer).has_ended {
+        if !std::mem::replace(&mut line.is_read, true) && !line.has_ended {
             self.connected.push(peer);
         }
         if self.watched == 0 && self.connected.len() <= FEW_CONNECTIONS {
@@ -247,7 +338,7 @@ impl Tcp {
             let socket = self.open_socket(peer).expect("the courier has connected it");
             let data = epoll::EventData::new_u64(peer.0.into());
             if let Err(error) = epoll::add(&self.readable, socket, data, epoll::EventFlags::IN) {
-                self.abort(format!("cannot watch the connection to rank {}: {error}", peer.0));
+                self.abort(format!("cannot watch a connection: {error}"));
             }
         }
         self.watched = self.connected.len();
@@ -258,20 +349,24 @@ impl Tcp {
     }
 
     fn line(&mut self, peer: Peer) -> &mut Line {
+        let id = self.link_id(peer);
+        self.lines.resize_with(self.lines.len().max(peer.index() + 1), || None);
         self.lines[peer.index()].get_or_insert_with(|| {
             Box::new(Line {
-                link: self.shared.link(peer),
+                link: self.shared.link(id),
                 streak: 0,
                 written_at: Instant::now(),
                 written_before: u64::MAX,
                 is_unsettled: false,
+                is_read: false,
+                is_cut: false,
                 has_ended: false,
             })
         })
     }
 
     fn abort(&self, reason: impl std::fmt::Display) -> ! {
-        self.cards.membership.launcher.abort(&reason.to_string())
+        self.launcher.abort(&reason.to_string())
     }
 }
 

@@ -1,7 +1,8 @@
 //! What a rank's own thread and its courier have in common, and how each wakes the other.
 
-use super::link::{Link, lock};
-use crate::Peer;
+use super::directory::Callee;
+use super::entrance::Entrance;
+use super::link::{Link, LinkId, lock};
 use rustix::event::{EventfdFlags, eventfd};
 use rustix::io;
 use rustix::time::{
@@ -9,7 +10,6 @@ use rustix::time::{
     timerfd_settime,
 };
 use std::collections::HashMap;
-use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -19,17 +19,23 @@ const HOLD: Timespec = Timespec { tv_sec: 0, tv_nsec: 250_000 };
 
 /// To the courier.
 pub enum Errand {
-    Dial { peer: Peer, host_name: String, places: Vec<SocketAddr> },
+    Dial(LinkId, Callee),
+    HangUp(LinkId),
+    Listen(Entrance),
     Stop,
 }
 
 /// From the courier.
 pub enum News {
-    Connected(Peer),
+    Connected(LinkId),
     /// The job cannot go on, for the reason that the sentence gives.
     Failure(String),
     /// What was sent to this peer has gone unacknowledged for too long.
-    Cut(Peer),
+    Cut(LinkId),
+    /// The call of this peer has taken the last descriptor.
+    NoDescriptor(LinkId),
+    /// From a [`Nudger`].
+    Nudge,
 }
 
 pub struct Shared {
@@ -37,7 +43,7 @@ pub struct Shared {
     pub news: Mailbox<News>,
     pub timer: OwnedFd,
     is_timer_set: AtomicBool,
-    links: Mutex<HashMap<Peer, Arc<Link>>>,
+    links: Mutex<HashMap<LinkId, Arc<Link>>>,
 }
 
 impl Shared {
@@ -52,8 +58,23 @@ impl Shared {
         })
     }
 
-    pub fn link(&self, peer: Peer) -> Arc<Link> {
-        lock(&self.links).entry(peer).or_default().clone()
+    pub fn link(&self, id: LinkId) -> Arc<Link> {
+        lock(&self.links).entry(id).or_default().clone()
+    }
+
+    /// Whether the link has its socket, if there is such a link.
+    pub fn is_connected(&self, id: LinkId) -> Option<bool> {
+        lock(&self.links).get(&id).map(|link| link.socket.get().is_some())
+    }
+
+    /// The link's socket closes once the courier has let go of it too.
+    pub fn hang_up(&self, id: LinkId) {
+        lock(&self.links).remove(&id);
+        self.errands.post(Errand::HangUp(id));
+    }
+
+    pub fn add_entrance(&self, entrance: Entrance) {
+        self.errands.post(Errand::Listen(entrance));
     }
 
     /// Makes sure that the courier soon flushes what has just been put in a link.
@@ -72,6 +93,20 @@ impl Shared {
     pub fn acknowledge_timer(&self) {
         let _ = io::read(&self.timer, &mut [0; 8]);
         self.is_timer_set.store(false, Ordering::SeqCst);
+    }
+}
+
+/// Wakes a rank's own thread from another.
+pub struct Nudger(Arc<Shared>);
+
+impl Nudger {
+    pub(crate) fn new(shared: Arc<Shared>) -> Self {
+        Self(shared)
+    }
+
+    /// Makes the rank look at what it waits for.
+    pub fn nudge(&self) {
+        self.0.news.post(News::Nudge);
     }
 }
 
