@@ -59,7 +59,12 @@ pub fn join(thread_level: i32) -> Result<&'static Universe> {
     if state.universe.get().is_none() {
         process::line_buffer_output();
         let joined = Universe::init()?;
+        let parent = joined.jobs().take_parent();
         predefine_objects(state.universe.get_or_init(|| joined));
+        if let Some(comm) = parent {
+            let make = |handle| CommObject::new(handle, comm, Policy::FATAL, "MPI_COMM_PARENT");
+            state.parent.set(state.comms.insert_with(make)?);
+        }
     }
     let universe = state.universe.get().expect("it has joined");
     ensure!(

@@ -2,7 +2,7 @@
 
 use crate::runtime::{Call, Runtime};
 use crate::startup::{self, Membership, Threads};
-use crate::{Comm, Group, Promise, Rank, Request, Result, SendBuffer, turns};
+use crate::{Comm, Group, Jobs, Promise, Rank, Request, Result, SendBuffer, turns};
 use muster_pmi::Client;
 use muster_transport::{Endpoint, Peer, Settings};
 use std::rc::Rc;
@@ -14,6 +14,7 @@ pub struct Universe {
     alone: Comm,
     send_buffer: SendBuffer,
     launcher: Rc<Membership>,
+    jobs: Jobs,
 }
 
 impl Universe {
@@ -21,11 +22,13 @@ impl Universe {
     ///
     /// Call it before other threads use the environment, from which it removes the launcher's socket.
     pub fn init() -> Result<Self> {
-        let Some(launcher) = Client::from_environment()? else {
-            return Ok(Self::new(startup::stand_alone()?, Rc::default()));
+        let (endpoint, launcher) = match Client::from_environment()? {
+            Some(launcher) => startup::join_job(launcher)?,
+            None => startup::stand_alone()?,
         };
-        let (endpoint, launcher) = startup::join_job(launcher)?;
-        Ok(Self::new(endpoint, launcher))
+        let universe = Self::new(endpoint, launcher);
+        universe.jobs.meet_parent(&universe.world)?;
+        Ok(universe)
     }
 
     /// Runs `body` as a job of `ranks` threads in this process, and returns what each rank returned.
@@ -74,7 +77,8 @@ impl Universe {
             Comm::predefined(&runtime, Peer(0), size, own),
             Comm::predefined(&runtime, own, 1, own),
         );
-        Self { send_buffer: SendBuffer::common(&runtime), runtime, world, alone, launcher }
+        let jobs = Jobs::new(runtime.clone(), launcher.clone());
+        Self { jobs, send_buffer: SendBuffer::common(&runtime), runtime, world, alone, launcher }
     }
 
     /// All ranks of the job: `MPI_COMM_WORLD`.
@@ -89,14 +93,19 @@ impl Universe {
         &self.alone
     }
 
+    /// The means to start, find and join other jobs.
+    pub fn jobs(&self) -> &Jobs {
+        &self.jobs
+    }
+
     /// Which program of `mpiexec a : b` this is, if the launcher says.
     pub fn app_number(&self) -> Result<Option<u32>> {
-        Ok(self.launcher.0.borrow_mut().as_mut().map_or(Ok(None), Client::app_number)?)
+        Ok(self.launcher.client().as_mut().map_or(Ok(None), Client::app_number)?)
     }
 
     /// How many ranks the job could usefully have, if the launcher says.
     pub fn universe_size(&self) -> Result<Option<u32>> {
-        Ok(self.launcher.0.borrow_mut().as_mut().map_or(Ok(None), Client::universe_size)?)
+        Ok(self.launcher.client().as_mut().map_or(Ok(None), Client::universe_size)?)
     }
 
     /// Records the call that the program is making and its return address, for reports of what a rank waits for.
@@ -191,9 +200,10 @@ impl Universe {
         self.runtime.wait_until(|| !self.runtime.engine().owes_replies());
         // Nor would a rank be there to take a call for a message that it never receives.
         self.runtime.wait_until(|| !self.runtime.engine().endpoint.has_unsent());
+        self.jobs.finish();
         self.world.farewell()?;
         self.runtime.close();
-        Ok(self.launcher.0.take().map_or(Ok(()), Client::finalize)?)
+        Ok(self.launcher.client().take().map_or(Ok(()), Client::finalize)?)
     }
 
     /// Ends the whole job with `code`. The launcher shows `message`, which may be empty.

@@ -237,6 +237,7 @@ impl Endpoint {
 
     /// Takes leave of the peers, once none of them will send any more, and waits until that is safe.
     pub fn close(&mut self) -> Woken {
+        self.door = None;
         let Some(mut remote) = self.remote.take() else { return Woken::LookAgain };
         let mut idle = Idle::default();
         while !remote.take_leave() {

@@ -47,7 +47,7 @@ pub use process_memory::ProcessMemory;
 pub use roster::Roster;
 pub use settings::{Settings, Transport};
 pub use station::MAX_NOTICE;
-pub use tcp::{Nudger, spawn_prompt_thread};
+pub use tcp::{Nudger, own_host_name, spawn_prompt_thread};
 
 /// Changes whenever the arena's layout, a stream's, or the meaning of any frame does.
 const FORMAT_VERSION: u32 = 3;

@@ -99,13 +99,14 @@ impl Roster {
         peers.flat_map(|peer| self.member(peer).encode()).collect()
     }
 
-    /// The peers that were described. It learns those that are new.
-    pub fn recognise(&self, description: &[u8]) -> Vec<Peer> {
+    /// The peers that were described, unless that is no description. It learns those that are new.
+    pub fn recognise(&self, description: &[u8]) -> Option<Vec<Peer>> {
+        let (members, []) = description.as_chunks() else { return None };
         let peer_of = |member: Member| match member.job == self.job.get() {
-            true => Peer(member.rank),
-            false => self.others.borrow_mut().learn(member),
+            true => (member.rank < self.size()).then_some(Peer(member.rank)),
+            false => Some(self.others.borrow_mut().learn(member)),
         };
-        description.as_chunks().0.iter().map(Member::decode).map(peer_of).collect()
+        members.iter().map(Member::decode).map(peer_of).collect()
     }
 
     /// Keeps this process connected with the other jobs that these peers belong to.
@@ -163,11 +164,12 @@ mod tests {
     #[test]
     fn a_job_heard_of_through_another_keeps_its_ranks_and_shares_no_host() {
         let (first, second, third) = (job(100, &[0, 0, 1]), job(200, &[0]), job(300, &[0, 0]));
-        let heard = second.recognise(&first.describe(first.peers()));
-        let passed_on = third.recognise(&second.describe(heard.into_iter().chain([Peer(0)])));
+        let heard = second.recognise(&first.describe(first.peers())).unwrap();
+        let passed_on =
+            third.recognise(&second.describe(heard.into_iter().chain([Peer(0)]))).unwrap();
         assert_eq!(passed_on, [2, 3, 4, 5].map(Peer));
-        assert_eq!(third.recognise(&first.describe([Peer(2)].into_iter())), [Peer(4)]);
-        assert_eq!(first.recognise(&third.describe([Peer(3)].into_iter())), [Peer(1)]);
+        assert_eq!(third.recognise(&first.describe([Peer(2)].into_iter())).unwrap(), [Peer(4)]);
+        assert_eq!(first.recognise(&third.describe([Peer(3)].into_iter())).unwrap(), [Peer(1)]);
 
         let hosts: Vec<_> = (0..6).map(|peer| third.host_of(Peer(peer))).collect();
         let first_alike = |host| hosts.iter().position(|other| other == host).unwrap();

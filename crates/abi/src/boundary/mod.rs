@@ -14,6 +14,7 @@ pub mod memory;
 pub mod number;
 pub mod pointer;
 pub mod process;
+pub mod socket;
 pub mod state;
 pub mod table;
 pub mod transfer;

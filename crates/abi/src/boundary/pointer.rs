@@ -55,6 +55,10 @@ pub struct Array<T> {
 }
 
 impl<T> Array<T> {
+    pub fn is_null(&self) -> bool {
+        self.start.is_null()
+    }
+
     #[inline(always)]
     pub fn first(&self, length: usize) -> Result<&[T]> {
         if length == 0 {
@@ -117,6 +121,38 @@ impl Strings {
 
 impl FromC<*const *const c_char> for Strings {
     unsafe fn from_c(raw: *const *const c_char, _: &'static str) -> Result<Self> {
+        Ok(Self(raw))
+    }
+}
+
+/// An `argv` for each of several programs, or null for none.
+pub struct StringLists(*const *const *const c_char);
+
+impl StringLists {
+    pub fn get(&self, program: usize) -> Strings {
+        // SAFETY: the caller's array has an entry for each program, which is what bodies ask for.
+        Strings(if self.0.is_null() { std::ptr::null() } else { unsafe { *self.0.add(program) } })
+    }
+}
+
+impl FromC<*const *const *const c_char> for StringLists {
+    unsafe fn from_c(raw: *const *const *const c_char, _: &'static str) -> Result<Self> {
+        Ok(Self(raw))
+    }
+}
+
+/// A string that only the root may read, since the other ranks can pass anything.
+pub struct RootText(*const c_char);
+
+impl RootText {
+    pub fn read(&self) -> Option<&CStr> {
+        // SAFETY: at the root it is null or a C string of the caller's.
+        unsafe { <&CStr>::from_c(self.0, "").ok() }
+    }
+}
+
+impl FromC<*const c_char> for RootText {
+    unsafe fn from_c(raw: *const c_char, _: &'static str) -> Result<Self> {
         Ok(Self(raw))
     }
 }

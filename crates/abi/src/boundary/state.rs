@@ -45,6 +45,8 @@ pub struct State {
     pub running: Cell<Option<&'static Universe>>,
     pub life: Life,
     pub comms: Table<CommObject>,
+    /// The handle that the communicator with the spawning job was given.
+    pub parent: Cell<super::c_types::MPI_Comm>,
     pub datatypes: Table<TypeObject>,
     pub requests: Requests,
     pub ops: Table<OpObject>,
@@ -91,6 +93,7 @@ pub fn state() -> &'static State {
         running: Cell::new(None),
         life: Life::new(),
         comms: Table::new(),
+        parent: Cell::new(crate::constants::COMM_NULL),
         datatypes: Table::new(),
         requests: Requests::new(),
         ops: Table::new(),

@@ -125,8 +125,3 @@ pub fn free_mem(base: *mut c_void) -> Result {
 pub fn pcontrol(_level: Unused) -> Result {
     Ok(())
 }
-
-/// Only a spawned job has a parent, and the library spawns none.
-pub fn comm_get_parent(parent: Out<MPI_Comm>) -> Result {
-    parent.set(COMM_NULL)
-}

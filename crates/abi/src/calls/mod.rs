@@ -22,6 +22,7 @@ pub mod packing;
 pub mod partitions;
 pub mod platform;
 pub mod point_to_point;
+pub mod processes;
 pub mod reductions;
 pub mod sessions;
 pub mod statuses;

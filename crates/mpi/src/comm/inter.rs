@@ -108,7 +108,9 @@ impl Comm {
             );
         }
         let contexts = Contexts::new(words(&ids).map(|id| id + LOCAL_OFFSET).collect());
-        Ok(Self::new(context, Side { group: self.group().clone(), contexts }, Some(remote), None))
+        let made =
+            Self::new(context, Side { group: self.group().clone(), contexts }, Some(remote), None);
+        made.introduce(leader, &mut exchange).map(|()| made)
     }
 
     /// A card has the number of members, the id that each receives in, and their names.

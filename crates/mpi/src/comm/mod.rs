@@ -14,6 +14,7 @@ pub use partitioned::Partitions;
 pub use point_to_point::SendMode;
 
 use crate::collective::Layout;
+use crate::dynamic::Connection;
 use crate::engine::{ANY, Envelope, Route, Selector};
 use crate::runtime::Runtime;
 use crate::{Group, Rank, SendBuffer, Topology};
@@ -43,6 +44,7 @@ struct Members {
     topology: Option<Topology>,
     layout: OnceCell<Option<Box<Layout>>>,
     send_buffer: OnceCell<SendBuffer>,
+    connection: Connection,
 }
 
 /// One group of a communicator, and the id that each of its members receives in.
@@ -84,6 +86,7 @@ impl Comm {
             None => (local, None),
         };
         Self(Rc::new(Members {
+            connection: Connection::new(own_context.runtime(), &targets.group),
             own_context,
             rank: group.rank().expect("only members make a communicator") as usize,
             group,
@@ -151,6 +154,10 @@ impl Comm {
     #[inline(always)]
     pub(crate) fn runtime(&self) -> &Rc<Runtime> {
         self.0.own_context.runtime()
+    }
+
+    pub(crate) fn connection(&self) -> &Connection {
+        &self.0.connection
     }
 
     /// Where its ranks are, unless they all share memory.

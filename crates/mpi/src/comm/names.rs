@@ -7,19 +7,19 @@ use muster_transport::Peer;
 
 impl Runtime {
     /// What every process calls this one. It orders them too.
-    pub(crate) fn identity(&self, peer: Peer) -> u32 {
-        peer.0
+    pub(crate) fn identity(&self, peer: Peer) -> (u64, u32) {
+        (self.roster.job_of(peer), self.roster.rank_of(peer))
     }
 
     pub(crate) fn describe(&self, peers: impl Iterator<Item = Peer>) -> Vec<u8> {
-        peers.flat_map(|peer| peer.0.to_le_bytes()).collect()
+        self.roster.describe(peers)
     }
 
     pub(crate) fn recognise(&self, description: &[u8]) -> Result<Vec<Peer>> {
-        let peers: Vec<Peer> = super::create::words(description).map(Peer).collect();
-        if peers.iter().any(|peer| peer.0 >= self.roster.size()) {
+        let Some(peers) = self.roster.recognise(description) else {
             refuse!(Other, "the other leader is in another kind of call");
-        }
+        };
+        self.engine().make_room_for(self.roster.known());
         Ok(peers)
     }
 }

@@ -82,6 +82,10 @@ impl Inbox {
         gauges.unexpected_bytes = self.buffered_bytes as u64;
     }
 
+    pub fn make_room_for(&mut self, peers: usize) {
+        self.senders.resize_with(peers, Sender::default);
+    }
+
     pub fn messages_received(&self, peer: Peer) -> u64 {
         self.senders[peer.index()].messages_received
     }

@@ -11,7 +11,7 @@ mod transfer;
 pub use gauges::Gauges;
 pub(crate) use matching::{ANY, Envelope};
 pub(crate) use outbox::WHOLE_LIMIT;
-pub(crate) use transfer::{Fold, Stage, Transfer};
+pub(crate) use transfer::{Fold, Observer, Stage, Transfer};
 
 use crate::region::Region;
 use crate::{Result, Status};
@@ -19,7 +19,7 @@ use inbox::{Arrivals, Inbox};
 use muster_transport::{Endpoint, Frame, Peer};
 use outbox::Outbox;
 use protocol::Packet;
-use transfer::{Observer, Transfers, status_of};
+use transfer::{Transfers, status_of};
 
 /// A standard send of up to this many bytes does not wait for its receive.
 pub const EAGER_LIMIT: usize = 256 << 10;
@@ -260,6 +260,17 @@ impl Engine {
 
     pub fn take_woken(&mut self) -> Vec<u32> {
         std::mem::take(&mut self.transfers.woken)
+    }
+
+    /// Extends the tables to the peers of other jobs.
+    pub fn make_room_for(&mut self, peers: usize) {
+        self.inbox.make_room_for(peers);
+        self.outbox.make_room_for(peers);
+    }
+
+    /// The transfers that have yet to end.
+    pub fn unfinished(&self) -> impl Iterator<Item = &Transfer> {
+        self.transfers.unfinished()
     }
 
     /// Whether frames are waiting for room.

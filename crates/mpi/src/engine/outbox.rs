@@ -81,6 +81,10 @@ impl Outbox {
         }
     }
 
+    pub fn make_room_for(&mut self, peers: usize) {
+        self.lanes.resize_with(peers, Lane::default);
+    }
+
     pub fn messages_sent(&self, peer: Peer) -> u64 {
         self.lanes[peer.index()].messages_sent
     }

@@ -190,6 +190,11 @@ impl Transfers {
         id
     }
 
+    /// A vacant entry is one that has ended.
+    pub fn unfinished(&self) -> impl Iterator<Item = &Transfer> {
+        self.entries.iter().filter(|transfer| !transfer.is_over())
+    }
+
     #[cold]
     fn grow(&mut self) -> u32 {
         self.entries.push(Transfer::VACANT);

@@ -1,5 +1,6 @@
 //! Joining the job that started this process.
 
+mod binary;
 mod hosts;
 mod membership;
 mod threads;
@@ -11,7 +12,6 @@ use crate::error::refuse;
 use crate::{Error, ErrorClass, Result};
 use muster_pmi::Client;
 use muster_transport::{Endpoint, Peer, Settings};
-use std::cell::RefCell;
 use std::os::fd::AsFd;
 use std::rc::Rc;
 
@@ -27,7 +27,7 @@ pub(crate) fn join_job(mut launcher: Client) -> Result<(Endpoint, Rc<Membership>
         Error::new(ErrorClass::Other, format_args!("cannot watch the launcher: {cause}"))
     })?;
     let (own, hosts) = (Peer(launcher.rank()), hosts::of_ranks(&mut launcher)?);
-    let membership = Rc::new(Membership(RefCell::new(Some(launcher))));
+    let membership = Rc::new(Membership::new(launcher));
     // SAFETY: a launcher gives each rank to one process, and a client can be made only once.
     let mut endpoint = unsafe { Endpoint::join(membership.clone(), own, hosts, settings) }?;
     endpoint.watch(lifeline);
@@ -35,7 +35,7 @@ pub(crate) fn join_job(mut launcher: Client) -> Result<(Endpoint, Rc<Membership>
 }
 
 /// The endpoint of a process that was started directly.
-pub(crate) fn stand_alone() -> Result<Endpoint> {
+pub(crate) fn stand_alone() -> Result<(Endpoint, Rc<Membership>)> {
     for (variable, launcher, alternative) in FOREIGN_SIZES {
         let size = std::env::var(variable).ok().and_then(|size| size.parse::<u32>().ok());
         if size.is_some_and(|size| size > 1) && std::env::var_os("MUSTER_RANK").is_none() {
@@ -46,5 +46,6 @@ pub(crate) fn stand_alone() -> Result<Endpoint> {
             );
         }
     }
-    Ok(Endpoint::alone()?)
+    let membership = Rc::<Membership>::default();
+    Ok((Endpoint::alone(membership.clone())?, membership))
 }

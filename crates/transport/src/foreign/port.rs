@@ -11,7 +11,7 @@ use crate::tcp::{
     loopback,
 };
 use crate::{Error, Settings};
-use muster_network::{PortRange, candidates, local_addresses};
+use muster_network::{candidates, local_addresses};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use std::net::SocketAddr;
@@ -74,8 +74,7 @@ impl Port {
     pub fn open(settings: &Settings, is_public: bool) -> Result<Self, Error> {
         let addresses =
             if is_public { local_addresses(&settings.network)? } else { vec![loopback()] };
-        let ports = if is_public { settings.ports } else { PortRange::default() };
-        let (entrance, secret) = (Entrance::open(&addresses, ports)?, Secret::fresh()?);
+        let (entrance, secret) = (Entrance::open(&addresses, settings.ports)?, Secret::fresh()?);
         Ok(Self {
             name: PortName { secret, machine: own_machine(), number: entrance.port, addresses }
                 .text(),
