@@ -143,6 +143,7 @@ fn rust_type(function: &Function, parameter: &Parameter) -> String {
         _ if function.is_cast => "int",
         "void *" => "*mut void",
         "char **" => "*const *const c_char",
+        "char ***" => "*const *const *const c_char",
         "char" => "c_char",
         "int (*@)[3]" => "*const [int; 3]",
         // The name of a callback's type stands for a pointer to it.
