@@ -60,6 +60,20 @@ pub async fn exchange(team: &Team<'_>, data: impl Fn(usize) -> Region, rooms: &B
     }
 }
 
+/// [`exchange`] between the two ranks of a team, which do `meanwhile` as the blocks travel.
+#[inline(always)]
+pub async fn pair(team: &Team<'_>, data: &Region, room: &Region, meanwhile: impl FnOnce()) {
+    let other = 1 - team.rank;
+    let sending = (data.len() > 0).then(|| team.send(other, data));
+    meanwhile();
+    if room.len() > 0 {
+        team.receive(other, room).await;
+    }
+    if let Some(sending) = sending {
+        sending.await;
+    }
+}
+
 /// An exchange in which each block is replaced by the one that comes back. It holds one block aside
 /// at a time, and takes p steps.
 pub async fn swap(team: &Team<'_>, blocks: &Blocks) {

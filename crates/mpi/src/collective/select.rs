@@ -65,6 +65,11 @@ pub async fn farewell(team: &Team<'_>) {
 }
 
 pub async fn broadcast(team: &Team<'_>, data: &Region, root: usize) {
+    if team.size == 2 {
+        let other = 1 - team.rank;
+        return if other == root { team.receive(other, data) } else { team.send(other, data) }
+            .await;
+    }
     if let Some(layout) = team.layout() {
         return aside(|| across::broadcast(team, layout, data, root)).await;
     }
@@ -101,6 +106,13 @@ pub async fn scatter(team: &Team<'_>, data: &Blocks, room: Option<&Region>, root
 /// With no `data`, the rank's own block is in place.
 pub async fn allgather(team: &Team<'_>, data: Option<&Region>, blocks: &Blocks) {
     let own = blocks.get(team.rank);
+    if team.size == 2 {
+        // The other rank expects the whole of a block that is larger than its data.
+        let exact = data.filter(|data| data.len() == own.len());
+        data.filter(|_| exact.is_none()).inspect(|data| team.copy(data, &own));
+        let (data, room) = (exact.unwrap_or(&own), blocks.get(1 - team.rank));
+        return direct::pair(team, data, &room, || own.copy_from(data)).await;
+    }
     if let Some(data) = data {
         team.copy(data, &own);
     }
@@ -118,8 +130,15 @@ pub async fn allgather(team: &Team<'_>, data: Option<&Region>, blocks: &Blocks) 
 
 /// With no `data`, each block is sent from the room that its answer goes to.
 pub async fn alltoall(team: &Team<'_>, data: Option<&Blocks>, rooms: &Blocks) {
-    if let Some(data) = data {
-        team.copy(&data.get(team.rank), &rooms.get(team.rank));
+    let keep_own = |data: &Blocks| team.copy(&data.get(team.rank), &rooms.get(team.rank));
+    match data {
+        Some(data) if team.size == 2 => {
+            let other = 1 - team.rank;
+            return direct::pair(team, &data.get(other), &rooms.get(other), || keep_own(data))
+                .await;
+        }
+        Some(data) => keep_own(data),
+        None => {}
     }
     if let Some(layout) = layout_for_post(team) {
         return aside(|| post::alltoall(team, layout, data, rooms)).await;
