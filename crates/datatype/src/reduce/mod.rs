@@ -3,6 +3,8 @@
 #[allow(unsafe_code)]
 mod routine;
 mod rules;
+#[allow(unsafe_code)]
+mod soft;
 #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
 #[allow(unsafe_code)]
 mod x87;
@@ -14,6 +16,16 @@ use crate::signature::Signature;
 use crate::{Basic, Datatype, Error, Primitive};
 use routine::{Plain, Routine};
 use rules::{Arithmetic, Complex, Located, Truth};
+
+#[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+type CLongDouble = x87::Extended;
+#[cfg(target_arch = "arm")]
+type CLongDouble = f64;
+#[cfg(not(any(target_arch = "x86", target_arch = "x86_64", target_arch = "arm")))]
+type CLongDouble = soft::Quad;
+
+/// On POWER, the format of `long double` depends on how the program was compiled.
+const HAS_LONG_DOUBLE: bool = !cfg!(any(target_arch = "powerpc", target_arch = "powerpc64"));
 
 /// One of MPI's predefined operations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -169,11 +181,9 @@ fn select(operation: Operation, signature: &Signature) -> Option<Routine> {
 fn refusal(operation: Operation, signature: &Signature) -> Error {
     use Primitive::*;
     let like = match *signature {
-        Signature::Primitive(real @ (F16 | F128 | LongDouble)) => {
-            Some((real, Signature::Primitive(F64)))
-        }
-        Signature::Primitive(complex @ (ComplexF16 | ComplexF128 | ComplexLongDouble)) => {
-            Some((complex, Signature::Primitive(ComplexF64)))
+        Signature::Primitive(LongDouble) => Some((LongDouble, Signature::Primitive(F64))),
+        Signature::Primitive(ComplexLongDouble) => {
+            Some((ComplexLongDouble, Signature::Primitive(ComplexF64)))
         }
         Signature::Pair(LongDouble, index) => Some((LongDouble, Signature::Pair(F64, index))),
         _ => None,
@@ -213,10 +223,12 @@ fn for_primitive(operation: Operation, primitive: Primitive) -> Option<Routine> 
         F64 => real::<f64, 8>(operation),
         ComplexF32 => complex::<f32, 16, 8>(operation),
         ComplexF64 => complex::<f64, 8, 4>(operation),
-        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-        LongDouble => real::<x87::Extended, 1>(operation),
-        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-        ComplexLongDouble => complex::<x87::Extended, 1, 1>(operation),
+        F16 => real::<soft::Half, 1>(operation),
+        F128 => real::<soft::Quad, 1>(operation),
+        ComplexF16 => complex::<soft::Half, 1, 1>(operation),
+        ComplexF128 => complex::<soft::Quad, 1, 1>(operation),
+        LongDouble if HAS_LONG_DOUBLE => real::<CLongDouble, 1>(operation),
+        ComplexLongDouble if HAS_LONG_DOUBLE => complex::<CLongDouble, 1, 1>(operation),
         _ => None,
     }
 }
@@ -231,8 +243,7 @@ fn for_pair(operation: Operation, value: Primitive, index: Primitive) -> Option<
         (F64, I32) => location::<f64, i32>(operation),
         (F32, F32) => location::<f32, f32>(operation),
         (F64, F64) => location::<f64, f64>(operation),
-        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-        (LongDouble, I32) => location::<x87::Extended, i32>(operation),
+        (LongDouble, I32) if HAS_LONG_DOUBLE => location::<CLongDouble, i32>(operation),
         _ => None,
     }
 }

@@ -235,5 +235,37 @@ fn a_refusal_says_what_the_operation_takes() {
     ] {
         assert!(matches!(refusal(operation, primitive), Error::Undefined { .. }));
     }
-    assert!(matches!(refusal(Sum, Primitive::F128), Error::NotBuilt { .. }));
+}
+
+#[test]
+fn half_and_quadruple_precision_round_to_their_own_last_bit() {
+    for (real, complex, fraction_bits) in [
+        (Primitive::F16, Primitive::ComplexF16, 10),
+        (Primitive::F128, Primitive::ComplexF128, 112),
+    ] {
+        let size = Datatype::primitive(real).size();
+        let (sign, step) = (1i128 << (8 * size - 1), 1i128 << fraction_bits);
+        let infinity = sign.wrapping_sub(step);
+        let one = (infinity >> 1) & !(step - 1);
+        let (two, last_bit) = (one + step, one - fraction_bits * step);
+        let agrees = |operation, primitive, values: [&[i128]; 3]| {
+            let [left, right, result] = values.map(|parts| -> Vec<u8> {
+                parts.iter().flat_map(|&part| integer_bytes(part, size)).collect()
+            });
+            let found = reduce(operation, &Datatype::primitive(primitive), &left, &right);
+            assert_eq!(found, result, "{operation} of {primitive}");
+        };
+        let (half_bit, nan) = (last_bit - step, infinity | step >> 1);
+        agrees(
+            Sum,
+            real,
+            [&[one, one, one + 1], &[last_bit, half_bit, half_bit], &[one + 1, one, one + 2]],
+        );
+        agrees(Sum, real, [&[infinity, nan | sign | 1], &[infinity | sign, one], &[nan, nan]]);
+        agrees(Product, real, [&[one + 1], &[two | sign], &[(two + 1) | sign]]);
+        agrees(Minimum, real, [&[one + 1, one], &[one, two | sign], &[one, two | sign]]);
+        agrees(LogicalAnd, real, [&[two, two], &[1, sign], &[one, 0]]);
+        // (1 + i)(1 - i) = 2
+        agrees(Product, complex, [&[one, one], &[one, one | sign], &[two, 0]]);
+    }
 }
