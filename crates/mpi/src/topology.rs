@@ -114,7 +114,7 @@ impl Comm {
     }
 
     fn ranks_to_arrange(&self) -> Result<usize> {
-        Ok(self.group().len())
+        self.check_intra().map(|()| self.group().len())
     }
 
     fn place_among(&self, nodes: Rank, shape: std::fmt::Arguments<'_>) -> Result<Option<Rank>> {

@@ -19,7 +19,7 @@ static const Array IN_PLACE = {MPI_IN_PLACE, -1, MPI_DATATYPE_NULL, NULL};
 static void broadcast(Variant v) {
     Array data = new_array(v.rank == v.root ? v.from : v.to, v.length);
     if (v.rank == v.root) put(data, 0, v.length, v.seed);
-    MPI_Bcast(data.data, data.count, data.type, v.root, v.comm);
+    IN_FORM(v.form, Bcast, Ibcast, data.data, data.count, data.type, v.root, v.comm);
     CHECK_AND_FREE(data, filled_array(data.shape, v.length, v.seed));
 }
 
@@ -35,13 +35,17 @@ static void gather_to(Variant v, int uneven, int everyone) {
     const int *counts = gathers ? parts.counts : NULL, *at = gathers ? parts.displacements : NULL;
     int each = gathers ? parts.counts[0] : -1;
     if (everyone && uneven) {
-        MPI_Allgatherv(out.data, out.count, out.type, in.data, counts, at, in.type, v.comm);
+        IN_FORM(v.form, Allgatherv, Iallgatherv, out.data, out.count, out.type, in.data, counts, at,
+                in.type, v.comm);
     } else if (everyone) {
-        MPI_Allgather(out.data, out.count, out.type, in.data, each, in.type, v.comm);
+        IN_FORM(v.form, Allgather, Iallgather, out.data, out.count, out.type, in.data, each,
+                in.type, v.comm);
     } else if (uneven) {
-        MPI_Gatherv(out.data, out.count, out.type, in.data, counts, at, in.type, v.root, v.comm);
+        IN_FORM(v.form, Gatherv, Igatherv, out.data, out.count, out.type, in.data, counts, at,
+                in.type, v.root, v.comm);
     } else {
-        MPI_Gather(out.data, out.count, out.type, in.data, each, in.type, v.root, v.comm);
+        IN_FORM(v.form, Gather, Igather, out.data, out.count, out.type, in.data, each, in.type,
+                v.root, v.comm);
     }
     free_array(mine);
     if (gathers) CHECK_AND_FREE(in, all_parts(v, v.to, &parts, v.seed, 1));
@@ -53,11 +57,11 @@ static void scatter_from_root(Variant v, int uneven) {
     Array out = is_root ? all_parts(v, v.from, &parts, v.seed, 1) : IGNORED;
     Array in = is_root && v.in_place ? IN_PLACE : new_array(v.to, length);
     if (uneven) {
-        MPI_Scatterv(out.data, is_root ? parts.counts : NULL, is_root ? parts.displacements : NULL,
-                     out.type, in.data, in.count, in.type, v.root, v.comm);
+        IN_FORM(v.form, Scatterv, Iscatterv, out.data, is_root ? parts.counts : NULL, is_root ?
+                parts.displacements : NULL, out.type, in.data, in.count, in.type, v.root, v.comm);
     } else {
-        MPI_Scatter(out.data, is_root ? parts.counts[0] : -1, out.type, in.data, in.count, in.type,
-                    v.root, v.comm);
+        IN_FORM(v.form, Scatter, Iscatter, out.data, is_root ? parts.counts[0] : -1, out.type,
+                in.data, in.count, in.type, v.root, v.comm);
     }
     if (in.shape) CHECK_AND_FREE(in, filled_array(v.to, length, v.seed + v.rank));
     if (is_root) CHECK_AND_FREE(out, all_parts(v, v.from, &parts, v.seed, 1));
@@ -82,17 +86,17 @@ static void exchange(Variant v, int kind) {
     const int *counts = v.in_place ? NULL : sent.counts;
     const int *at = v.in_place ? NULL : sent.displacements;
     if (kind == EVEN) {
-        MPI_Alltoall(out.data, counts ? counts[0] : -1, out.type, in.data, got.counts[0], in.type,
-                     v.comm);
+        IN_FORM(v.form, Alltoall, Ialltoall, out.data, counts ? counts[0] : -1, out.type, in.data,
+                got.counts[0], in.type, v.comm);
     } else if (kind == UNEVEN) {
-        MPI_Alltoallv(out.data, counts, at, out.type, in.data, got.counts, got.displacements,
-                      in.type, v.comm);
+        IN_FORM(v.form, Alltoallv, Ialltoallv, out.data, counts, at, out.type, in.data, got.counts,
+                got.displacements, in.type, v.comm);
     } else {
         MPI_Datatype sent_types[MOST_RANKS], got_types[MOST_RANKS];
         give_each_a_type(v, v.from, &sent, sent_types);
         give_each_a_type(v, v.to, &got, got_types);
-        MPI_Alltoallw(out.data, counts, at, v.in_place ? NULL : sent_types, in.data, got.counts,
-                      got.displacements, got_types, v.comm);
+        IN_FORM(v.form, Alltoallw, Ialltoallw, out.data, counts, at, v.in_place ? NULL : sent_types,
+                in.data, got.counts, got.displacements, got_types, v.comm);
         for (int peer = 0; peer < v.ranks; peer++) {
             MPI_Type_free(&sent_types[peer]);
             MPI_Type_free(&got_types[peer]);

@@ -42,11 +42,16 @@ static void reduce_whole(Variant v, int kind, MPI_Op op) {
     Array in = filled_array(v.from, v.length, in_place ? v.seed + v.rank : 0);
     const void *from = in_place ? MPI_IN_PLACE : out.data;
     if (kind == REDUCE) {
-        MPI_Reduce(from, has_result ? in.data : NULL, in.count, in.type, op, v.root, v.comm);
+        IN_FORM(v.form, Reduce, Ireduce, from, has_result ? in.data : NULL, in.count, in.type, op,
+                v.root, v.comm);
     }
-    if (kind == ALLREDUCE) MPI_Allreduce(from, in.data, in.count, in.type, op, v.comm);
-    if (kind == SCAN) MPI_Scan(from, in.data, in.count, in.type, op, v.comm);
-    if (kind == EXSCAN) MPI_Exscan(from, in.data, in.count, in.type, op, v.comm);
+    if (kind == ALLREDUCE) {
+        IN_FORM(v.form, Allreduce, Iallreduce, from, in.data, in.count, in.type, op, v.comm);
+    }
+    if (kind == SCAN) IN_FORM(v.form, Scan, Iscan, from, in.data, in.count, in.type, op, v.comm);
+    if (kind == EXSCAN) {
+        IN_FORM(v.form, Exscan, Iexscan, from, in.data, in.count, in.type, op, v.comm);
+    }
 
     int contributors = kind == SCAN ? v.rank + 1 : kind == EXSCAN ? v.rank : v.ranks;
     if (has_result && contributors > 0) {
@@ -69,8 +74,14 @@ static void reduce_and_scatter(Variant v, int kind, MPI_Op op) {
     Array out = filled_array(v.from, total, v.seed + v.rank), in = new_array(v.from, length);
     const void *from = v.in_place ? MPI_IN_PLACE : out.data;
     void *to = v.in_place ? out.data : in.data;
-    if (kind == SCATTER) MPI_Reduce_scatter(from, to, parts.counts, in.type, op, v.comm);
-    if (kind == SCATTER_BLOCK) MPI_Reduce_scatter_block(from, to, in.count, in.type, op, v.comm);
+    if (kind == SCATTER) {
+        IN_FORM(v.form, Reduce_scatter, Ireduce_scatter, from, to, parts.counts, in.type, op,
+                v.comm);
+    }
+    if (kind == SCATTER_BLOCK) {
+        IN_FORM(v.form, Reduce_scatter_block, Ireduce_scatter_block, from, to, in.count, in.type,
+                op, v.comm);
+    }
     for (int index = 0; v.in_place && index < length; index++) *cell(in, index) = *cell(out, index);
     CHECK_AND_FREE(in, expected(v, v.ranks, start, length));
     free_array(out);

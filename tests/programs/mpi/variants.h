@@ -2,6 +2,7 @@
 #ifndef VARIANTS_H
 #define VARIANTS_H
 
+#include "forms.h"
 #include "shapes.h"
 
 typedef struct {
@@ -10,7 +11,7 @@ typedef struct {
     /* How many ints each rank gives or gets. It is a multiple of both shapes' widths. */
     int length;
     const Shape *from, *to;
-    int in_place;
+    int in_place, form;
     /* Differs from call to call, so that stale data shows. */
     unsigned seed;
 } Variant;
@@ -33,9 +34,10 @@ static inline void try_on(MPI_Comm comm, int length, int flags, void (*collectiv
                 continue;
             }
             for (v.in_place = 0; v.in_place < (flags & IN_PLACE_TOO ? 2 : 1); v.in_place++) {
-                TRYING("rank %d of %d, root %d, %d ints, %s to %s, in place %d", v.rank, v.ranks,
-                       v.root, length, v.from->name, v.to->name, v.in_place);
                 v.seed += 1000;
+                v.form = pattern(v.seed, length) % FORMS;
+                TRYING("rank %d of %d, root %d, %d ints, %s to %s, in place %d, form %d", v.rank,
+                       v.ranks, v.root, length, v.from->name, v.to->name, v.in_place, v.form);
                 collective(v);
             }
         }

@@ -1,4 +1,4 @@
-//! The blocking collectives.
+//! The collectives. Each program takes turns with the blocking, nonblocking and persistent forms.
 
 use crate::{cases_pass, passes};
 
@@ -58,4 +58,19 @@ fn predefined_operations_agree_with_c() {
 #[test]
 fn collectives_stay_in_step_among_other_traffic() {
     passes("collective_order", RANKS);
+}
+
+#[test]
+fn collectives_go_on_in_the_background_and_can_be_started_again() {
+    passes("deferred_collectives", &[1, 2, 5]);
+}
+
+#[test]
+fn collectives_on_an_intercommunicator_serve_the_other_group() {
+    passes("inter_collectives", &[2, 3, 8]);
+}
+
+#[test]
+fn neighbours_exchange_blocks_in_grids_and_graphs() {
+    passes("neighbours", &[1, 2, 6]);
 }

@@ -28,6 +28,9 @@ fn collective_programs_pass() {
         passes_over_tcp(name, &[], &[2, 3]);
     }
     passes_over_tcp("reductions", &["allreduce"], &[2]);
+    for name in ["deferred_collectives", "inter_collectives", "neighbours"] {
+        passes_over_tcp(name, &[], &[5]);
+    }
 }
 
 #[test]

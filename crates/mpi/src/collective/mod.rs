@@ -38,3 +38,16 @@ pub use form::{Begun, Collectives, Form};
 pub(crate) use layout::Layout;
 pub use root::Root;
 pub(crate) use team::{Pending, Team, all};
+
+impl crate::Comm {
+    #[inline(always)]
+    fn is_inter(&self) -> bool {
+        self.remote_group().is_some()
+    }
+
+    /// How many ranks its collectives have a block for: its own, or else the remote group's.
+    #[inline(always)]
+    pub fn partners(&self) -> usize {
+        self.targets().len()
+    }
+}

@@ -27,17 +27,28 @@ impl Operands {
         Ok(Self::new(input, output))
     }
 
-    /// The input and the output in packed form, which for contiguous ones is the buffers themselves.
+    /// Packed stand-ins, if either buffer has gaps.
     #[inline(always)]
-    fn packed(&self) -> (Region, Region) {
-        let Some(input) = &self.input else {
-            let both = self.output.packed();
-            return (both.clone(), both);
+    fn stage(&self) -> Option<Box<Self>> {
+        let is_packed =
+            self.output.is_contiguous() && self.input.as_ref().is_none_or(Region::is_contiguous);
+        (!is_packed).then(|| self.packed())
+    }
+
+    #[inline(never)]
+    fn packed(&self) -> Box<Self> {
+        let output = match self.input {
+            Some(_) if !self.output.is_contiguous() => Region::scratch(self.output.len()),
+            _ => self.output.packed(),
         };
-        let output = &self.output;
-        let room =
-            if output.is_contiguous() { output.clone() } else { Region::scratch(output.len()) };
-        (input.packed(), room)
+        Box::new(Self { input: self.input.as_ref().map(Region::packed), output })
+    }
+
+    /// The input and the output to work on, given what [`Self::stage`] returned.
+    #[inline(always)]
+    fn or<'a>(&'a self, staged: &'a Option<Box<Self>>) -> (&'a Region, &'a Region) {
+        let Self { input, output } = staged.as_deref().unwrap_or(self);
+        (input.as_ref().unwrap_or(output), output)
     }
 
     /// Puts a result from the start of the packed output where it belongs.
@@ -57,13 +68,14 @@ impl Collectives<'_> {
         let reducer = Reducer::new(op, output.datatype())?;
         let operands = Operands::of_same_length(input, &output)?;
         self.launch(async move |team| {
-            let (input, output) = operands.packed();
+            let staged = operands.stage();
+            let (input, output) = operands.or(&staged);
             if team.is_inter() {
-                aside(|| inter::allreduce(team, &reducer, &input, &output)).await;
+                aside(|| inter::allreduce(team, &reducer, input, &output)).await;
             } else {
-                select::allreduce(team, &reducer, &input, &output).await;
+                select::allreduce(team, &reducer, input, output).await;
             }
-            operands.deliver(&output);
+            operands.deliver(output);
         })
     }
 
@@ -88,16 +100,17 @@ impl Collectives<'_> {
         };
         let reducer = Reducer::new(op, datatype)?;
         self.launch(async move |team| {
-            let (input, output) = operands.packed();
+            let staged = operands.stage();
+            let (input, output) = operands.or(&staged);
             match role {
                 Role::Among(root) => {
-                    select::reduce(team, &reducer, &input, is_root.then_some(&output), root).await
+                    select::reduce(team, &reducer, input, is_root.then_some(output), root).await
                 }
-                Role::Facing(root) => aside(|| inter::reduce(team, &reducer, &input, root)).await,
-                Role::Root => team.receive(0, &output).await,
+                Role::Facing(root) => aside(|| inter::reduce(team, &reducer, input, root)).await,
+                Role::Root => team.receive(0, output).await,
                 Role::Idle => {}
             }
-            operands.deliver(&output);
+            operands.deliver(output);
         })
     }
 
@@ -126,12 +139,13 @@ impl Collectives<'_> {
         }
         let operands = Operands::new(input, &output);
         self.launch(async move |team| {
-            let (input, output) = operands.packed();
+            let staged = operands.stage();
+            let (input, output) = operands.or(&staged);
             let result = output.slice(0..own);
             if team.is_inter() {
-                aside(|| inter::reduce_scatter(team, &reducer, &input, &lengths, &result)).await;
+                aside(|| inter::reduce_scatter(team, &reducer, input, &lengths, &result)).await;
             } else {
-                select::reduce_scatter(team, &reducer, &input, &lengths, &result).await;
+                select::reduce_scatter(team, &reducer, input, &lengths, &result).await;
             }
             operands.deliver(&result);
         })
@@ -168,12 +182,13 @@ impl Collectives<'_> {
         let reducer = Reducer::new(op, output.datatype())?;
         let operands = Operands::of_same_length(input, &output)?;
         self.launch(async move |team| {
-            let (input, output) = operands.packed();
+            let staged = operands.stage();
+            let (input, output) = operands.or(&staged);
             let sum = if includes_own { output.clone() } else { Region::scratch(input.len()) };
-            sum.copy_from(&input);
-            select::scan(team, &reducer, &sum, (!includes_own).then_some(&output)).await;
+            sum.copy_from(input);
+            select::scan(team, &reducer, &sum, (!includes_own).then_some(output)).await;
             if includes_own || team.rank != 0 {
-                operands.deliver(&output);
+                operands.deliver(output);
             }
         })
     }

@@ -99,16 +99,3 @@ impl Comm {
         Ok(())
     }
 }
-
-impl Comm {
-    #[inline(always)]
-    pub(crate) fn is_inter(&self) -> bool {
-        false
-    }
-
-    /// How many ranks its collectives have a block for: its own, or else the remote group's.
-    #[inline(always)]
-    pub fn partners(&self) -> usize {
-        self.group().len()
-    }
-}

@@ -94,7 +94,7 @@ impl<'a> Team<'a> {
     /// The caller's own group, in an intercommunicator's team.
     pub fn home(&self) -> Team<'_> {
         // The local communicator's own collectives count their tags apart, so this needs another channel.
-        Team { whole: Some(self), ..Team::of_all(self.comm, Channel::Subgroup, self.tag) }
+        Team { whole: Some(self), ..Team::of_all(self.comm.local(), Channel::Subgroup, self.tag) }
     }
 
     /// Where the ranks are, if they are a whole communicator that spans islands.
