@@ -1,16 +1,17 @@
 //! Waiting in company: while there are tasks to move on, or other threads that take [`turns`].
 //!
-//! Of the threads that wait, one watches the transport, and the others sleep until something has
-//! changed. The deputy is a thread of the library's, which watches while the program computes.
+//! Of the threads that wait, one watches the transport, and the others follow: they sleep until there
+//! is news for them. The deputy is a thread of the library's, which watches while the program computes.
 
 use crate::runtime::{Runtime, end_if_orphaned};
 use crate::tasks::Among;
 use crate::{Error, ErrorClass, Result, turns};
 use muster_transport::{Idle, Woken};
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::thread::{self, Thread};
 use std::time::Duration;
 
 /// Another thread can open a connection that a sleeper does not watch, so none sleeps for longer.
@@ -37,8 +38,17 @@ pub(crate) struct Company {
     are_roused: Cell<bool>,
     /// The engine's count of changes when the waiters were last told.
     told: Cell<u64>,
+    followers: RefCell<Vec<Follower>>,
+    /// How many followers have been woken, and have yet to get their turn.
+    summoned: Cell<u32>,
     demands: Cell<usize>,
     has_deputy: Cell<bool>,
+}
+
+struct Follower {
+    thread: Thread,
+    /// All that it waits for, if that is one transfer.
+    transfer: Option<u32>,
 }
 
 /// While one of these lives, services run even if the program makes no call.
@@ -53,7 +63,11 @@ impl Drop for Demand {
 impl Runtime {
     /// [`Runtime::wait_until`]'s step: returns once something has changed, or, with true, if `is_ready` holds.
     #[inline(never)]
-    pub(crate) fn await_in_company(&self, is_ready: &mut dyn FnMut() -> bool) -> bool {
+    pub(crate) fn await_in_company(
+        &self,
+        is_ready: &mut dyn FnMut() -> bool,
+        transfer: Option<u32>,
+    ) -> bool {
         let seen = self.engine().changes();
         if self.engine().onlookers > 0 {
             self.run_tasks(Among::All);
@@ -69,8 +83,7 @@ impl Runtime {
         }
         note_look();
         if HAS_WATCHER.load(Relaxed) {
-            self.spread_news();
-            turns::follow();
+            self.follow(transfer);
             return false;
         }
         HAS_WATCHER.store(true, Relaxed);
@@ -78,14 +91,26 @@ impl Runtime {
         let was_ready = self.watch(is_ready, seen);
         self.engine().onlookers -= 1;
         HAS_WATCHER.store(false, Relaxed);
-        // A follower may have to take over.
-        self.stir();
         was_ready
+    }
+
+    fn follow(&self, transfer: Option<u32>) {
+        let (company, thread) = (&self.company, thread::current());
+        let id = thread.id();
+        self.spread_news();
+        company.followers.borrow_mut().push(Follower { thread, transfer });
+        while company.followers.borrow().iter().any(|follower| follower.thread.id() == id) {
+            turns::end();
+            thread::park();
+            turns::take();
+        }
+        company.summoned.update(|count| count - 1);
     }
 
     fn watch(&self, is_ready: &mut dyn FnMut() -> bool, seen: u64) -> bool {
         let (mut idle, mut was_ready) = (Idle::default(), false);
         self.spread_news();
+        self.let_others_go_first();
         while !was_ready && !self.engine().progress() && self.engine().changes() == seen {
             was_ready = idle.is_drowsy() && self.post_notice(is_ready);
             self.pause(&mut idle);
@@ -148,8 +173,20 @@ impl Runtime {
     fn spread_news(&self) {
         let (company, engine) = (&self.company, self.engine());
         let is_news = company.told.replace(engine.changes()) != engine.changes();
+        let mut followers = company.followers.borrow_mut();
+        let summon = |follower: Follower| {
+            company.summoned.update(|count| count + 1);
+            follower.thread.unpark();
+        };
         if is_news {
-            turns::tell_followers();
+            let is_concerned = |follower: &mut Follower| {
+                follower.transfer.is_none_or(|id| engine.transfer(id).is_over())
+            };
+            followers.extract_if(.., is_concerned).for_each(summon);
+        }
+        if company.summoned.get() == 0 && !HAS_WATCHER.load(Relaxed) {
+            // Someone has to watch for the rest.
+            followers.pop().into_iter().for_each(summon);
         }
         if company.sleepers.get() > 0
             && (is_news || engine.has_backlog())
@@ -194,7 +231,7 @@ impl Runtime {
             } else if idle.is_drowsy() {
                 let nap = WATCH_NAPS[usize::from(naps == SHORT_WATCH_NAPS)];
                 naps = SHORT_WATCH_NAPS.min(naps + 1);
-                self.apart(|| std::thread::sleep(nap));
+                self.apart(|| thread::sleep(nap));
             } else {
                 end_if_orphaned(self.engine().endpoint.idle(&mut idle, false));
             }
@@ -231,7 +268,7 @@ impl Runtime {
     fn deputise(&self) {
         let mut looks = LOOKS.load(Relaxed);
         loop {
-            std::thread::sleep(DEPUTY_TICK);
+            thread::sleep(DEPUTY_TICK);
             let is_attended = |looks| HAS_WATCHER.load(Relaxed) || LOOKS.load(Relaxed) != looks;
             if !is_attended(looks) {
                 turns::take();

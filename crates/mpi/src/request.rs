@@ -201,6 +201,17 @@ impl Request {
         }
     }
 
+    /// A wait for it to be complete, which does not borrow it: meanwhile another thread may cancel it.
+    #[inline(always)]
+    pub fn completion(&self) -> impl FnOnce() + use<> {
+        let (runtime, state) = (self.runtime.clone(), self.state);
+        let promise = matches!(state, State::Delegated).then(|| self.promise().clone());
+        move || match state {
+            State::Running(transfer) => runtime.await_end(transfer),
+            _ => runtime.wait_until(|| promise.as_ref().is_none_or(Promise::is_kept)),
+        }
+    }
+
     /// [`Self::wait`], if the transfer can end without waiting.
     #[inline]
     pub fn test(&mut self) -> Option<Result<Status>> {

@@ -96,8 +96,10 @@ impl Runtime {
     }
 
     #[inline(never)]
-    fn await_end(&self, transfer: u32) {
-        while !self.await_movement(&mut || self.is_over(transfer)) && !self.is_over(transfer) {}
+    pub fn await_end(&self, transfer: u32) {
+        while !self.await_movement(&mut || self.is_over(transfer), Some(transfer))
+            && !self.is_over(transfer)
+        {}
     }
 
     /// A blocking receive.
@@ -123,16 +125,17 @@ impl Runtime {
     /// Moves messages until `is_ready`, which only the movement of messages may change.
     #[inline(always)]
     pub fn wait_until(&self, mut is_ready: impl FnMut() -> bool) {
-        while !is_ready() && !self.await_movement(&mut is_ready) {}
+        while !is_ready() && !self.await_movement(&mut is_ready, None) {}
     }
 
     /// Returns once something has moved, or, with true, if `is_ready` was found to hold.
+    /// `transfer` is all that `is_ready` asks about, if that is known.
     #[inline(never)]
-    fn await_movement(&self, is_ready: &mut dyn FnMut() -> bool) -> bool {
+    fn await_movement(&self, is_ready: &mut dyn FnMut() -> bool, transfer: Option<u32>) -> bool {
         let mut engine = self.engine();
         if engine.onlookers > 0 || turns::are_taken() {
             drop(engine);
-            return self.await_in_company(is_ready);
+            return self.await_in_company(is_ready, transfer);
         }
         let mut idle = Idle::default();
         let mut was_ready = false;

@@ -6,17 +6,10 @@
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError, TryLockError};
-
-/// The threads that sleep until there is news.
-struct Followers {
-    count: u32,
-    bulletins: u64,
-}
+use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 
 static ARE_TAKEN: AtomicBool = AtomicBool::new(false);
-static LOCK: Mutex<Followers> = Mutex::new(Followers { count: 0, bulletins: 0 });
-static NEWS: Condvar = Condvar::new();
+static LOCK: Mutex<()> = Mutex::new(());
 /// How many threads are queued for a turn, and how many have left that queue. The lock is not fair.
 static QUEUED: AtomicU32 = AtomicU32::new(0);
 static SERVED: AtomicU32 = AtomicU32::new(0);
@@ -26,7 +19,7 @@ thread_local! {
     static TURN: Cell<Option<std::mem::ManuallyDrop<Turn>>> = const { Cell::new(None) };
 }
 
-type Turn = MutexGuard<'static, Followers>;
+type Turn = MutexGuard<'static, ()>;
 
 fn hold(turn: Turn) {
     TURN.set(Some(std::mem::ManuallyDrop::new(turn)));
@@ -56,15 +49,12 @@ pub fn take() {
         Err(TryLockError::Poisoned(turn)) => turn.into_inner(),
         Err(TryLockError::WouldBlock) => {
             QUEUED.fetch_add(1, Relaxed);
-            leave_queue(LOCK.lock().unwrap_or_else(PoisonError::into_inner))
+            let turn = LOCK.lock().unwrap_or_else(PoisonError::into_inner);
+            QUEUED.fetch_sub(1, Relaxed);
+            SERVED.fetch_add(1, Relaxed);
+            turn
         }
     }));
-}
-
-fn leave_queue(turn: Turn) -> Turn {
-    QUEUED.fetch_sub(1, Relaxed);
-    SERVED.fetch_add(1, Relaxed);
-    turn
 }
 
 /// Ends this thread's turn, and returns whether it had one. Once there is a universe, use
@@ -87,23 +77,4 @@ pub(crate) fn pass() {
         std::thread::yield_now();
     }
     take();
-}
-
-/// Gives up the turn until someone calls [`tell_followers`].
-pub(crate) fn follow() {
-    let mut turn = held().expect("a waiter has its turn");
-    turn.count += 1;
-    let heard = turn.bulletins;
-    let woken = NEWS.wait_while(turn, |followers| followers.bulletins == heard);
-    hold(leave_queue(woken.unwrap_or_else(PoisonError::into_inner)));
-}
-
-pub(crate) fn tell_followers() {
-    let Some(mut turn) = held() else { return };
-    if turn.count > 0 {
-        QUEUED.fetch_add(std::mem::take(&mut turn.count), Relaxed);
-        turn.bulletins += 1;
-        NEWS.notify_all();
-    }
-    hold(turn);
 }

@@ -108,7 +108,11 @@ typedef struct {
 } Case;
 
 static inline int run_cases(int argc, char **argv, const Case *cases, int count) {
+#ifdef THREAD_LEVEL
+    CHECK_EQUAL(ASK(MPI_Init_thread, &argc, &argv, THREAD_LEVEL), THREAD_LEVEL);
+#else
     MPI_Init(&argc, &argv);
+#endif
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &ranks);
     next = (rank + 1) % ranks;

@@ -40,7 +40,7 @@ impl Mode {
             return check(handle.get(), "request");
         };
         if !slot.with(|request| request.is_complete()) {
-            await_end(slot)?;
+            await_end(slot);
         }
         if slot.has_extra()
             && let Some(outcome) = self.finish_generalized(slot, handle, status)
@@ -181,11 +181,9 @@ impl Mode {
     }
 }
 
-/// The slot is not borrowed meanwhile, so another thread can cancel the request.
 #[inline(never)]
-fn await_end(slot: &RequestObject) -> Result {
-    universe()?.wait_until(|| slot.with(|request| request.is_complete()));
-    Ok(())
+fn await_end(slot: &RequestObject) {
+    slot.with(|request| request.completion())();
 }
 
 #[inline(always)]
