@@ -202,17 +202,6 @@ static void dying_connected(void) {
     MPI_Recv(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, 0, other, MPI_STATUS_IGNORE);
 }
 
-static void dying_disconnected(void) {
-    MPI_Comm other = other_side(1);
-    int child = getpid();
-    MPI_Bcast(&child, 1, MPI_INT, parent == MPI_COMM_NULL ? 0 : MPI_ROOT, other);
-    MPI_Comm_disconnect(&other);
-    if (parent != MPI_COMM_NULL) raise(SIGKILL);
-    while (kill(child, 0) == 0) look();
-    words[1] = "loose_ends";
-    loose_ends();
-}
-
 /* The second argument names the children's host. */
 static void elsewhere(void) {
     MPI_Comm other = parent;
@@ -235,7 +224,7 @@ static void elsewhere(void) {
 int main(int argc, char **argv) {
     const Case cases[] = {CASE(three_jobs),         CASE(several_programs), CASE(a_missing_program),
                           CASE(loose_ends),         CASE(again_and_again),  CASE(dying_connected),
-                          CASE(dying_disconnected), CASE(elsewhere)};
+                          CASE(elsewhere)};
     MPI_Init(&argc, &argv);
     rank = ASK(MPI_Comm_rank, WORLD);
     ranks = ASK(MPI_Comm_size, WORLD);

@@ -12,8 +12,7 @@ use std::time::Duration;
 
 const PARENT_PORT_KEY: &str = "PARENT_ROOT_PORT_NAME";
 
-/// Tells muster's launcher that from now on the library ends whoever depends on this job, should it die.
-const MET_PARENT_KEY: &str = "muster-met-parent";
+const MAX_PROCESSES: u64 = 1 << 20;
 
 /// What became of a spawn.
 pub struct Spawned {
@@ -50,10 +49,6 @@ impl Jobs {
             );
             Error::new(ErrorClass::Spawn, message)
         })?;
-        world.barrier()?;
-        if world.rank() == 0 {
-            self.launcher.put(MET_PARENT_KEY, "1")?;
-        }
         parent.connection().is_to_parent.set(true);
         self.parent.set(Some(parent));
         Ok(())
@@ -100,8 +95,6 @@ impl Jobs {
         Ok(port)
     }
 }
-
-const MAX_PROCESSES: u64 = 1 << 20;
 
 fn names_other_hosts(command: &SpawnCommand) -> bool {
     let own = own_host_name();
