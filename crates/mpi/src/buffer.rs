@@ -65,6 +65,20 @@ impl<'a> Buffer<'a> {
         self.datatype
     }
 
+    /// Its bytes, if they have no gaps.
+    #[inline(always)]
+    pub(crate) fn as_block(self) -> Option<&'a [u8]> {
+        let (first, bytes) = self.block()?;
+        // SAFETY: the constructors' promises.
+        Some(unsafe { std::slice::from_raw_parts(first, bytes) })
+    }
+
+    #[inline(always)]
+    fn block(&self) -> Option<(*const u8, usize)> {
+        let first = self.address.wrapping_offset(self.datatype.true_lower_bound());
+        (self.datatype.is_contiguous(self.count) && self.bytes() > 0).then(|| (first, self.bytes()))
+    }
+
     /// The crate uses this only within the call that was handed the buffer, or in a request whose
     /// maker has vouched for the memory until it ends.
     #[inline(always)]
@@ -123,6 +137,14 @@ impl<'a> BufferMut<'a> {
     #[inline(always)]
     pub(crate) fn datatype(&self) -> &'a Datatype {
         self.elements.datatype
+    }
+
+    /// Its bytes, if they have no gaps.
+    #[inline(always)]
+    pub(crate) fn as_block(&mut self) -> Option<&mut [u8]> {
+        let (first, bytes) = self.elements.block()?;
+        // SAFETY: the constructors' promises.
+        Some(unsafe { std::slice::from_raw_parts_mut(first.cast_mut(), bytes) })
     }
 
     #[inline(always)]

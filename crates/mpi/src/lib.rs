@@ -52,6 +52,7 @@ mod tasks;
 mod topology;
 pub mod turns;
 mod universe;
+mod window;
 
 pub use buffer::{Buffer, BufferMut};
 pub use buffered::{BUFFERED_OVERHEAD, SendBuffer};
@@ -73,3 +74,4 @@ pub use request::{Promise, Request};
 pub use scope::{Scope, ScopedRequest};
 pub use topology::Topology;
 pub use universe::Universe;
+pub use window::{Backing, Flavor, LockKind, Part, TargetBuffer, Window, WindowHints};

@@ -9,8 +9,8 @@ use crate::region::Region;
 use crate::startup::OWN_FAILURE;
 use crate::tasks::{self, Tasks};
 use crate::{Result, Status, turns};
-use muster_transport::{Endpoint, Idle, Roster, Woken};
-use std::cell::{Cell, RefCell, RefMut};
+use muster_transport::{Endpoint, Heap, Idle, Roster, Woken};
+use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::rc::{Rc, Weak};
 
 /// A poll returns after this many rounds even if frames keep coming.
@@ -33,6 +33,8 @@ pub(crate) struct Runtime {
     pub call: Cell<Call>,
     pub common_buffers: RefCell<Vec<Weak<Account>>>,
     pub contexts: RefCell<ContextIds>,
+    /// Opened on first use.
+    pub heap: OnceCell<Heap>,
     pub tasks: Tasks,
     pub company: Company,
     /// How many want to know what a condition lacks: tasks that are being polled, and a notice.
@@ -50,6 +52,7 @@ impl Runtime {
             call: Cell::new(Call { name: "unnamed", site: 0 }),
             common_buffers: RefCell::default(),
             contexts: RefCell::default(),
+            heap: OnceCell::new(),
             tasks: Tasks::default(),
             company: Company::default(),
             listeners: Cell::new(0),

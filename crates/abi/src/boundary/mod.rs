@@ -19,6 +19,7 @@ pub mod state;
 pub mod table;
 pub mod transfer;
 pub mod untyped;
+pub mod window;
 
 use crate::fault::Result;
 

@@ -132,7 +132,10 @@ pub fn win_get_attr(
     value: Out<*mut c_void>,
     flag: Out<i32>,
 ) -> Result {
-    report(win.attributes.get(keyval)?, value, flag)
+    match win.predefined_attribute(keyval) {
+        None => report(win.attributes.get(keyval)?, value, flag),
+        found => report(found, value, flag),
+    }
 }
 
 pub fn win_delete_attr(win: &WinObject, keyval: i32) -> Result {

@@ -103,24 +103,6 @@ pub fn wtick() -> f64 {
     seconds(clock_getres(ClockId::Monotonic)).max(wtime() * f64::EPSILON)
 }
 
-pub fn alloc_mem(size: usize, info: Option<&Info>, base: Out<*mut c_void>) -> Result {
-    const CACHE_LINE_BYTES: usize = 64;
-    let hint = info.map_or(Ok(None), |info| info.get(b"mpi_minimum_memory_alignment"))?;
-    let hint = hint.and_then(|text| str::from_utf8(&text).ok()?.parse::<usize>().ok());
-    let alignment = hint.filter(|bytes| bytes.is_power_of_two()).unwrap_or(0).max(CACHE_LINE_BYTES);
-    let memory = state().allocations.allocate(size, alignment);
-    base.set(memory.ok_or_else(|| fault!(ERR_NO_MEM, "there is no memory for {size} bytes"))?)
-}
-
-pub fn free_mem(base: *mut c_void) -> Result {
-    ensure!(
-        base.is_null() || state().allocations.free(base),
-        ERR_BASE,
-        "base did not come from MPI_Alloc_mem, or has been freed already"
-    );
-    Ok(())
-}
-
 /// MPI defines this to do nothing. It exists for profiling tools to replace.
 pub fn pcontrol(_level: Unused) -> Result {
     Ok(())

@@ -18,6 +18,7 @@ pub mod generalized;
 pub mod graphs;
 pub mod groups;
 pub mod info;
+pub mod one_sided;
 pub mod packing;
 pub mod partitions;
 pub mod platform;
@@ -33,6 +34,7 @@ pub mod topologies;
 pub mod type_constructors;
 pub mod type_kinds;
 pub mod type_queries;
+pub mod windows;
 
 mod prelude {
     pub use std::cell::Cell;

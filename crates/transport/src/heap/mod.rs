@@ -27,6 +27,7 @@ const CHUNK_BYTES: usize = 32 << 20;
 pub struct Heap {
     file: Rc<File>,
     holdings: RefCell<Holdings>,
+    has_neighbours: bool,
 }
 
 #[derive(Default)]
@@ -60,7 +61,14 @@ impl Chunk {
 impl Heap {
     /// The heap of this endpoint's host.
     pub fn beside(endpoint: &Endpoint) -> Result<Self, Error> {
-        Ok(Self { file: File::behind(&endpoint.memory.arena)?, holdings: RefCell::default() })
+        let arena = &endpoint.memory.arena;
+        let has_neighbours = arena.endpoints() > 1;
+        Ok(Self { file: File::behind(arena)?, holdings: RefCell::default(), has_neighbours })
+    }
+
+    /// Whether any other endpoint can map it.
+    pub fn has_neighbours(&self) -> bool {
+        self.has_neighbours
     }
 
     /// A block with any contents. `alignment` is a power of two.
