@@ -4,6 +4,7 @@ use muster_mpi::{Backing, Destination, LockKind, WindowHints};
 
 use super::prelude::*;
 use crate::boundary::window::make_window;
+use crate::objects::info::MEMORY_KINDS;
 use crate::objects::window::WinObject;
 
 pub fn alloc_mem(size: usize, info: Option<&Info>, base: Out<*mut c_void>) -> Result {
@@ -136,7 +137,9 @@ pub fn win_set_info(win: &WinObject, info: Option<&Info>) -> Result {
 }
 
 pub fn win_get_info(win: &WinObject, info: Out<MPI_Info>) -> Result {
-    info.set(state().infos.insert(Info::from_pairs(win.hints.borrow().pairs()))?)
+    info.set(
+        state().infos.insert(Info::from_pairs(win.hints.borrow().pairs().chain([MEMORY_KINDS])))?,
+    )
 }
 
 fn asserts(assertions: i32, mode: i32) -> Result<bool> {

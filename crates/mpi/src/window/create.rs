@@ -63,6 +63,7 @@ impl Window {
         unit_bytes: usize,
         hints: &WindowHints,
     ) -> Result<Rc<Self>> {
+        comm.check_intra()?;
         if unit_bytes == 0 {
             refuse!(Displacement, "the unit of displacements is 0, but must be 1 byte or more");
         }
@@ -108,7 +109,9 @@ impl Window {
         for (seat, &rank) in neighbours.iter().enumerate() {
             let (target, card) = (&mut targets[rank], &cards[rank]);
             target.control = NonNull::new(base.cast::<Control>().wrapping_add(seat));
-            if allocates || rank == own {
+            // Programs written for MPICH expect no address for an empty part, unless it has a place in a row.
+            let has_address = card.bytes > 0 || !hints.allows_gaps();
+            if (allocates || rank == own) && has_address {
                 target.mapped.set(if allocates {
                     base.wrapping_add(plan.offsets[seat] as usize)
                 } else {

@@ -1,7 +1,7 @@
 //! The hints that MPI defines for windows. Pure.
 
 /// Each key, its default, and which values it takes.
-const KNOWN: [(&str, Option<&str>, fn(&str) -> bool); 9] = [
+const KNOWN: [(&str, Option<&str>, fn(&str) -> bool); 8] = [
     ("no_locks", Some("false"), is_boolean),
     ("accumulate_ordering", Some("rar,raw,war,waw"), is_ordering),
     ("accumulate_ops", Some("same_op_no_op"), |value| {
@@ -12,7 +12,6 @@ const KNOWN: [(&str, Option<&str>, fn(&str) -> bool); 9] = [
     ("same_disp_unit", Some("false"), is_boolean),
     (APART, Some("false"), is_boolean),
     (ALIGNMENT, None, |value| value.parse().is_ok_and(usize::is_power_of_two)),
-    ("mpi_memory_alloc_kinds", Some("mpi,system"), |_| false),
 ];
 
 const APART: &str = "alloc_shared_noncontig";
