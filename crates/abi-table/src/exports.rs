@@ -1,6 +1,8 @@
 //! The Rust side of the table: the exported functions, and the constants that their bodies use.
 
-use crate::{Bodies, Constant, Direction, Function, Parameter, Target, constants, functions};
+use crate::{
+    Bodies, Constant, Direction, Function, Parameter, Target, constants, functions, standard,
+};
 
 /// The constants that are an `int` in C, handles included, as Rust items without `MPI_`.
 pub fn rust_constants(target: Target) -> String {
@@ -31,7 +33,14 @@ pub fn rust_constants(target: Target) -> String {
 /// Each argument reaches the body through `FromC`, so the body's parameter types choose the checks.
 /// A buffer and the counts and datatype that describe it arrive as one argument.
 pub fn rust_exports(bodies: &Bodies) -> String {
-    functions().iter().map(|function| export(function, bodies)).collect()
+    let exports: String = functions().iter().map(|function| export(function, bodies)).collect();
+    let shared = standard::functions();
+    let addresses: String = shared.iter().map(|it| format!("{}::body as _, ", it.name)).collect();
+    let (symbol, count) = (standard::bodies_symbol(), shared.len());
+    format!(
+        "{exports}#[unsafe(export_name = \"{symbol}\")]\n\
+         static BODIES: Bodies<{count}> = Bodies([{addresses}]);\n"
+    )
 }
 
 fn export(function: &Function, bodies: &Bodies) -> String {

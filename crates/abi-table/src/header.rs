@@ -10,10 +10,20 @@ pub fn c_header(pointer_bytes: usize, long_double_bytes: usize) -> String {
     let constants = constants(Target { pointer_bytes, long_double_bytes });
     let mut functions = functions();
     functions.retain(|function| !function.name.ends_with("_enqueue"));
-    include_str!("../table/mpi.h.in")
-        .replace("@ADDRESS@", if pointer_bytes == 4 { "int" } else { "long" })
-        .replace("@CONSTANTS@", &in_sections(&constants, |constant| constant.section, definition))
-        .replace("@FUNCTIONS@", &in_sections(&functions, |function| function.section, declarations))
+    let address = if pointer_bytes == 4 { "int" } else { "long" };
+    fill(&include_str!("../table/mpi.h.in").replace("@ADDRESS@", address), &constants, &functions)
+}
+
+/// A header, from what both ABIs share and a `template` of the rest: a title, `@FRAME@`, the types,
+/// `@CALLBACKS@`, and the constants that the table does not hold.
+pub(crate) fn fill(template: &str, constants: &[Constant], functions: &[Function]) -> String {
+    let (title, rest) = template.split_once("@FRAME@\n").expect("a template has a title");
+    let (types, specials) = rest.split_once("@CALLBACKS@\n").expect("a template has types");
+    format!("{title}{}", include_str!("../table/frame.h.in"))
+        .replace("@TYPES@", types)
+        .replace("@SPECIALS@", specials)
+        .replace("@CONSTANTS@", &in_sections(constants, |constant| constant.section, definition))
+        .replace("@FUNCTIONS@", &in_sections(functions, |function| function.section, declarations))
 }
 
 fn in_sections<T>(items: &[T], section: fn(&T) -> &'static str, text: fn(&T) -> String) -> String {
@@ -69,14 +79,23 @@ fn declarator(function: &Function, parameter: &Parameter) -> String {
 /// A C program that prints every constant of the table and every type's layout, as the `mpi.h`
 /// that it is compiled against has them. It needs no library.
 pub fn c_probe() -> String {
-    const STATUSES: [&str; 2] = ["Status", "F08_status"];
-    const SCALARS: &str = "Aint Fint Count Offset Comm Datatype Errhandler File Group Info Message \
+    let names = constants(Target::new("x86_64", 64)).into_iter().map(|constant| constant.name);
+    probe(names, &["Fint"], &["Status", "F08_status"])
+}
+
+/// A probe of these constants and statuses, of the types that both ABIs have, and of `other_types`.
+pub(crate) fn probe(
+    constants: impl Iterator<Item = String>,
+    other_types: &[&str],
+    statuses: &[&str],
+) -> String {
+    const SCALARS: &str = "Aint Count Offset Comm Datatype Errhandler File Group Info Message \
         Op Request Session Win T_enum T_cvar_handle T_pvar_handle T_pvar_session \
         T_event_registration T_event_instance T_cb_safety T_source_order";
-    let any_target = Target::new("x86_64", 64);
-    let values = constants(any_target).into_iter().map(|constant| format!("MPI_{}", constant.name));
-    let sizes = SCALARS.split(' ').chain(STATUSES).map(|name| format!("sizeof(MPI_{name})"));
-    let offsets = STATUSES.into_iter().flat_map(|status| {
+    let values = constants.map(|name| format!("MPI_{name}"));
+    let types = SCALARS.split(' ').chain(other_types.iter().chain(statuses).copied());
+    let sizes = types.map(|name| format!("sizeof(MPI_{name})"));
+    let offsets = statuses.iter().flat_map(|status| {
         ["SOURCE", "TAG", "ERROR"].map(|field| format!("offsetof(MPI_{status}, MPI_{field})"))
     });
     let print = |value| format!("  printf(\"{value} %ld\\n\", (long)({value}));\n");

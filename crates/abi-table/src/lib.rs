@@ -11,6 +11,7 @@ mod function;
 mod header;
 mod kind;
 mod manual;
+pub mod standard;
 
 pub use bodies::Bodies;
 pub use constants::{Constant, Target, constants};

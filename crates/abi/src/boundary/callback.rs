@@ -7,6 +7,7 @@ use std::ptr;
 use muster_mpi::UserFunction;
 
 use super::FromC;
+use super::adapter::Adapted;
 use super::c_types::*;
 use super::handle::FileHandle;
 use super::state::in_callback;
@@ -34,9 +35,9 @@ callbacks! {
     QueryCallback, MPI_Grequest_query_function, QueryCallback, true;
     FreeCallback, MPI_Grequest_free_function, FreeCallback, true;
     CancelCallback, MPI_Grequest_cancel_function, CancelCallback, true;
-    ErrorCallback, MPI_Comm_errhandler_function, ErrorCallback, false;
-    ReduceCallback, MPI_User_function, ReduceCallback::Int, false;
-    ReduceCallback, MPI_User_function_c, ReduceCallback::Large, false;
+    ErrorCallback, MPI_Comm_errhandler_function, ErrorCallback::new, false;
+    ReduceCallback, MPI_User_function, ReduceCallback::int, false;
+    ReduceCallback, MPI_User_function_c, ReduceCallback::large, false;
 }
 
 fn succeeded(code: i32, origin: &str) -> Result {
@@ -125,11 +126,19 @@ impl CancelCallback {
 
 /// An error handler of any kind.
 #[derive(Clone, Copy, Debug)]
-pub struct ErrorCallback(MPI_Comm_errhandler_function);
+pub struct ErrorCallback(MPI_Comm_errhandler_function, Option<Adapted>);
 
 impl ErrorCallback {
+    fn new(function: MPI_Comm_errhandler_function) -> Self {
+        Self(function, Adapted::take(function.map(|function| function as _)))
+    }
+
     /// To be called outside a turn.
     pub fn call(self, holder: Holder, mut code: i32) {
+        if let Some(adapted) = self.1 {
+            // SAFETY: the program gave this function for objects of this kind.
+            return unsafe { adapted.call(holder.value(), code, ptr::null(), ptr::null_mut()) };
+        }
         let (mut handle, mut file) = (holder.value(), FileHandle::new(holder.value()));
         let is_file = holder.kind() == Kind::File;
         let object = if is_file { (&raw mut file).cast() } else { (&raw mut handle).cast() };
@@ -147,9 +156,20 @@ impl ErrorCallback {
 pub enum ReduceCallback {
     Int(MPI_User_function),
     Large(MPI_User_function_c),
+    Adapted(Adapted),
 }
 
 impl ReduceCallback {
+    fn int(function: MPI_User_function) -> Self {
+        Adapted::take(function.map(|function| function as _))
+            .map_or(Self::Int(function), Self::Adapted)
+    }
+
+    fn large(function: MPI_User_function_c) -> Self {
+        Adapted::take(function.map(|function| function as _))
+            .map_or(Self::Large(function), Self::Adapted)
+    }
+
     /// The operation on arrays of `datatype`.
     pub fn bind(self, datatype: &TypeObject) -> UserFunction<'static> {
         let (extent, datatype) = (datatype.layout.extent(), KeptType::new(datatype));
@@ -179,6 +199,7 @@ impl ReduceCallback {
                 Self::Large(Some(function)) => {
                     function(left, right, &mut count.into(), &mut datatype)
                 }
+                Self::Adapted(adapted) => adapted.call(datatype.value(), count, left, right),
                 Self::Int(None) | Self::Large(None) => {}
             }
         }

@@ -15,31 +15,6 @@ use crate::constants::{COMM_NULL, FILE_NULL, SUCCESS};
 use crate::entry::Call;
 use crate::tools::answer;
 
-/// Exports `$symbol` as a way into `body`, which takes the call site after MPI's parameters.
-///
-/// The site travels in the first floating-point register. No MPI function has an argument there,
-/// so the others stay where the caller put them, and a jump is all that it takes.
-macro_rules! symbol {
-    ($symbol:ident, ($($parameter:ident: $type:ty),*) -> $result:ty) => {
-        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-        #[unsafe(no_mangle)]
-        #[unsafe(naked)]
-        unsafe extern "C-unwind" fn $symbol($($parameter: $type),*) -> $result {
-            #[cfg(target_arch = "x86_64")]
-            std::arch::naked_asm!("movq xmm0, qword ptr [rsp]", "jmp {}", sym body);
-            #[cfg(target_arch = "aarch64")]
-            std::arch::naked_asm!("fmov d0, x30", "b {}", sym body);
-        }
-
-        #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-        #[unsafe(no_mangle)]
-        unsafe extern "C-unwind" fn $symbol($($parameter: $type),*) -> $result {
-            // SAFETY: the body asks what this function asks.
-            unsafe { body($($parameter,)* 0.0) }
-        }
-    };
-}
-
 /// Exports a function and its profiling twin. Neither calls the other, so a tool that defines one
 /// sees only the program's calls.
 macro_rules! export {
@@ -52,7 +27,7 @@ macro_rules! export {
         mod $name {
             use super::*;
 
-            unsafe extern "C-unwind" fn body($($parameter: $type,)* site_bits: f64) -> $result {
+            pub unsafe extern "C-unwind" fn body($($parameter: $type,)* site_bits: f64) -> $result {
                 let $site = site_bits.to_bits() as usize;
                 // SAFETY: these are the arguments of the MPI call now running.
                 unsafe { $work }
@@ -62,6 +37,13 @@ macro_rules! export {
         }
     };
 }
+
+/// The bodies of the standard ABI's functions, through which `libmpi_abi` passes its callers' sites.
+#[repr(transparent)]
+struct Bodies<const COUNT: usize>([*const void; COUNT]);
+
+// SAFETY: they are the addresses of functions.
+unsafe impl<const COUNT: usize> Sync for Bodies<COUNT> {}
 
 include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 

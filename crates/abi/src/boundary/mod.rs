@@ -4,6 +4,10 @@
 //! keeps MPI's rules: pointers reach as much memory as the call's other arguments say, and calls
 //! come from one thread at a time. So the types' methods are safe to call while that call lasts.
 
+#[macro_use]
+mod symbol;
+
+mod adapter;
 pub mod c_types;
 pub mod callback;
 pub mod collective;
