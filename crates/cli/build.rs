@@ -7,10 +7,13 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use muster_abi_table::{C_EXTENSIONS_HEADER, Target, c_header};
+use muster_abi_table::{C_EXTENSIONS_HEADER, Target, c_header, standard};
 
 /// Each library's package, the name that cargo gives its file, and the name that programs load.
-const LIBRARIES: &[(&str, &str, &str)] = &[("muster-abi", "libmpi", "libmpi.so.12")];
+const LIBRARIES: &[(&str, &str, &str)] = &[
+    ("muster-abi", "libmpi", "libmpi.so.12"),
+    ("muster-abi-standard", "libmpi_abi", "libmpi_abi.so.1"),
+];
 
 /// Other names that programs load, each with the library that serves it.
 const ALIASES: &[(&str, &str)] = &[("libmpich.so.12", "libmpi.so.12")];
@@ -32,6 +35,7 @@ fn main() {
     let headers = [
         ("mpi.h", c_header(target.pointer_bytes, target.long_double_bytes)),
         ("mpi-ext.h", C_EXTENSIONS_HEADER.to_owned()),
+        ("mpi_abi/mpi.h", standard::c_header()),
     ];
     for (name, text) in &headers {
         let path = out.join(name);

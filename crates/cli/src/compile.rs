@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode};
 
 use anyhow::Result;
 use clap::Args;
-use muster_prefix::{Compiler, Language};
+use muster_prefix::{Abi, Compiler, Language};
 
 use crate::prefix;
 use crate::shell::{print, quoted};
@@ -67,7 +67,7 @@ impl Question {
             Self::LinkFlags => compiler.link_flags(),
             Self::IncludeFolders => vec![compiler.prefix.include_dir().into()],
             Self::LibraryFolders => vec![compiler.prefix.library_dir().into()],
-            Self::Libraries => vec!["mpi".into()],
+            Self::Libraries => vec![compiler.prefix.abi.library().into()],
             Self::Version => vec!["muster".into(), prefix::PAYLOAD.version.into()],
         }
     }
@@ -75,7 +75,14 @@ impl Question {
 
 /// Becomes the compiler, or answers a question about it.
 pub fn run(language: Language, arguments: &[OsString]) -> Result<ExitCode> {
-    let compiler = Compiler::new(language, prefix::unpack()?);
+    run_for(Abi::Mpich, language, arguments)
+}
+
+/// The same, for programs with that binary interface.
+pub fn run_for(abi: Abi, language: Language, arguments: &[OsString]) -> Result<ExitCode> {
+    let mut prefix = prefix::unpack()?;
+    prefix.abi = abi;
+    let compiler = Compiler::new(language, prefix);
     if let Some(question) = arguments.iter().find_map(|argument| Question::parse(argument)) {
         let mut others = arguments.to_vec();
         others.retain(|argument| Question::parse(argument).is_none());

@@ -25,7 +25,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use muster_prefix::{Language, Prefix};
+use muster_prefix::{Abi, Language, Prefix};
 
 /// The exit status for a failure that muster found itself.
 const OWN_FAILURE: u8 = 125;
@@ -112,6 +112,8 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
         muster_agent::PMIX_HELPER_NAME => match muster_agent::run_pmix_helper()? {},
         "mpicc" => compile::run(Language::C, &arguments[1..]),
         "mpicxx" | "mpic++" | "mpiCC" => compile::run(Language::Cxx, &arguments[1..]),
+        "mpicc_abi" => compile::run_for(Abi::Standard, Language::C, &arguments[1..]),
+        "mpicxx_abi" => compile::run_for(Abi::Standard, Language::Cxx, &arguments[1..]),
         "mpiexec" | "mpirun" => mpiexec::run(called_as, &arguments[1..]),
         _ => subcommand(Arguments::parse_from(arguments).command),
     }

@@ -14,7 +14,16 @@ include!(concat!(env!("OUT_DIR"), "/carried.rs"));
 pub static PAYLOAD: Payload = Payload {
     target: TARGET,
     version: env!("CARGO_PKG_VERSION"),
-    commands: &["mpicc", "mpicxx", "mpic++", "mpiCC", "mpiexec", "mpirun"],
+    commands: &[
+        "mpicc",
+        "mpicxx",
+        "mpic++",
+        "mpiCC",
+        "mpicc_abi",
+        "mpicxx_abi",
+        "mpiexec",
+        "mpirun",
+    ],
     headers: HEADERS,
     libraries: LIBRARIES,
     aliases: ALIASES,

@@ -8,8 +8,8 @@ use clap::ValueEnum;
 use muster_agent::{PROTOCOL_VARIABLE, Protocol};
 use muster_job::Program;
 use muster_prefix::{
-    Compiler, Folders, Language, Linkage, Prefix, Runtime, SearchEntries, Unmet, compile_cached,
-    loader_knows_mpi,
+    Abi, Compiler, Folders, Language, Linkage, Prefix, Runtime, SearchEntries, Unmet,
+    compile_cached, loader_knows_mpi,
 };
 
 use crate::prefix::PAYLOAD;
@@ -22,7 +22,7 @@ pub enum MpiChoice {
     /// The one that the program was built for, or muster's when it finds none
     #[default]
     Auto,
-    /// muster's, swapped in under any program with MPICH's ABI
+    /// muster's, swapped in under any program with MPICH's ABI or the standard one
     Muster,
     /// Whatever the program finds by itself
     Own,
@@ -128,7 +128,7 @@ fn supply_if_needed(program: &mut Program, linkage: Linkage) -> Result<SearchEnt
     Ok(match linkage {
         Linkage::Muster => runtime()?.supply(),
         Linkage::Missing => runtime()?.supply_both_names()?,
-        Linkage::Compatible | Linkage::Incompatible(_) => Vec::new(),
+        Linkage::Compatible(_) | Linkage::Incompatible(_) => Vec::new(),
         Linkage::Unseen => {
             // A home that cannot be written to must not stop a job that may need no MPI.
             let _ = offer_last(program);
@@ -163,7 +163,8 @@ fn swap_in(program: &Program, linkage: Linkage) -> Result<SearchEntries> {
              build the program with `muster cc`, or leave out `--mpi muster`"
         );
     }
-    Ok(runtime()?.swap()?)
+    let abi = if let Linkage::Compatible(abi) = linkage { abi } else { Abi::Mpich };
+    Ok(runtime()?.swap(abi)?)
 }
 
 fn runtime() -> Result<Runtime<'static>> {

@@ -75,7 +75,8 @@ impl Compiler {
             flags.extend(["-Wl,-rpath".into(), joined("-Wl,", &libraries)]);
         }
         // A RUNPATH, which unlike an RPATH lets LD_LIBRARY_PATH supply another library.
-        flags.extend(["-Wl,--enable-new-dtags", "-lmpi"].map(OsString::from));
+        flags.push("-Wl,--enable-new-dtags".into());
+        flags.push(format!("-l{}", self.prefix.abi.library()).into());
         flags
     }
 

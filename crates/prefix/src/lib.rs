@@ -8,6 +8,7 @@
 //! Nothing here takes a lock: every file appears by a rename, and is checked again before each use.
 #![forbid(unsafe_code)]
 
+mod abi;
 mod cache;
 mod compiler;
 mod error;
@@ -19,6 +20,7 @@ mod search;
 mod unmet;
 mod unpack;
 
+pub use abi::Abi;
 pub use cache::compile_cached;
 pub use compiler::{Compiler, Language};
 pub use error::Error;
@@ -60,7 +62,9 @@ pub struct Payload {
 
 /// The library's name under MPICH's ABI.
 const LIBRARY: &str = "libmpi.so.12";
-/// Debian's name for the same.
+/// Its name under the standard ABI.
+const STANDARD_LIBRARY: &str = "libmpi_abi.so.1";
+/// Debian's name for the first.
 const DEBIAN_LIBRARY: &str = "libmpich.so.12";
 
 /// A hash for naming files. It may change with the Rust release, which costs one more unpacking.

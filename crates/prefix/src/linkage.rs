@@ -10,7 +10,7 @@ use elf::ElfStream;
 use elf::abi::{DT_NEEDED, DT_RUNPATH};
 use elf::endian::NativeEndian;
 
-use crate::{DEBIAN_LIBRARY, LIBRARY, Prefix, search};
+use crate::{Abi, DEBIAN_LIBRARY, LIBRARY, Prefix, STANDARD_LIBRARY, search};
 
 /// How many of a wrapper's arguments are tried as the program that it runs.
 const ARGUMENTS_TRIED: usize = 16;
@@ -37,10 +37,10 @@ pub(crate) type Variables = [(OsString, OsString)];
 pub enum Linkage {
     /// It was built against muster's library.
     Muster,
-    /// It needs a library with MPICH's ABI, and finds none.
+    /// It needs a library with MPICH's ABI or the standard one, and finds none.
     Missing,
-    /// It finds another library with MPICH's ABI.
-    Compatible,
+    /// It finds another library with that ABI.
+    Compatible(Abi),
     /// It needs the library of this name, which has another ABI.
     Incompatible(String),
     /// It shows none: it is a script, uses no MPI, loads one later, is static, or does not exist.
@@ -87,7 +87,7 @@ pub fn loader_knows_mpi(library_path: &OsStr) -> bool {
 
 fn inspect(program: DynamicProgram, variables: &Variables) -> Option<Linkage> {
     let needs = |name: &str| program.needed.iter().any(|needed| needed == name);
-    if needs(LIBRARY)
+    if (needs(LIBRARY) || needs(STANDARD_LIBRARY))
         && std::env::split_paths(&program.run_path).any(|folder| Prefix::is_library_dir(&folder))
     {
         return Some(Linkage::Muster);
@@ -101,14 +101,14 @@ fn inspect(program: DynamicProgram, variables: &Variables) -> Option<Linkage> {
 /// Reads a line of the loader's list: `NAME => PATH (ADDRESS)` or `NAME => not found`.
 fn listed_mpi(line: &str) -> Option<Linkage> {
     let (name, found) = line.trim().split_once(" => ")?;
-    if name != LIBRARY && name != DEBIAN_LIBRARY {
+    if ![LIBRARY, DEBIAN_LIBRARY, STANDARD_LIBRARY].contains(&name) {
         let is_mpi = name.starts_with("libmpi.so.") || name.starts_with("libmpi_abi.so.");
         return is_mpi.then(|| Linkage::Incompatible(name.to_owned()));
     }
     Some(match Path::new(found).parent() {
         _ if found == "not found" => Linkage::Missing,
-        Some(folder) if name == LIBRARY && Prefix::is_library_dir(folder) => Linkage::Muster,
-        _ => Linkage::Compatible,
+        Some(folder) if name != DEBIAN_LIBRARY && Prefix::is_library_dir(folder) => Linkage::Muster,
+        _ => Linkage::Compatible(Abi::of_file(name)),
     })
 }
 

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::unpack::{self, EXECUTABLE, Expected, READABLE};
-use crate::{CarriedFile, Error, Folders, Payload};
+use crate::{Abi, CarriedFile, Error, Folders, Payload};
 
 /// Programs record this name, so it must stay for ever.
 const FOLDER: &str = "prefix-v1";
@@ -19,6 +19,8 @@ const ORIGINAL: &str = "libexec/original";
 /// A prefix that holds this build's files.
 pub struct Prefix {
     path: PathBuf,
+    /// The interface that programs are to be built for.
+    pub abi: Abi,
 }
 
 impl Prefix {
@@ -35,7 +37,9 @@ impl Prefix {
         unpack::carried(&prefix.include_dir(), payload.headers, READABLE)?;
 
         let packages = libraries.join("pkgconfig");
-        unpack::text(&packages.join("muster.pc"), &prefix.package_description(payload.version))?;
+        for (name, abi) in [("muster.pc", Abi::Mpich), ("mpi_abi.pc", Abi::Standard)] {
+            unpack::text(&packages.join(name), &prefix.package_description(abi, payload.version))?;
+        }
         for alias in ["mpi.pc", "mpi-c.pc", "mpi-cxx.pc"] {
             unpack::link(&packages.join(alias), "muster.pc")?;
         }
@@ -60,7 +64,7 @@ impl Prefix {
     }
 
     fn locate(folders: &Folders, payload: &Payload) -> Self {
-        Self { path: folders.data.join(FOLDER).join(payload.target) }
+        Self { path: folders.data.join(FOLDER).join(payload.target), abi: Abi::Mpich }
     }
 
     /// Its root.
@@ -70,7 +74,7 @@ impl Prefix {
 
     /// The folder that holds `mpi.h`.
     pub fn include_dir(&self) -> PathBuf {
-        self.path.join("include")
+        self.path.join(self.abi.include_dir())
     }
 
     /// The folder that holds the libraries.
@@ -106,18 +110,19 @@ impl Prefix {
         Ok(())
     }
 
-    fn package_description(&self, version: &str) -> Vec<u8> {
+    fn package_description(&self, abi: Abi, version: &str) -> Vec<u8> {
         let mut text = b"prefix=".to_vec();
         for &byte in self.path.as_os_str().as_bytes() {
             text.extend(b" \t\\'\"#".contains(&byte).then_some(b'\\'));
             text.push(byte);
         }
+        let (headers, library) = (abi.include_dir(), abi.library());
         // pkgconf would not quote a blank in a flag that starts with -Wl,-rpath.
         let rest = format!(
-            "\nincludedir=${{prefix}}/include\nlibdir=${{prefix}}/lib\n\n\
+            "\nincludedir=${{prefix}}/{headers}\nlibdir=${{prefix}}/lib\n\n\
              Name: muster\nDescription: muster's MPI library\nVersion: {version}\n\
              Cflags: -I${{includedir}}\n\
-             Libs: -L${{libdir}} -Wl,--enable-new-dtags,-rpath,${{libdir}} -lmpi\n"
+             Libs: -L${{libdir}} -Wl,--enable-new-dtags,-rpath,${{libdir}} -l{library}\n"
         );
         text.extend(rest.bytes());
         text

@@ -114,6 +114,11 @@ impl<T: Object> Handle<T> {
                  check the order of the arguments",
                 noun(kind)
             )
+        } else if STANDARD_HANDLES.contains(&self.0) {
+            format!(
+                "{what} is {self:?}, which is not a valid {wanted} here but looks like a handle of \
+                 the standard ABI; link with -lmpi_abi alone, and leave out `--mpi muster`"
+            )
         } else {
             format!(
                 "{what} is {self:?}, which is not a valid {wanted}; check that the variable was \
@@ -157,6 +162,8 @@ impl FromC<FileHandle> for &'static FileObject {
     }
 }
 
+/// The standard ABI's predefined handles, less its operations, which could be any small number.
+const STANDARD_HANDLES: std::ops::Range<i32> = 0x100..0x300;
 const UNKNOWN: &str = "unknown";
 
 fn noun(kind: u32) -> &'static str {

@@ -5,10 +5,12 @@ mod errors;
 mod limits;
 mod messages;
 mod objects;
+mod standard_abi;
 mod start_up;
 #[path = "../support/mod.rs"]
 mod support;
 mod tcp;
+mod tools;
 
 use std::path::PathBuf;
 use std::process::Command;
