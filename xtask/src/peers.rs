@@ -22,6 +22,8 @@ pub enum Peer {
     Mpich,
     OpenMpi,
     Intel,
+    /// The BLAS of the ScaLAPACK benchmark.
+    OpenBlas,
     /// The [`OLDEST_GLIBC`], to link against and to run on.
     OldGlibc,
     /// A Python environment with mpi4py's wheel, and its source package in `source`.
@@ -56,6 +58,7 @@ impl Peer {
             Self::Mpich => from_conda(shell, &prefix, &["mpich=5.0.2"]),
             Self::OpenMpi => from_conda(shell, &prefix, &["openmpi=5.0.11"]),
             Self::Intel => from_pypi(shell, &prefix, &["impi-rt==2021.19.3"]),
+            Self::OpenBlas => from_conda(shell, &prefix, &["libopenblas=0.3.34=pthreads*"]),
             Self::OldGlibc => from_conda(shell, &prefix, &[&glibc, "libgcc"]),
             Self::Mpi4py => install_mpi4py(shell, &prefix),
             Self::MpichTests => conformance::mpich::source::install(shell, &prefix),
@@ -69,6 +72,7 @@ impl Peer {
             Self::Mpich => "mpich",
             Self::OpenMpi => "openmpi",
             Self::Intel => "intel",
+            Self::OpenBlas => "openblas",
             Self::OldGlibc => "glibc",
             Self::Mpi4py => "mpi4py",
             Self::MpichTests => "mpich-tests",

@@ -60,12 +60,28 @@ impl Contender {
         Ok(contender)
     }
 
+    /// Where its build of another of the programs in `bench/` goes.
+    pub fn program(&self, stem: &str) -> PathBuf {
+        self.benchmark.with_file_name(format!("{stem}-{}", self.name).replace(' ', "-"))
+    }
+
     /// Builds an MPI program. A peer's gets no run path, so only `launcher` can supply its library.
     pub fn compile(&self, shell: &Shell, source: &str, program: &Path) -> Result<()> {
+        self.compile_with(shell, source, program, &[])
+    }
+
+    /// The same, with more flags for the linker.
+    pub fn compile_with(
+        &self,
+        shell: &Shell,
+        source: &str,
+        program: &Path,
+        flags: &[String],
+    ) -> Result<()> {
         let prefix = match self.name {
             Name::Muster => {
                 let muster = &self.installation;
-                let compiler = cmd!(shell, "{muster} cc -O2 -o {program} {source}");
+                let compiler = cmd!(shell, "{muster} cc -O2 -o {program} {source} {flags...}");
                 return Ok(compiler.env("MUSTER_HOME", &self.home).quiet().run()?);
             }
             // Intel's package has no header, and shares MPICH's ABI.
@@ -73,9 +89,12 @@ impl Contender {
             Name::Mpich | Name::Openmpi => self.installation.clone(),
         };
         let linker = ["-lmpi", "-Wl,--allow-shlib-undefined"];
-        cmd!(shell, "cc -O2 -o {program} {source} -I{prefix}/include -L{prefix}/lib {linker...}")
-            .quiet()
-            .run()?;
+        cmd!(
+            shell,
+            "cc -O2 -o {program} {source} -I{prefix}/include -L{prefix}/lib {linker...} {flags...}"
+        )
+        .quiet()
+        .run()?;
         Ok(())
     }
 

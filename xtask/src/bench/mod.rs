@@ -6,10 +6,11 @@
 mod contender;
 mod footprint;
 mod hosts;
+mod scalapack;
 mod table;
 mod timed;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
@@ -53,6 +54,18 @@ enum Group {
     Unaligned,
     /// Four ranks on each core
     Crowded,
+    /// Bcast, allgather and alltoall
+    Collectives,
+    /// Put, get and fetch-and-op
+    OneSided,
+    /// A strided halo exchange
+    Halo,
+    /// A receive with 10,000 unmatched messages queued
+    Unmatched,
+    /// A collective write of interleaved blocks
+    Files,
+    /// A whole application: a ScaLAPACK solve
+    Scalapack,
     /// The headline rows over TCP on loopback
     Tcp,
     /// The sizes over TCP
@@ -79,6 +92,8 @@ struct Job {
 enum Work {
     /// The benchmark with these arguments; it prints its own rows.
     Rows(Vec<String>),
+    /// The program of this name in `bench/`, which does so too.
+    Program(&'static str),
     /// A whole job of the benchmark that only starts and finishes.
     Init,
     /// A whole job of `/bin/true`.
@@ -100,7 +115,8 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     let mut failures = 0;
     for job in groups.iter().flat_map(|group| group.jobs(cores, &options.sizes)) {
         eprintln!("Measuring {job}");
-        let measure = |contender: &Contender| job.measure(contender, cores, &mut table);
+        contenders.iter().try_for_each(|contender| job.build(shell, contender, &folder))?;
+        let measure = |contender: &Contender| job.measure(contender, cores, &folder, &mut table);
         failures += take_turns(contenders.iter().collect(), options.rounds, measure);
     }
     if groups.contains(&Group::Ssh) {
@@ -168,6 +184,7 @@ impl Group {
             (name.starts_with("tcp"), name.trim_start_matches("tcp-").to_owned());
         let job = |ranks, work| Job { ranks, work, over_tcp };
         let rows = |ranks, arguments| vec![job(ranks, Work::Rows(arguments))];
+        let program = |stem| vec![job(2, Work::Program(stem))];
         match self {
             Self::Headline | Self::Tcp => rows(2, Vec::new()),
             Self::Sizes | Self::TcpSizes => {
@@ -179,6 +196,12 @@ impl Group {
             | Self::TcpReductions
             | Self::Unaligned => rows(2, vec![mode]),
             Self::Crowded => rows(4 * cores, vec![mode]),
+            Self::Collectives => program("collectives"),
+            Self::OneSided => program("one_sided"),
+            Self::Halo => program("halo"),
+            Self::Unmatched => program("unmatched"),
+            Self::Files => program("files"),
+            Self::Scalapack => program(scalapack::PROGRAM),
             Self::Start => vec![job(2, Work::Init), job(16, Work::Init), job(64, Work::True)],
             Self::Ssh | Self::Scale | Self::Footprint => Vec::new(),
         }
@@ -186,15 +209,35 @@ impl Group {
 }
 
 impl Job {
-    fn measure(&self, contender: &Contender, cores: usize, table: &mut Table) -> Result<()> {
+    fn build(&self, shell: &Shell, contender: &Contender, folder: &Path) -> Result<()> {
+        let Work::Program(stem) = self.work else { return Ok(()) };
+        let flags = match stem {
+            scalapack::PROGRAM => scalapack::linker_flags(shell, contender.name, folder)?,
+            _ => Vec::new(),
+        };
+        contender.compile_with(shell, &format!("bench/{stem}.c"), &contender.program(stem), &flags)
+    }
+
+    /// A program writes any file of its own in `folder`.
+    fn measure(
+        &self,
+        contender: &Contender,
+        cores: usize,
+        folder: &Path,
+        table: &mut Table,
+    ) -> Result<()> {
         let mut command = contender.launcher(self.ranks, self.ranks > cores, self.over_tcp);
         match &self.work {
             Work::Rows(arguments) => command.arg(&contender.benchmark).args(arguments),
+            Work::Program(stem) => command
+                .arg(contender.program(stem))
+                .current_dir(folder)
+                .envs([scalapack::ONE_THREAD]),
             Work::Init => command.arg(&contender.benchmark).arg("init"),
             Work::True => command.arg("/bin/true"),
         };
         let run = timed::run(&mut command)?;
-        if let Work::Rows(_) = self.work {
+        if let Work::Rows(_) | Work::Program(_) = self.work {
             ensure!(!run.stdout.is_empty(), "it printed no row");
             for line in run.stdout.lines() {
                 let parsed =
@@ -214,6 +257,7 @@ impl std::fmt::Display for Job {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         let work = match &self.work {
             Work::Rows(arguments) => arguments.first().map_or("headline", String::as_str),
+            Work::Program(stem) => stem,
             Work::Init => "init",
             Work::True => "/bin/true",
         };
