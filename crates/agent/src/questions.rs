@@ -37,9 +37,12 @@ impl Interpreter {
         }
     }
 
-    pub fn spawn(&self, request: SpawnRequest) -> Result<Question, String> {
+    pub fn spawn(&self, mut request: SpawnRequest) -> Result<Question, String> {
         // The run's folder has another path on each host if it was shipped.
         let folder = PathBuf::from(request.folder.unwrap_or_default());
+        for command in &mut request.commands {
+            command.info.retain(|(key, value)| key != "wdir" || folder != Path::new(value));
+        }
         let within = std::env::current_dir().ok().and_then(|own| folder.strip_prefix(own).ok());
         let folder = within.unwrap_or(&folder).as_os_str();
         let wishes = request.commands.into_iter().map(|command| self.wish(command, folder));

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use muster_job::{JobSpec, MAX_RANKS, Placement, Universe, belongs_to_one_machine, count_ranks};
 use muster_launch::{Grounds, Outcome};
+use muster_network::NETWORK_VARIABLE;
 
 use crate::OWN_FAILURE;
 use crate::hosts::{HostFlags, Machines};
@@ -80,6 +81,7 @@ impl Launch {
         let mut settings = self.hosts.settings()?;
         settings.expires_at = self.spec.timeout.and_then(|limit| started.checked_add(limit));
         self.outlast(settings.host_timeout);
+        self.open_network(&machines);
         let grounds = self.grounds(&machines)?;
         let chosen = self.folder.as_ref().map(std::path::absolute).transpose()?;
         let preparation = Preparation {
@@ -139,14 +141,27 @@ impl Launch {
         Ok(Grounds { hosts, universe, programs: self.spec.programs.clone() })
     }
 
+    /// Lets a job that sits on one host be reached by jobs on the run's others.
+    fn open_network(&mut self, machines: &Machines) {
+        let names = machines.names();
+        let is_here = names == ["localhost"] || names == Machines::Here.names();
+        if !is_here && std::env::var_os(NETWORK_VARIABLE).is_none_or(|value| value.is_empty()) {
+            self.set_default(NETWORK_VARIABLE, "auto");
+        }
+    }
+
+    fn set_default(&mut self, name: &str, value: &str) {
+        for program in &mut self.spec.programs {
+            program.environment.insert(0, (name.into(), value.into()));
+        }
+    }
+
     /// Has ranks wait for a silent host longer than the tree does, which can name it better.
     fn outlast(&mut self, host_timeout: Duration) {
         let is_raised = host_timeout > muster_tree::Settings::default().host_timeout;
         if is_raised && std::env::var_os(CONNECT_TIMEOUT_VARIABLE).is_none() {
             let seconds = (host_timeout.as_secs() + 5).to_string();
-            for program in &mut self.spec.programs {
-                program.environment.insert(0, (CONNECT_TIMEOUT_VARIABLE.into(), (&seconds).into()));
-            }
+            self.set_default(CONNECT_TIMEOUT_VARIABLE, &seconds);
         }
     }
 }
