@@ -16,4 +16,5 @@ mod other_launchers;
 mod other_mpis;
 mod shipping;
 mod slurm;
+mod spawning;
 mod torch;

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use crate::processes::wait_for_all;
-use crate::support::{Run, Running, muster, wait_until};
+use crate::support::{Run, Running, mpi_program, muster, wait_until};
 
 /// The calling thread, and so the jobs that it starts, confined to some CPUs.
 struct Confined {
@@ -32,6 +32,14 @@ impl Confined {
         let all = masks_in(&std::fs::read_to_string("/proc/thread-self/status").unwrap()).remove(0);
         let cpus = chosen.iter().rev().map(usize::to_string).collect();
         Confined { cpus, all, original, _turn: turn }
+    }
+
+    fn is_one_core(&self) -> bool {
+        let topology = format!("/sys/devices/system/cpu/cpu{}/topology", self.cpus[0]);
+        let siblings =
+            std::fs::read_to_string(topology + "/thread_siblings_list").unwrap_or_default();
+        let numbers: Vec<_> = siblings.trim().split([',', '-']).collect();
+        self.cpus.len() == 1 || self.cpus.iter().all(|cpu| numbers.contains(&cpu.as_str()))
     }
 
     /// Starts a job with a rank for each CPU, again and again until each is bound to its own.
@@ -114,11 +122,28 @@ fn every_binding_stays_within_the_inherited_mask() {
 #[test]
 fn binding_to_cores_spreads_even_a_crowded_job() {
     let confined = Confined::to(2);
-    let topology = format!("/sys/devices/system/cpu/cpu{}/topology", confined.cpus[0]);
-    let siblings = std::fs::read_to_string(topology + "/thread_siblings_list").unwrap_or_default();
-    let numbers: Vec<_> = siblings.trim().split([',', '-']).collect();
-    let one_core = confined.cpus.iter().all(|cpu| numbers.contains(&cpu.as_str()));
     let mut masks = masks(4, "core", "1");
     masks.dedup();
-    assert_eq!(masks, if one_core { vec![confined.all.clone()] } else { confined.cpus.clone() });
+    assert_eq!(
+        masks,
+        if confined.is_one_core() { vec![confined.all.clone()] } else { confined.cpus.clone() }
+    );
+}
+
+#[test]
+fn a_spawned_rank_is_not_bound_to_its_parents_core() {
+    let confined = Confined::to(2);
+    let script = r#"grep Cpus_allowed_list /proc/self/status; exec "$0" "$@""#;
+    let program = mpi_program("launcher/spawner.c");
+    let masks = |binding, count| {
+        let mut job = muster();
+        job.args(["run", "--bind", binding, "sh", "-c", script]).arg(&program);
+        masks_in(&job.args(["spawn", count, "sh", "-c", script]).arg(&program).succeed())
+    };
+    // Other jobs on this machine may hold the cores for a while, and the two CPUs may be one core.
+    wait_until("each has a core", || {
+        let masks = masks("core", "1");
+        masks == confined.cpus || masks == [confined.all.as_str(); 2] && confined.is_one_core()
+    });
+    assert_eq!(masks("auto", "2"), [confined.all.as_str(); 3]);
 }

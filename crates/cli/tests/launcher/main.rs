@@ -9,10 +9,12 @@ mod doctor;
 mod failures;
 mod input;
 mod mpiexec;
+mod names;
 mod offers;
 mod output;
 mod processes;
 mod signals;
+mod spawning;
 mod starting;
 mod terminal;
 
