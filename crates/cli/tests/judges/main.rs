@@ -12,6 +12,7 @@ mod other_libraries;
 mod packages;
 mod prebuilt;
 mod python;
+mod standard_abi;
 
 use support::peer;
 

@@ -21,3 +21,13 @@ fn waits_and_tests_complete_the_right_requests() {
 fn derived_types_work_on_either_side_of_a_message() {
     passes("derived_messages", &[1, 2, 3]);
 }
+
+#[test]
+fn claimed_messages_partitions_and_generalized_requests_complete() {
+    passes("other_requests", &[1, 2, 3]);
+}
+
+#[test]
+fn threads_call_the_library_at_once() {
+    passes("threads", &[1, 2, 3]);
+}

@@ -26,3 +26,8 @@ fn attributes_are_copied_and_deleted_through_their_callbacks() {
 fn a_cartesian_grid_knows_its_neighbours() {
     passes("cartesian", &[7]);
 }
+
+#[test]
+fn intercommunicators_are_made_split_and_merged() {
+    passes("intercommunicators", &[2, 5]);
+}

@@ -31,3 +31,12 @@ fn the_heat_example_gives_one_answer_on_any_number_of_ranks() {
         assert_eq!(heat(ranks), alone, "on {ranks} ranks");
     }
 }
+
+#[test]
+fn sessions_come_and_go_with_or_without_mpi_init() {
+    passes("sessions", &[1, 3]);
+    for transport in ["auto", "tcp"] {
+        let mut command = job("sessions", 3);
+        assert_eq!(command.arg("init").env("MUSTER_TRANSPORT", transport).succeed(), "passed\n");
+    }
+}

@@ -23,6 +23,13 @@ fn point_to_point_programs_pass() {
 }
 
 #[test]
+fn threads_and_the_other_kinds_of_request_pass() {
+    for name in ["threads", "other_requests", "intercommunicators"] {
+        passes_over_tcp(name, &[], &[3]);
+    }
+}
+
+#[test]
 fn collective_programs_pass() {
     for name in ["data_movement", "collective_order", "communicators"] {
         passes_over_tcp(name, &[], &[2, 3]);

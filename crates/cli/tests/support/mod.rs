@@ -21,7 +21,7 @@ pub use account::{Account, assert_ran_on_muster};
 pub use hosts::{Hosts, On};
 pub use other_mpis::OtherMpi;
 pub use process::{Finished, Run, Running};
-pub use programs::{mpi_program, plain_program, source};
+pub use programs::{mpi_program, plain_program, source, standard_abi_program};
 pub use slurm::Slurm;
 
 /// How long anything may take. Only a failing test waits this long, so it is generous.

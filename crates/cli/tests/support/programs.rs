@@ -18,6 +18,13 @@ pub fn mpi_program(name: &str) -> PathBuf {
     build_once(name, "", muster().arg("cc"))
 }
 
+/// That source, built with `mpicc_abi`.
+#[track_caller]
+pub fn standard_abi_program(name: &str) -> PathBuf {
+    let prefix = PathBuf::from(muster().arg("prefix").succeed().trim_end());
+    build_once(name, "standard-abi", &mut command(prefix.join("bin/mpicc_abi")))
+}
+
 /// That source, built with the system's compiler and no MPI.
 #[track_caller]
 pub fn plain_program(name: &str) -> PathBuf {
