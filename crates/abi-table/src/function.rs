@@ -41,7 +41,7 @@ pub struct Parameter {
 }
 
 impl Parameter {
-    fn parse(text: &str) -> Self {
+    pub(crate) fn parse(text: &str) -> Self {
         let (direction, text) = match text.split_once(' ') {
             Some(("out", rest)) => (Direction::Out, rest),
             Some(("inout", rest)) => (Direction::InOut, rest),

@@ -7,6 +7,7 @@
 mod bodies;
 mod constants;
 mod exports;
+mod fortran;
 mod function;
 mod header;
 mod kind;
@@ -16,6 +17,7 @@ pub mod standard;
 pub use bodies::Bodies;
 pub use constants::{Constant, Target, constants};
 pub use exports::{rust_constants, rust_exports};
+pub use fortran::{fortran_exports, fortran_header, fortran_modules};
 pub use function::{Direction, Function, Parameter, functions};
 pub use header::{C_EXTENSIONS_HEADER, c_header, c_probe};
 pub use kind::Kind;
