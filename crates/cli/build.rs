@@ -3,20 +3,29 @@
 use std::env;
 use std::ffi::OsString;
 use std::fs;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use muster_abi_table::{C_EXTENSIONS_HEADER, Target, c_header, standard};
+use muster_abi_table::{
+    C_EXTENSIONS_HEADER, Target, c_header, fortran_header, fortran_modules, standard,
+};
 
 /// Each library's package, the name that cargo gives its file, and the name that programs load.
 const LIBRARIES: &[(&str, &str, &str)] = &[
     ("muster-abi", "libmpi", "libmpi.so.12"),
     ("muster-abi-standard", "libmpi_abi", "libmpi_abi.so.1"),
+    ("muster-fortran", "libmpifort", "libmpifort.so.12"),
 ];
 
 /// Other names that programs load, each with the library that serves it.
-const ALIASES: &[(&str, &str)] = &[("libmpich.so.12", "libmpi.so.12")];
+const ALIASES: &[(&str, &str)] = &[
+    ("libmpich.so.12", "libmpi.so.12"),
+    ("libmpichfort.so.12", "libmpifort.so.12"),
+    // MPI 3 removed the C++ classes, but MPICH's wrappers still link programs to their library.
+    ("libmpicxx.so.12", "libmpi.so.12"),
+    ("libmpichcxx.so.12", "libmpi.so.12"),
+];
 
 fn main() {
     // Hosts tell builds apart by this, and not every linker adds it unasked.
@@ -34,6 +43,7 @@ fn main() {
     let target = Target::new(&variable("CARGO_CFG_TARGET_ARCH"), pointer_bits);
     let headers = [
         ("mpi.h", c_header(target.pointer_bytes, target.long_double_bytes)),
+        ("mpif.h", fortran_header(target)),
         ("mpi-ext.h", C_EXTENSIONS_HEADER.to_owned()),
         ("mpi_abi/mpi.h", standard::c_header()),
     ];
@@ -44,6 +54,8 @@ fn main() {
 
     let code = [
         format!("const TARGET: &str = {:?};\n", variable("TARGET")),
+        format!("const SIZES: muster_abi_table::Target = muster_abi_table::{target:?};\n"),
+        format!("const MODULES_FINGERPRINT: u64 = {};\n", hash(fortran_modules(target, true))),
         carry(&out, "HEADERS", headers.iter().map(|(name, _)| *name)),
         carry(&out, "LIBRARIES", libraries),
         carry(&out, "ALIASES", ALIASES.iter().map(|(name, _)| *name)),
@@ -52,12 +64,15 @@ fn main() {
     fs::write(out.join("carried.rs"), code.concat()).unwrap();
 }
 
+fn hash(contents: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(contents)
+}
+
 /// A constant that lists these files of `out`.
 fn carry<'a>(out: &Path, constant: &str, names: impl IntoIterator<Item = &'a str>) -> String {
     let file = |name| {
         let path = out.join(name);
-        let hash =
-            BuildHasherDefault::<DefaultHasher>::default().hash_one(fs::read(&path).unwrap());
+        let hash = hash(fs::read(&path).unwrap());
         format!(
             "CarriedFile {{ name: {name:?}, bytes: include_bytes!({path:?}), fingerprint: {hash} }},"
         )

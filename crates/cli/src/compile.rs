@@ -1,4 +1,4 @@
-//! `muster cc` and `muster c++`, which are also `mpicc`, `mpicxx`, `mpic++` and `mpiCC`.
+//! `muster cc`, `muster c++` and `muster fc`, which also have classic names such as `mpicc`.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -18,8 +18,9 @@ const NO_LINKING: [&str; 6] = ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"];
 #[derive(Args)]
 #[command(
     disable_help_flag = true,
-    after_help = "MUSTER_CC and MUSTER_CXX name a compiler to use in place of cc and c++. \
-                  After `eval \"$(muster env)\"`, these commands are also mpicc and mpicxx."
+    after_help = "MUSTER_CC, MUSTER_CXX and MUSTER_FC name a compiler to use in place of cc, c++ and \
+                  gfortran. After `eval \"$(muster env)\"`, these commands are also mpicc, mpicxx \
+                  and mpifort."
 )]
 pub struct Arguments {
     /// Passed to the compiler. With -show, the command is printed and not run
@@ -65,9 +66,11 @@ impl Question {
             Self::CompileCommand => words(compiler.command(arguments, false)),
             Self::CompileFlags => compiler.compile_flags(),
             Self::LinkFlags => compiler.link_flags(),
-            Self::IncludeFolders => vec![compiler.prefix.include_dir().into()],
+            Self::IncludeFolders => {
+                compiler.include_folders().into_iter().map(Into::into).collect()
+            }
             Self::LibraryFolders => vec![compiler.prefix.library_dir().into()],
-            Self::Libraries => vec![compiler.prefix.abi.library().into()],
+            Self::Libraries => compiler.libraries().map(Into::into).collect(),
             Self::Version => vec!["muster".into(), prefix::PAYLOAD.version.into()],
         }
     }
@@ -80,9 +83,7 @@ pub fn run(language: Language, arguments: &[OsString]) -> Result<ExitCode> {
 
 /// The same, for programs with that binary interface.
 pub fn run_for(abi: Abi, language: Language, arguments: &[OsString]) -> Result<ExitCode> {
-    let mut prefix = prefix::unpack()?;
-    prefix.abi = abi;
-    let compiler = Compiler::new(language, prefix);
+    let compiler = prefix::compiler(abi, language)?;
     if let Some(question) = arguments.iter().find_map(|argument| Question::parse(argument)) {
         let mut others = arguments.to_vec();
         others.retain(|argument| Question::parse(argument).is_none());

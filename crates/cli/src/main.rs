@@ -63,6 +63,8 @@ enum Command {
     /// Compile and link C++ against muster's MPI library
     #[command(name = "c++")]
     Cxx(compile::Arguments),
+    /// Compile and link Fortran against muster's MPI library
+    Fc(compile::Arguments),
     /// Print a folder with bin/, include/ and lib/, laid out as any MPI's
     Prefix,
     /// Print the shell lines that put that folder on the paths
@@ -114,6 +116,7 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
         "mpicxx" | "mpic++" | "mpiCC" => compile::run(Language::Cxx, &arguments[1..]),
         "mpicc_abi" => compile::run_for(Abi::Standard, Language::C, &arguments[1..]),
         "mpicxx_abi" => compile::run_for(Abi::Standard, Language::Cxx, &arguments[1..]),
+        "mpifort" | "mpif90" | "mpif77" => compile::run(Language::Fortran, &arguments[1..]),
         "mpiexec" | "mpirun" => mpiexec::run(called_as, &arguments[1..]),
         _ => subcommand(Arguments::parse_from(arguments).command),
     }
@@ -128,6 +131,7 @@ fn subcommand(command: Command) -> Result<ExitCode> {
         Command::Doctor(doctor) => doctor.run(),
         Command::Cc(given) => compile::run(Language::C, &given.arguments),
         Command::Cxx(given) => compile::run(Language::Cxx, &given.arguments),
+        Command::Fc(given) => compile::run(Language::Fortran, &given.arguments),
         Command::Prefix => prefix::print_path(),
         Command::Env => prefix::print_environment(),
         Command::Completions(completions) => completions.print(),

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use muster_prefix::{CarriedFile, Folders, Payload, Prefix};
+use muster_prefix::{Abi, CarriedFile, Compiler, Folders, Language, ModuleSource, Payload, Prefix};
 
 use crate::shell::{print, quoted};
 
@@ -21,6 +21,9 @@ pub static PAYLOAD: Payload = Payload {
         "mpiCC",
         "mpicc_abi",
         "mpicxx_abi",
+        "mpifort",
+        "mpif90",
+        "mpif77",
         "mpiexec",
         "mpirun",
     ],
@@ -28,10 +31,21 @@ pub static PAYLOAD: Payload = Payload {
     libraries: LIBRARIES,
     aliases: ALIASES,
     stand_ins: STAND_INS,
+    modules: ModuleSource {
+        text: |takes_descriptors| muster_abi_table::fortran_modules(SIZES, takes_descriptors),
+        fingerprint: MODULES_FINGERPRINT,
+    },
 };
 
 pub fn unpack() -> Result<Prefix> {
     Ok(Prefix::unpack(&Folders::from_environment()?, &PAYLOAD)?)
+}
+
+/// The user's compiler for `language`, ready to build against the prefix.
+pub fn compiler(abi: Abi, language: Language) -> Result<Compiler> {
+    let mut prefix = unpack()?;
+    prefix.abi = abi;
+    Ok(Compiler::new(language, prefix, &PAYLOAD)?)
 }
 
 /// `muster prefix`
@@ -42,6 +56,8 @@ pub fn print_path() -> Result<ExitCode> {
 /// `muster env`. It leaves `LD_LIBRARY_PATH` alone, where `lib/` would capture MPICH's programs.
 pub fn print_environment() -> Result<ExitCode> {
     let prefix = unpack()?;
+    // pkg-config will point at Fortran's modules, and cannot have them built. Most have no compiler.
+    let _ = compiler(Abi::Mpich, Language::Fortran);
     let mut lines = Vec::new();
     for (name, folder) in [
         ("PATH", prefix.path().join("bin")),

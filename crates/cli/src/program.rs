@@ -8,11 +8,11 @@ use clap::ValueEnum;
 use muster_agent::{PROTOCOL_VARIABLE, Protocol};
 use muster_job::Program;
 use muster_prefix::{
-    Abi, Compiler, Folders, Language, Linkage, Prefix, Runtime, SearchEntries, Unmet,
-    compile_cached, loader_knows_mpi,
+    Abi, Folders, Language, Linkage, Prefix, Runtime, SearchEntries, Unmet, compile_cached,
+    loader_knows_mpi,
 };
 
-use crate::prefix::PAYLOAD;
+use crate::prefix::{self, PAYLOAD};
 
 /// Which MPI library a program runs on.
 #[derive(
@@ -34,9 +34,9 @@ pub enum MpiChoice {
 pub fn prepare(program: &mut Program, mpi: MpiChoice, job_size: u32) -> Result<()> {
     let source = Path::new(&program.executable);
     if let Some(language) = Language::of_source(source).filter(|_| source.is_file()) {
-        let folders = Folders::from_environment()?;
-        let compiler = Compiler::new(language, Prefix::unpack(&folders, &PAYLOAD)?);
-        program.executable = compile_cached(&folders, &compiler, source)?.into();
+        let compiler = prefix::compiler(Abi::Mpich, language)?;
+        program.executable =
+            compile_cached(&Folders::from_environment()?, &compiler, source)?.into();
     }
 
     // A program that muster cannot see, inside a script, loads the prefix's library. Keeping that
@@ -128,7 +128,7 @@ fn supply_if_needed(program: &mut Program, linkage: Linkage) -> Result<SearchEnt
     Ok(match linkage {
         Linkage::Muster => runtime()?.supply(),
         Linkage::Missing => runtime()?.supply_both_names()?,
-        Linkage::Compatible(_) | Linkage::Incompatible(_) => Vec::new(),
+        Linkage::Compatible { .. } | Linkage::Incompatible(_) => Vec::new(),
         Linkage::Unseen => {
             // A home that cannot be written to must not stop a job that may need no MPI.
             let _ = offer_last(program);
@@ -163,8 +163,10 @@ fn swap_in(program: &Program, linkage: Linkage) -> Result<SearchEntries> {
              build the program with `muster cc`, or leave out `--mpi muster`"
         );
     }
-    let abi = if let Linkage::Compatible(abi) = linkage { abi } else { Abi::Mpich };
-    Ok(runtime()?.swap(abi)?)
+    Ok(match linkage {
+        Linkage::Compatible { abi, is_only_c } => runtime()?.swap(abi, is_only_c)?,
+        _ => runtime()?.swap(Abi::Mpich, false)?,
+    })
 }
 
 fn runtime() -> Result<Runtime<'static>> {

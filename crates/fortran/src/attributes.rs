@@ -27,7 +27,9 @@ impl Width {
 
     unsafe fn write(self, variable: Word, value: Word) {
         // SAFETY: the caller knows that the variable has this width.
-        unsafe { if self == Self::Integer { variable.set(value.0 as i32) } else { variable.set(value) } }
+        unsafe {
+            if self == Self::Integer { variable.set(value.0 as i32) } else { variable.set(value) }
+        }
     }
 
     /// A word that starts with `value` at this width.

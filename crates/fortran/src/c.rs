@@ -20,8 +20,11 @@ unsafe extern "C" {
     pub safe fn PMPI_Errhandler_free(handler: &mut i32) -> i32;
     pub safe fn PMPI_Comm_rank(comm: i32, rank: &mut i32) -> i32;
     pub safe fn PMPI_Type_get_extent(datatype: i32, lower: &mut isize, extent: &mut isize) -> i32;
-    pub safe fn PMPI_Type_get_true_extent(datatype: i32, lower: &mut isize, extent: &mut isize)
-    -> i32;
+    pub safe fn PMPI_Type_get_true_extent(
+        datatype: i32,
+        lower: &mut isize,
+        extent: &mut isize,
+    ) -> i32;
     pub safe fn PMPI_Type_create_hvector_c(
         count: i64,
         length: i64,
@@ -38,7 +41,8 @@ unsafe extern "C" {
     ) -> i32;
     pub safe fn PMPI_Type_commit(datatype: &mut i32) -> i32;
     pub safe fn PMPI_Type_free(datatype: &mut i32) -> i32;
-    pub safe fn PMPI_Request_get_status(request: i32, flag: &mut i32, status: &mut [i32; 5]) -> i32;
+    pub safe fn PMPI_Request_get_status(request: i32, flag: &mut i32, status: &mut [i32; 5])
+    -> i32;
     safe fn PMPI_Error_class(code: i32, class: &mut i32) -> i32;
     safe fn PMPI_Add_error_code(class: i32, code: &mut i32) -> i32;
     fn PMPI_Add_error_string(code: i32, text: *const c_char) -> i32;

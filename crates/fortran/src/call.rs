@@ -32,7 +32,8 @@ pub unsafe fn run(
     // SAFETY: the table says what each word is.
     unsafe {
         staging::watch(&mut call);
-        let described = if style == Style::Described { sections::resolve(&mut call) } else { Ok(()) };
+        let described =
+            if style == Style::Described { sections::resolve(&mut call) } else { Ok(()) };
         let mut position = 0;
         for &step in routine.steps() {
             let word = call.words[position];

@@ -39,7 +39,8 @@ pub unsafe fn convert(call: &mut Call, step: Step, position: usize) -> Word {
             // SAFETY: it is an integer of an address's size.
             let extra_state = unsafe { extra_state.get() };
             // A representation lasts as long as the process.
-            Box::into_raw(Box::new(Datarep { conversions: [read, write], extent, extra_state })).cast()
+            Box::into_raw(Box::new(Datarep { conversions: [read, write], extent, extra_state }))
+                .cast()
         }
         (Step::FileErrorCallback, _) => {
             call.afterwards(move |code| {

@@ -5,12 +5,12 @@
 
 use std::sync::LazyLock;
 
+use crate::c;
 use crate::call::Call;
 use crate::constants::{ERR_BUFFER, SUCCESS};
 use crate::routine::{Role, Step};
 use crate::staging::{self, Staged};
 use crate::word::Word;
-use crate::c;
 
 /// The layout since gfortran 8. A [`Bounds`] for each dimension follows it.
 #[repr(C)]
@@ -128,7 +128,13 @@ impl Section {
         // SAFETY: the three arrays have that length.
         unsafe {
             let (lengths, offsets) = (lengths.as_ptr(), offsets.as_ptr());
-            c::PMPI_Type_create_struct(parts.len() as i32, lengths, offsets, parts.as_ptr(), &mut whole);
+            c::PMPI_Type_create_struct(
+                parts.len() as i32,
+                lengths,
+                offsets,
+                parts.as_ptr(),
+                &mut whole,
+            );
         }
         for mut datatype in made {
             c::PMPI_Type_free(&mut datatype);
@@ -158,7 +164,8 @@ pub unsafe fn resolve(call: &mut Call) -> Result<(), i32> {
 #[cold]
 unsafe fn close_gaps(call: &mut Call, position: usize, section: Section) -> Result<(), i32> {
     static HAS_GAPS: LazyLock<i32> = LazyLock::new(|| {
-        let text = c"this call cannot use that array section, which has gaps; pass a contiguous array";
+        let text =
+            c"this call cannot use that array section, which has gaps; pass a contiguous array";
         c::new_error(ERR_BUFFER, text)
     });
     let steps = &call.routine.steps()[position..];

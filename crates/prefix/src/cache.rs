@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::SystemTime;
 
-use crate::{Compiler, Error, Folders, fingerprint, search, unpack};
+use crate::{Compiler, Error, Folders, Language, fingerprint, includes, search, unpack};
 
 const FOLDER: &str = "programs-v1";
 /// A program takes two folders, so this is room for 100.
@@ -42,7 +42,7 @@ pub fn compile_cached(
         // On a file system that keeps whole seconds, times alone could miss a quick edit.
         fs::read(source).ok(),
         (compiler.program(), state(&compiler_file)),
-        (FLAGS, compiler.link_flags(), search_paths),
+        (FLAGS, compiler.compile_flags(), compiler.link_flags(), search_paths),
     ));
     let entry = Entry { cache: folders.cache.join(FOLDER), request, source };
     entry.find().map_or_else(|| entry.build(compiler), Ok)
@@ -84,12 +84,26 @@ impl Entry<'_> {
         let (output, list) = (workshop.path().join("program"), workshop.path().join(INPUTS));
         let started = workshop.path().metadata().map_err(Error::writing(&self.cache))?;
 
-        let looks_like_a_flag = self.source.as_os_str().as_bytes().starts_with(b"-");
-        let source = Path::new(if looks_like_a_flag { "." } else { "" }).join(self.source);
-        let mut arguments: Vec<OsString> = vec![source.into(), "-o".into(), output.clone().into()];
-        arguments.extend(FLAGS.iter().chain(&["-MD", "-MT", "program", "-MF"]).map(OsString::from));
-        arguments.push(list.clone().into());
-        let mut command = compiler.command(&arguments, true);
+        let mut arguments: Vec<OsString> = vec!["-o".into(), output.clone().into()];
+        let mut command = if compiler.language == Language::Fortran {
+            let source = std::path::absolute(self.source).map_err(Error::writing(self.source))?;
+            let mut files = includes::with_included(&source);
+            files.extend(compiler.own_inputs());
+            fs::write(&list, rule(&files)).map_err(Error::writing(&list))?;
+            arguments.extend([source.into()].into_iter().chain(FLAGS.map(OsString::from)));
+            // The program's own modules are written to the working folder.
+            let mut command = compiler.command(&arguments, true);
+            command.current_dir(workshop.path());
+            command
+        } else {
+            let looks_like_a_flag = self.source.as_os_str().as_bytes().starts_with(b"-");
+            arguments
+                .push(Path::new(if looks_like_a_flag { "." } else { "" }).join(self.source).into());
+            arguments
+                .extend(FLAGS.iter().chain(&["-MD", "-MT", "program", "-MF"]).map(OsString::from));
+            arguments.push(list.clone().into());
+            compiler.command(&arguments, true)
+        };
         let status = command.stdin(Stdio::null()).stdout(io::stderr()).status();
         if !status.map_err(|reason| compiler.did_not_start(reason))?.success() {
             return Err(Error::Compile(self.source.to_owned()));
@@ -102,23 +116,14 @@ impl Entry<'_> {
         let name =
             inputs.map_or_else(|| fingerprint(workshop.path()), |files| state_of_all(&files));
         let program = self.program(name);
-        move_to(&output, &program)?;
+        unpack::move_to(&output, &program)?;
         if list.exists() {
-            move_to(&list, &self.inputs_list())?;
+            unpack::move_to(&list, &self.inputs_list())?;
         }
         drop(workshop);
         unpack::prune(&self.cache, FOLDERS_KEPT, &program);
         Ok(program)
     }
-}
-
-fn move_to(file: &Path, destination: &Path) -> Result<(), Error> {
-    let folder = destination.parent().expect("the destination is inside the cache");
-    let moved = File::open(file)
-        .and_then(|contents| contents.sync_data())
-        .and_then(|()| fs::create_dir_all(folder))
-        .and_then(|()| fs::rename(file, destination));
-    moved.map_err(Error::writing(destination))
 }
 
 /// The time of the last change, which unlike the modification time no tool can set back.
@@ -139,6 +144,20 @@ fn inputs(list: &Path) -> Option<Vec<Metadata>> {
     let rule = fs::read(list).ok()?;
     let names = prerequisites(rule.strip_prefix(b"program:")?);
     names.iter().map(|name| fs::metadata(name).ok()).collect()
+}
+
+/// The rule that a compiler would write for these inputs.
+fn rule(files: &[PathBuf]) -> Vec<u8> {
+    let mut rule = b"program:".to_vec();
+    for file in files {
+        rule.push(b' ');
+        for &byte in file.as_os_str().as_bytes() {
+            rule.extend(b" \t#".contains(&byte).then_some(b'\\'));
+            rule.extend((byte == b'$').then_some(b'$'));
+            rule.push(byte);
+        }
+    }
+    rule
 }
 
 /// Splits the right side of a `make` rule into file names, and undoes the compiler's quoting.

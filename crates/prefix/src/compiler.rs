@@ -3,10 +3,11 @@
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Error, Prefix};
+use crate::modules::Modules;
+use crate::{Error, Payload, Prefix};
 
 /// A language that MPI programs are written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +16,8 @@ pub enum Language {
     C,
     /// C++, which calls MPI's C functions.
     Cxx,
+    /// Fortran, in either source form.
+    Fortran,
 }
 
 impl Language {
@@ -23,6 +26,8 @@ impl Language {
         match file.extension()?.to_str()? {
             "c" => Some(Self::C),
             "cpp" | "cc" | "cxx" | "c++" | "C" => Some(Self::Cxx),
+            "f" | "for" | "ftn" | "f90" | "f95" | "f03" | "f08" => Some(Self::Fortran),
+            "F" | "FOR" | "FTN" | "F90" | "F95" | "F03" | "F08" | "fpp" => Some(Self::Fortran),
             _ => None,
         }
     }
@@ -33,24 +38,42 @@ impl Language {
         match self {
             Self::C => ("MUSTER_CC", "cc"),
             Self::Cxx => ("MUSTER_CXX", "c++"),
+            Self::Fortran => ("MUSTER_FC", "gfortran"),
         }
+    }
+
+    fn no_compiler(self, program: &OsStr, reason: io::Error) -> Error {
+        let (variable, _) = self.variable_and_default();
+        Error::NoCompiler { program: program.into(), variable, reason }
     }
 }
 
 /// The compiler for one language.
 pub struct Compiler {
-    language: Language,
+    pub(crate) language: Language,
     program: OsString,
+    modules: Option<Modules>,
     /// The prefix that it builds against.
     pub prefix: Prefix,
 }
 
 impl Compiler {
-    /// The one that `MUSTER_CC` or `MUSTER_CXX` names, or else `cc` or `c++`.
-    pub fn new(language: Language, prefix: Prefix) -> Self {
+    /// The one that the language's variable names, or else the usual one. For Fortran this builds
+    /// the modules, if that compiler has not yet.
+    pub fn new(language: Language, prefix: Prefix, payload: &Payload) -> Result<Self, Error> {
         let (variable, default) = language.variable_and_default();
         let named = std::env::var_os(variable).filter(|program| !program.is_empty());
-        Self { language, program: named.unwrap_or_else(|| default.into()), prefix }
+        let mut program = named.unwrap_or_else(|| default.into());
+        let mut modules = None;
+        if language == Language::Fortran {
+            // It is also run in other folders than this.
+            if program.as_bytes().contains(&b'/') {
+                program = std::path::absolute(&program).map_or(program, Into::into);
+            }
+            let did_not_start = |reason| language.no_compiler(&program, reason);
+            modules = Some(Modules::provide(&prefix, &payload.modules, &program, did_not_start)?);
+        }
+        Ok(Self { language, program, modules, prefix })
     }
 
     /// Its name or path.
@@ -58,9 +81,32 @@ impl Compiler {
         &self.program
     }
 
-    /// The flags that find `mpi.h`.
+    /// The folders of the headers and the modules.
+    pub fn include_folders(&self) -> Vec<PathBuf> {
+        let modules = self.modules.iter().map(|modules| modules.folder.clone());
+        [self.prefix.include_dir()].into_iter().chain(modules).collect()
+    }
+
+    /// The files of muster's that a Fortran program may be built from.
+    pub(crate) fn own_inputs(&self) -> Vec<PathBuf> {
+        let modules = self.modules.iter().map(|modules| modules.folder.join("mpi.mod"));
+        modules.chain([self.prefix.include_dir().join("mpif.h")]).collect()
+    }
+
+    /// The flags that find the headers and the modules, and let old Fortran pass.
     pub fn compile_flags(&self) -> Vec<OsString> {
-        vec![joined("-I", &self.prefix.include_dir())]
+        let mut flags: Vec<_> =
+            self.include_folders().iter().map(|folder| joined("-I", folder)).collect();
+        if self.modules.as_ref().is_some_and(|modules| modules.is_current_gfortran) {
+            flags.push("-fallow-argument-mismatch".into());
+        }
+        flags
+    }
+
+    /// The libraries, as `-l` names them.
+    pub fn libraries(&self) -> impl Iterator<Item = &'static str> {
+        let for_fortran = (self.language == Language::Fortran).then_some("mpifort");
+        for_fortran.into_iter().chain([self.prefix.abi.library()])
     }
 
     /// The flags that link the library, and record where it is.
@@ -76,7 +122,7 @@ impl Compiler {
         }
         // A RUNPATH, which unlike an RPATH lets LD_LIBRARY_PATH supply another library.
         flags.push("-Wl,--enable-new-dtags".into());
-        flags.push(format!("-l{}", self.prefix.abi.library()).into());
+        flags.extend(self.libraries().map(|name| format!("-l{name}").into()));
         flags
     }
 
@@ -93,8 +139,7 @@ impl Compiler {
 
     /// The error for a [`command`](Self::command) that did not start.
     pub fn did_not_start(&self, reason: io::Error) -> Error {
-        let (variable, _) = self.language.variable_and_default();
-        Error::NoCompiler { program: self.program.clone().into(), variable, reason }
+        self.language.no_compiler(&self.program, reason)
     }
 }
 

@@ -35,6 +35,13 @@ pub enum Error {
     )]
     NoCompiler { program: PathBuf, variable: &'static str, reason: io::Error },
 
+    #[error(
+        "{} could not build MPI's modules\n  \
+         name a compiler for Fortran 2018 in MUSTER_FC; this one said:\n{messages}",
+        compiler.display()
+    )]
+    Modules { compiler: PathBuf, messages: String },
+
     #[error("{} did not compile", .0.display())]
     Compile(PathBuf),
 }

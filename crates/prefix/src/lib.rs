@@ -13,7 +13,9 @@ mod cache;
 mod compiler;
 mod error;
 mod folders;
+mod includes;
 mod linkage;
+mod modules;
 mod prefix;
 mod runtime;
 mod search;
@@ -58,6 +60,16 @@ pub struct Payload {
     pub aliases: &'static [CarriedFile],
     /// For each of all those names, an empty library that claims it and needs the real one by path.
     pub stand_ins: &'static [CarriedFile],
+    /// Fortran's modules.
+    pub modules: ModuleSource,
+}
+
+/// The source of Fortran's modules. It is large, so it is generated when it is needed.
+pub struct ModuleSource {
+    /// Its text, with gfortran's array descriptors or without.
+    pub text: fn(bool) -> String,
+    /// A hash of that.
+    pub fingerprint: u64,
 }
 
 /// The library's name under MPICH's ABI.
@@ -66,6 +78,11 @@ const LIBRARY: &str = "libmpi.so.12";
 const STANDARD_LIBRARY: &str = "libmpi_abi.so.1";
 /// Debian's name for the first.
 const DEBIAN_LIBRARY: &str = "libmpich.so.12";
+/// The library of the Fortran routines.
+const FORTRAN_LIBRARY: &str = "libmpifort.so.12";
+/// What programs in Fortran and C++ need besides, under Debian's names too.
+const LANGUAGE_LIBRARIES: [&str; 4] =
+    [FORTRAN_LIBRARY, "libmpichfort.so.12", "libmpicxx.so.12", "libmpichcxx.so.12"];
 
 /// A hash for naming files. It may change with the Rust release, which costs one more unpacking.
 fn fingerprint(value: impl std::hash::Hash) -> u64 {

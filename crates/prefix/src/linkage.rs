@@ -10,7 +10,10 @@ use elf::ElfStream;
 use elf::abi::{DT_NEEDED, DT_RUNPATH};
 use elf::endian::NativeEndian;
 
-use crate::{Abi, DEBIAN_LIBRARY, LIBRARY, Prefix, STANDARD_LIBRARY, search};
+use crate::{
+    Abi, DEBIAN_LIBRARY, FORTRAN_LIBRARY, LANGUAGE_LIBRARIES, LIBRARY, Prefix, STANDARD_LIBRARY,
+    search,
+};
 
 /// How many of a wrapper's arguments are tried as the program that it runs.
 const ARGUMENTS_TRIED: usize = 16;
@@ -40,7 +43,12 @@ pub enum Linkage {
     /// It needs a library with MPICH's ABI or the standard one, and finds none.
     Missing,
     /// It finds another library with that ABI.
-    Compatible(Abi),
+    Compatible {
+        /// Which of the two.
+        abi: Abi,
+        /// Whether it does without MPI's libraries for Fortran and C++.
+        is_only_c: bool,
+    },
     /// It needs the library of this name, which has another ABI.
     Incompatible(String),
     /// It shows none: it is a script, uses no MPI, loads one later, is static, or does not exist.
@@ -87,7 +95,7 @@ pub fn loader_knows_mpi(library_path: &OsStr) -> bool {
 
 fn inspect(program: DynamicProgram, variables: &Variables) -> Option<Linkage> {
     let needs = |name: &str| program.needed.iter().any(|needed| needed == name);
-    if (needs(LIBRARY) || needs(STANDARD_LIBRARY))
+    if [LIBRARY, STANDARD_LIBRARY, FORTRAN_LIBRARY].into_iter().any(needs)
         && std::env::split_paths(&program.run_path).any(|folder| Prefix::is_library_dir(&folder))
     {
         return Some(Linkage::Muster);
@@ -95,20 +103,27 @@ fn inspect(program: DynamicProgram, variables: &Variables) -> Option<Linkage> {
     if program.needed.iter().all(|needed| RUNTIMES.contains(&needed.as_str())) {
         return None;
     }
-    String::from_utf8_lossy(&program.list_libraries(variables)?.stdout).lines().find_map(listed_mpi)
+    let list = program.list_libraries(variables)?.stdout;
+    let list = String::from_utf8_lossy(&list);
+    let is_only_c = !LANGUAGE_LIBRARIES.iter().any(|name| list.contains(name));
+    list.lines().find_map(|line| listed_mpi(line, is_only_c))
 }
 
 /// Reads a line of the loader's list: `NAME => PATH (ADDRESS)` or `NAME => not found`.
-fn listed_mpi(line: &str) -> Option<Linkage> {
+fn listed_mpi(line: &str, is_only_c: bool) -> Option<Linkage> {
     let (name, found) = line.trim().split_once(" => ")?;
-    if ![LIBRARY, DEBIAN_LIBRARY, STANDARD_LIBRARY].contains(&name) {
+    if ![LIBRARY, DEBIAN_LIBRARY, STANDARD_LIBRARY].contains(&name)
+        && !LANGUAGE_LIBRARIES.contains(&name)
+    {
         let is_mpi = name.starts_with("libmpi.so.") || name.starts_with("libmpi_abi.so.");
         return is_mpi.then(|| Linkage::Incompatible(name.to_owned()));
     }
     Some(match Path::new(found).parent() {
         _ if found == "not found" => Linkage::Missing,
-        Some(folder) if name != DEBIAN_LIBRARY && Prefix::is_library_dir(folder) => Linkage::Muster,
-        _ => Linkage::Compatible(Abi::of_file(name)),
+        Some(folder) if !name.starts_with("libmpich") && Prefix::is_library_dir(folder) => {
+            Linkage::Muster
+        }
+        _ => Linkage::Compatible { abi: Abi::of_file(name), is_only_c },
     })
 }
 

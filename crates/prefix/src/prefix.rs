@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use crate::modules::Modules;
 use crate::unpack::{self, EXECUTABLE, Expected, READABLE};
 use crate::{Abi, CarriedFile, Error, Folders, Payload};
 
@@ -37,9 +38,16 @@ impl Prefix {
         unpack::carried(&prefix.include_dir(), payload.headers, READABLE)?;
 
         let packages = libraries.join("pkgconfig");
-        for (name, abi) in [("muster.pc", Abi::Mpich), ("mpi_abi.pc", Abi::Standard)] {
-            unpack::text(&packages.join(name), &prefix.package_description(abi, payload.version))?;
+        let modules = Modules::package_flag();
+        for (name, abi, flags, more_libraries) in [
+            ("muster.pc", Abi::Mpich, "", ""),
+            ("muster-fort.pc", Abi::Mpich, modules.as_str(), "-lmpifort "),
+            ("mpi_abi.pc", Abi::Standard, "", ""),
+        ] {
+            let text = prefix.package_description(abi, payload.version, flags, more_libraries);
+            unpack::text(&packages.join(name), &text)?;
         }
+        unpack::link(&packages.join("mpi-fort.pc"), "muster-fort.pc")?;
         for alias in ["mpi.pc", "mpi-c.pc", "mpi-cxx.pc"] {
             unpack::link(&packages.join(alias), "muster.pc")?;
         }
@@ -110,7 +118,13 @@ impl Prefix {
         Ok(())
     }
 
-    fn package_description(&self, abi: Abi, version: &str) -> Vec<u8> {
+    fn package_description(
+        &self,
+        abi: Abi,
+        version: &str,
+        flags: &str,
+        more_libraries: &str,
+    ) -> Vec<u8> {
         let mut text = b"prefix=".to_vec();
         for &byte in self.path.as_os_str().as_bytes() {
             text.extend(b" \t\\'\"#".contains(&byte).then_some(b'\\'));
@@ -121,8 +135,8 @@ impl Prefix {
         let rest = format!(
             "\nincludedir=${{prefix}}/{headers}\nlibdir=${{prefix}}/lib\n\n\
              Name: muster\nDescription: muster's MPI library\nVersion: {version}\n\
-             Cflags: -I${{includedir}}\n\
-             Libs: -L${{libdir}} -Wl,--enable-new-dtags,-rpath,${{libdir}} -l{library}\n"
+             Cflags: -I${{includedir}} {flags}\n\
+             Libs: -L${{libdir}} -Wl,--enable-new-dtags,-rpath,${{libdir}} {more_libraries}-l{library}\n"
         );
         text.extend(rest.bytes());
         text

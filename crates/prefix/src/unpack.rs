@@ -3,7 +3,7 @@
 //! A file's modification time is set from the fingerprint of its contents. So one `stat` finds a
 //! file that is missing, cut short, written to, or from another build.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Read};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::Path;
@@ -83,6 +83,16 @@ pub fn link(path: &Path, target: impl AsRef<Path>) -> Result<(), Error> {
         return Ok(());
     }
     replace(path, |builder, folder| builder.make_in(folder, |name| symlink(target, name)))
+}
+
+/// Gives a finished file its place.
+pub fn move_to(file: &Path, destination: &Path) -> Result<(), Error> {
+    let folder = destination.parent().expect("the destination is inside one of muster's folders");
+    let moved = File::open(file)
+        .and_then(|contents| contents.sync_data())
+        .and_then(|()| fs::create_dir_all(folder))
+        .and_then(|()| fs::rename(file, destination));
+    moved.map_err(Error::writing(destination))
 }
 
 /// Has `make` create the new entry beside `path`, and renames it over whatever is there.

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use muster_prefix::{CarriedFile, Folders, Payload, Prefix, Runtime};
+use muster_prefix::{CarriedFile, Folders, ModuleSource, Payload, Prefix, Runtime};
 
 const LIBRARY_BYTES: usize = 1 << 16;
 
@@ -19,6 +19,7 @@ fn build(number: u8) -> Payload {
         libraries: vec![file].leak(),
         aliases: &[],
         stand_ins: &[],
+        modules: ModuleSource { text: |_| String::new(), fingerprint: 0 },
     }
 }
 

@@ -8,7 +8,8 @@ pub fn fortran_header(target: Target) -> String {
     let mut text = declarations(target) + "\n! Functions\n";
     for function in routines() {
         let Some(result) = function.returns else { continue };
-        let result = if result.c_type == "double" { "REAL(8)" } else { "INTEGER(MPI_ADDRESS_KIND)" };
+        let result =
+            if result.c_type == "double" { "REAL(8)" } else { "INTEGER(MPI_ADDRESS_KIND)" };
         let name = function.name.to_uppercase();
         text += &format!("      {result} {name}, P{name}\n      EXTERNAL {name}, P{name}\n");
     }
@@ -51,7 +52,9 @@ pub fn parameters(target: Target, has_typed_handles: bool) -> String {
                 (format!("TYPE({c_type})"), format!("{c_type}({})", value(&constant)))
             }
             "MPI_Offset" => ("INTEGER(8)".into(), value(&constant).to_string()),
-            _ if is_handle || c_type == "int" => ("INTEGER(4)".into(), value(&constant).to_string()),
+            _ if is_handle || c_type == "int" => {
+                ("INTEGER(4)".into(), value(&constant).to_string())
+            }
             _ => continue,
         };
         text += &line(&kind, name, value);

@@ -30,9 +30,8 @@ const HANDLES: [&str; 11] = [
 /// The functions that Fortran has.
 fn routines() -> Vec<Function> {
     let is_only_for_c = |function: &Function| {
-        let name = &function.name;
-        ["MPI_T_", "MPIX_"].iter().any(|start| name.starts_with(start))
-            || ["c2f", "2c", "c2f08", "_toint", "_fromint"].iter().any(|end| name.ends_with(end))
+        ["The tool interface", "The standard ABI", "Extensions"].contains(&function.section)
+            || ["c2f", "2c", "c2f08"].iter().any(|end| function.name.ends_with(end))
     };
     functions().into_iter().filter(|function| !is_only_for_c(function)).collect()
 }
@@ -40,7 +39,7 @@ fn routines() -> Vec<Function> {
 /// Whether it is one of MPI-1's, whose addresses and attributes are plain integers in Fortran.
 /// `mpi_f08` has none of them.
 fn is_from_mpi_1(function: &Function) -> bool {
-    function.section == "Deprecated and removed names"
+    ["Deprecated names", "Removed names"].contains(&function.section)
 }
 
 /// Whether it also has a form that yields a `c_ptr` in the module `mpi`.

@@ -93,7 +93,8 @@ fn in_mpi(function: &Function) -> String {
     }
     let generic = |name: String| {
         let forms = [(name.clone(), false), (format!("{name}_cptr"), true)];
-        let bodies = forms.map(|(it, has_pointers)| body(function, &it, Dialect::Mpi { has_pointers }));
+        let bodies =
+            forms.map(|(it, has_pointers)| body(function, &it, Dialect::Mpi { has_pointers }));
         format!("interface {name}\n{}end interface\n", bodies.concat())
     };
     generic(name.clone()) + &generic(format!("P{name}"))

@@ -70,9 +70,10 @@ fn buffer_step(function: &Function, position: usize) -> &'static str {
     // In most collectives the count is for each rank, or the datatype must stay a predefined one.
     let is_counted = (kind_after(1), kind_after(2)) == (Some("count"), Some("datatype"))
         && (function.section != "Collective communication" || parameter.name == "buffer");
-    let has_size = function.parameters.iter().any(|other| {
-        other.name == "size" || ["count", "wide"].contains(&other.kind.name.as_str())
-    });
+    let has_size = function
+        .parameters
+        .iter()
+        .any(|other| other.name == "size" || ["count", "wide"].contains(&other.kind.name.as_str()));
     match (is_counted, parameter.direction == Direction::In) {
         _ if !has_size => "Location",
         (true, true) => "CountedSource",
