@@ -1,0 +1,2 @@
+project('judged', 'fortran')
+executable('modern', 'modern.f90', dependencies: dependency('mpi', language: 'fortran', method: 'config-tool'))
