@@ -1,5 +1,7 @@
 //! `cargo xtask test` and its parts.
 
+use std::path::Path;
+
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
@@ -41,15 +43,16 @@ pub fn lint(shell: &Shell) -> Result<()> {
         "cargo clippy --locked --all-targets --test judges --test hosts -- --deny warnings"
     )
     .run()?;
-    lint_c(shell)?;
+    cmd!(shell, "cargo build --locked --bin muster").run()?;
+    let muster = workspace::target().join("debug/muster");
+    let _home = shell.push_env("MUSTER_HOME", workspace::target().join("lint"));
+    lint_c(shell, &muster)?;
+    lint_fortran(shell, &muster)?;
     let scripts = files(shell, &["*.sh", ".ci/run"])?;
     Ok(cmd!(shell, "shellcheck {scripts...}").run()?)
 }
 
-fn lint_c(shell: &Shell) -> Result<()> {
-    cmd!(shell, "cargo build --locked --bin muster").run()?;
-    let muster = workspace::target().join("debug/muster");
-    let _home = shell.push_env("MUSTER_HOME", workspace::target().join("lint"));
+fn lint_c(shell: &Shell, muster: &Path) -> Result<()> {
     for (compiler, pattern) in [("cc", "*.c"), ("c++", "*.cpp")] {
         // The HDF5 judge checks its own program, which takes HDF5's headers.
         let sources = files(shell, &[pattern, ":!tests/conformance"])?;
@@ -61,6 +64,22 @@ fn lint_c(shell: &Shell) -> Result<()> {
     let checks = ["--enable=warning,portability", "--inline-suppr", "--error-exitcode=1"];
     eprintln!("$ cppcheck {} *.c *.cpp", checks.join(" "));
     Ok(cmd!(shell, "cppcheck --quiet {checks...} {sources...}").quiet().run()?)
+}
+
+fn lint_fortran(shell: &Shell, muster: &Path) -> Result<()> {
+    let modules = shell.create_temp_dir()?;
+    let modules = modules.path();
+    let warnings = ["-Wall", "-Wextra", "-Werror", "-fsyntax-only"];
+    eprintln!("$ muster fc {} *.f *.f90 *.F90", warnings.join(" "));
+    // The programs that are left out are there to be warned of, or refused.
+    for source in files(shell, &["*.f", "*.f90", "*.F90", ":!tests/programs/fortran/wrong_*"])? {
+        // No program uses every constant of `mpif.h`.
+        let for_header = source.ends_with(".f").then_some("-Wno-unused-parameter");
+        cmd!(shell, "{muster} fc {warnings...} {for_header...} -J {modules} {source}")
+            .quiet()
+            .run()?;
+    }
+    Ok(())
 }
 
 /// The checkout's files that match, committed or not.

@@ -79,7 +79,7 @@ fn debian_package(shell: &Shell, muster: &Path, stage: &Path, output: &Path) -> 
     let control = format!(
         "Package: muster\nVersion: {VERSION}\nArchitecture: {architecture}\n\
          Maintainer: The muster authors\nInstalled-Size: {kibibytes}\nDepends: {depends}\n\
-         Recommends: gcc | c-compiler, libc6-dev, openssh-client\nSuggests: g++, libfabric1, libpmix2\n\
+         Recommends: gcc | c-compiler, libc6-dev, openssh-client\nSuggests: g++, gfortran, libfabric1, libpmix2\n\
          Section: science\nPriority: optional\n\
          Description: MPI launcher and library in one file\n \
          muster compiles and runs MPI programs. Its library has MPICH's binary\n \

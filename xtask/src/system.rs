@@ -17,6 +17,7 @@ enum Sign {
 pub const FOR_LINT: &[Package] = &[
     Package("cppcheck", Sign::Program("cppcheck")),
     Package("g++", Sign::Program("c++")),
+    Package("gfortran", Sign::Program("gfortran")),
     Package("git", Sign::Program("git")),
     Package("shellcheck", Sign::Program("shellcheck")),
 ];
@@ -25,6 +26,7 @@ pub const FOR_JUDGES: &[Package] = &[
     Package("binutils", Sign::Program("readelf")),
     Package("cmake", Sign::Program("cmake")),
     Package("g++", Sign::Program("c++")),
+    Package("gfortran", Sign::Program("gfortran")),
     Package("git", Sign::Program("git")),
     Package("libmpich-dev", Sign::PkgConfig("mpich")),
     Package("libopenmpi-dev", Sign::PkgConfig("ompi-c")),

@@ -16,8 +16,6 @@ unsafe extern "C" {
 
     pub safe fn PMPI_File_f2c(file: i32) -> Word;
     pub safe fn PMPI_File_c2f(file: Word) -> i32;
-    pub safe fn PMPI_File_get_errhandler(file: Word, handler: &mut i32) -> i32;
-    pub safe fn PMPI_Errhandler_free(handler: &mut i32) -> i32;
     pub safe fn PMPI_Comm_rank(comm: i32, rank: &mut i32) -> i32;
     pub safe fn PMPI_Type_get_extent(datatype: i32, lower: &mut isize, extent: &mut isize) -> i32;
     pub safe fn PMPI_Type_get_true_extent(

@@ -1,16 +1,15 @@
-//! The C functions that stand in for Fortran's callbacks of requests, data representations and files.
+//! The C functions that stand in for Fortran's callbacks of requests and data representations.
 //!
-//! Reductions and the other error handlers need none: C passes all their arguments by address too.
+//! Reductions and error handlers need none: C passes all their arguments by address too. A file is a
+//! pointer there, but on a little-endian machine its first four bytes are Fortran's handle.
 
-use std::collections::BTreeMap;
 use std::mem::transmute;
-use std::sync::Mutex;
 
 use crate::call::Call;
 use crate::constants::SUCCESS;
+use crate::own_routines;
 use crate::routine::Step;
 use crate::word::Word;
-use crate::{c, own_routines};
 
 /// Calls a Fortran subroutine with these addresses and an `ierror`, which it yields.
 macro_rules! call_back {
@@ -26,7 +25,7 @@ macro_rules! call_back {
 }
 
 /// C's argument for a callback, or for the state that goes with it.
-pub unsafe fn convert(call: &mut Call, step: Step, position: usize) -> Word {
+pub unsafe fn convert(call: &Call, step: Step, position: usize) -> Word {
     let words = call.words;
     let is_none = own_routines::is_null_conversion(words[position]);
     let stand_in = match (step, position) {
@@ -41,15 +40,6 @@ pub unsafe fn convert(call: &mut Call, step: Step, position: usize) -> Word {
             // A representation lasts as long as the process.
             Box::into_raw(Box::new(Datarep { conversions: [read, write], extent, extra_state }))
                 .cast()
-        }
-        (Step::FileErrorCallback, _) => {
-            call.afterwards(move |code| {
-                if code == SUCCESS {
-                    // SAFETY: the new handler follows the callback.
-                    FILE_HANDLERS.lock().unwrap().insert(unsafe { words[1].get() }, words[0]);
-                }
-            });
-            file_error as *const ()
         }
         (Step::QueryCallback, _) => query as *const (),
         (Step::FreeCallback, _) => free as *const (),
@@ -115,19 +105,4 @@ extern "C" fn conversion<Count, const WAY: usize>(
     let (datatype, count) = (address(&mut datatype), address(&mut count));
     let (position, state) = (address(&mut position), address(&mut state));
     call_back!(datarep.conversions[WAY], memory, datatype, count, file, position, state)
-}
-
-/// Fortran's procedures, by the handles of the error handlers made from them.
-static FILE_HANDLERS: Mutex<BTreeMap<i32, Word>> = Mutex::new(BTreeMap::new());
-
-/// A file's handle is a pointer in C. C gives a handler no state, so the file must say which it has.
-extern "C" fn file_error(file: &Word, code: Word) {
-    let mut handler = 0;
-    c::PMPI_File_get_errhandler(*file, &mut handler);
-    let procedure = FILE_HANDLERS.lock().unwrap().get(&handler).copied();
-    c::PMPI_Errhandler_free(&mut handler);
-    if let Some(procedure) = procedure {
-        // It takes no `ierror`, and ignores the extra argument.
-        call_back!(procedure, address(&mut c::PMPI_File_c2f(*file)), code);
-    }
 }

@@ -121,7 +121,6 @@ pub enum Step {
     LargeConversionCallback,
     ExtentCallback,
     DatarepState,
-    FileErrorCallback,
 }
 
 impl Step {

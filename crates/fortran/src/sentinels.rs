@@ -9,13 +9,17 @@ use crate::word::Word;
 
 /// The linker warns if a library's common block is less aligned than a program's.
 #[repr(C, align(32))]
-struct Block<const BYTES: usize>([u8; BYTES]);
+struct Common<Element, const LENGTH: usize>([Element; LENGTH]);
+
+/// The loader warns if a module's variable has another size in the library than in a program.
+#[repr(C)]
+struct Exact<Element, const LENGTH: usize>([Element; LENGTH]);
 
 /// Exports blocks of memory. For each variable in one, it defines a function that gives its address.
 macro_rules! blocks {
-    ($($symbol:ident[$bytes:literal]: $($variable:ident at $offset:literal),*;)*) => {$(
+    ($($symbol:ident: $kind:ident<$element:ty, $length:literal> holds $($variable:ident at $offset:literal),*;)*) => {$(
         #[unsafe(no_mangle)]
-        static mut $symbol: Block<$bytes> = Block([0; $bytes]);
+        static mut $symbol: $kind<$element, $length> = $kind([0; $length]);
         $(fn $variable() -> Word {
             Word(Word::at(&raw const $symbol).0 + $offset)
         })*
@@ -23,22 +27,22 @@ macro_rules! blocks {
 }
 
 blocks! {
-    mpipriv1_[28]: bottom at 0, in_place at 4, status_ignore at 8;
-    mpipriv2_[24]: statuses_ignore at 0, errcodes_ignore at 20;
-    mpiprivc_[2]: argvs_null at 0, argv_null at 1;
-    mpifcmb5_[4]: unweighted at 0;
-    mpifcmb9_[4]: weights_empty at 0;
-    mpifcmba_[4]: buffer_automatic at 0;
-    MPIR_F08_MPI_BOTTOM[4]: f08_bottom at 0;
-    MPIR_F08_MPI_IN_PLACE[4]: f08_in_place at 0;
-    MPIR_F08_MPI_STATUS_IGNORE_OBJ[20]: f08_status_ignore at 0;
-    MPIR_F08_MPI_STATUSES_IGNORE_OBJ[20]: f08_statuses_ignore at 0;
-    __mpi_f08_link_constants_MOD_mpi_errcodes_ignore[4]: f08_errcodes_ignore at 0;
-    __mpi_f08_link_constants_MOD_mpi_argvs_null[1]: f08_argvs_null at 0;
-    __mpi_f08_link_constants_MOD_mpi_argv_null[1]: f08_argv_null at 0;
-    __mpi_f08_link_constants_MOD_mpi_unweighted[4]: f08_unweighted at 0;
-    __mpi_f08_link_constants_MOD_mpi_weights_empty[4]: f08_weights_empty at 0;
-    __mpi_f08_link_constants_MOD_mpi_buffer_automatic[4]: f08_buffer_automatic at 0;
+    mpipriv1_: Common<i32, 7> holds bottom at 0, in_place at 4, status_ignore at 8;
+    mpipriv2_: Common<i32, 6> holds statuses_ignore at 0, errcodes_ignore at 20;
+    mpiprivc_: Common<u8, 2> holds argvs_null at 0, argv_null at 1;
+    mpifcmb5_: Common<i32, 1> holds unweighted at 0;
+    mpifcmb9_: Common<i32, 1> holds weights_empty at 0;
+    mpifcmba_: Common<i32, 1> holds buffer_automatic at 0;
+    MPIR_F08_MPI_BOTTOM: Exact<i32, 1> holds f08_bottom at 0;
+    MPIR_F08_MPI_IN_PLACE: Exact<i32, 1> holds f08_in_place at 0;
+    MPIR_F08_MPI_STATUS_IGNORE_OBJ: Exact<i32, 5> holds f08_status_ignore at 0;
+    MPIR_F08_MPI_STATUSES_IGNORE_OBJ: Exact<i32, 5> holds f08_statuses_ignore at 0;
+    __mpi_f08_link_constants_MOD_mpi_errcodes_ignore: Exact<i32, 1> holds f08_errcodes_ignore at 0;
+    __mpi_f08_link_constants_MOD_mpi_argvs_null: Exact<u8, 1> holds f08_argvs_null at 0;
+    __mpi_f08_link_constants_MOD_mpi_argv_null: Exact<u8, 1> holds f08_argv_null at 0;
+    __mpi_f08_link_constants_MOD_mpi_unweighted: Exact<i32, 1> holds f08_unweighted at 0;
+    __mpi_f08_link_constants_MOD_mpi_weights_empty: Exact<i32, 1> holds f08_weights_empty at 0;
+    __mpi_f08_link_constants_MOD_mpi_buffer_automatic: Exact<i32, 1> holds f08_buffer_automatic at 0;
 }
 
 /// Tells C which addresses Fortran passes for ignored statuses, as soon as this library is loaded.

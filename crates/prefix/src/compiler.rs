@@ -98,6 +98,7 @@ impl Compiler {
         let mut flags: Vec<_> =
             self.include_folders().iter().map(|folder| joined("-I", folder)).collect();
         if self.modules.as_ref().is_some_and(|modules| modules.is_current_gfortran) {
+            // The modules do not need it, but any source may get `mpif.h` from a module of its own.
             flags.push("-fallow-argument-mismatch".into());
         }
         flags
@@ -133,6 +134,8 @@ impl Compiler {
         // goes last, after all that calls it.
         let (folder, rest) = link_flags.split_at(link_flags.len().min(1));
         let mut command = Command::new(&self.program);
+        // The program may be one of muster's own wrappers, which must not call itself in turn.
+        command.env_remove(self.language.variable_and_default().0);
         command.args(self.compile_flags()).args(folder).args(arguments).args(rest);
         command
     }

@@ -36,7 +36,8 @@ impl Modules {
         let run = |arguments: &[&str], folder: &Path| {
             let mut command = Command::new(compiler);
             command.args(arguments).current_dir(folder).stdin(Stdio::null());
-            command.output().map_err(&did_not_start)
+            // Were it to name `mpifort` itself, there would be no end of processes.
+            command.env_remove("MUSTER_FC").output().map_err(&did_not_start)
         };
         // The compiler's file will not do: it may be a wrapper, or differ between hosts of one home.
         let Output { stdout, stderr, .. } = run(&["--version"], prefix.path())?;

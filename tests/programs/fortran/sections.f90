@@ -1,4 +1,4 @@
-! Array sections with gaps, in calls of mpi_f08 that return before they have used them.
+! Array sections with gaps, mostly in calls of mpi_f08 that return before they have used them.
 program sections
   use mpi_f08
   implicit none
@@ -66,14 +66,12 @@ contains
     call MPI_Type_free(pair)
   end subroutine
 
+  ! gfortran passes a copy of these, so only a blocking call will do.
   subroutine pass_components
-    type(particle), target, asynchronous :: particles(4)
-    integer, pointer, asynchronous :: ids(:)
+    type(particle) :: particles(4)
 
     particles = [(particle(10 * rank + i, i), i=1, 4)]
-    ids => particles%id
-    call MPI_Ibcast(ids, 4, MPI_INTEGER, 0, MPI_COMM_WORLD, requests(1))
-    call MPI_Wait(requests(1), MPI_STATUS_IGNORE)
+    call MPI_Bcast(particles%id, 4, MPI_INTEGER, 0, MPI_COMM_WORLD)
     call check(all(particles%id == [1, 2, 3, 4]), 'one component arrives')
     call check(all(nint(particles%mass) == [1, 2, 3, 4]), 'the other is left alone')
   end subroutine

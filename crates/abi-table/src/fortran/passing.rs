@@ -45,7 +45,6 @@ pub fn step(function: &Function, position: usize) -> &'static str {
         ("conversion_fn", _) if function.is_large => "LargeConversionCallback",
         ("conversion_fn", _) => "ConversionCallback",
         ("extent_fn", _) => "ExtentCallback",
-        ("file_errhandler_fn", _) => "FileErrorCallback",
         _ => number_step(function, parameter),
     }
 }

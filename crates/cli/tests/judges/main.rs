@@ -7,6 +7,7 @@ mod support;
 
 mod build_systems;
 mod containers;
+mod fortran;
 mod open_mpi;
 mod other_libraries;
 mod packages;
@@ -16,7 +17,7 @@ mod standard_abi;
 
 use support::peer;
 
-/// Checks the output of `exchange.c` or `gather.cpp`.
+/// Checks the output of `exchange.c`, or of a program that reports as it does.
 #[track_caller]
 fn assert_agreed(output: &str, ranks: u32, library: &str) {
     assert!(output.starts_with(&format!("{ranks} ranks agree on {library}")), "{output}");

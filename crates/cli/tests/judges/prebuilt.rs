@@ -8,7 +8,7 @@ use crate::peer;
 use crate::support::{Account, Finished, Run};
 
 /// Runs it, and insists that the loader bound every MPI call in `ranks` processes to muster's library.
-fn finish_on_muster(account: &Account, ranks: usize, command: &mut Command) -> Finished {
+pub fn finish_on_muster(account: &Account, ranks: usize, command: &mut Command) -> Finished {
     fs::create_dir(account.path("loader")).unwrap();
     command.env("LD_DEBUG", "bindings").env("LD_DEBUG_OUTPUT", account.path("loader/process"));
     let finished = command.finish();
