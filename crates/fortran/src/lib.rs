@@ -17,6 +17,7 @@ mod sections;
 mod sentinels;
 mod staging;
 mod text;
+mod type_tables;
 mod word;
 
 use exports::constants;

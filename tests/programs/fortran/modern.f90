@@ -61,6 +61,7 @@ program modern
   call MPI_Comm_rank(comm=MPI_COMM_WORLD, rank=rank)
   call MPI_Comm_size(size=ranks, comm=MPI_COMM_WORLD)
   call reduce
+  call keep_a_handle_as_any_type
   call use_large_counts
   call use_a_window
   call use_a_file
@@ -82,6 +83,18 @@ contains
     call check(error == MPI_SUCCESS .and. all(totals == [ranks, ranks * (ranks - 1) / 2]), 'the sums')
     call MPI_Op_free(op)
     call check(op == MPI_OP_NULL .and. op /= MPI_SUM, 'handles can be compared')
+  end subroutine
+
+  subroutine keep_a_handle_as_any_type
+    class(*), allocatable :: anything
+
+    allocate (anything, source=MPI_COMM_SELF)
+    select type (anything)
+    type is (MPI_Comm)
+      call check(anything == MPI_COMM_SELF, 'the handle was copied')
+    class default
+      call check(.false., 'the handle kept its type')
+    end select
   end subroutine
 
   subroutine use_large_counts
