@@ -18,3 +18,4 @@ mod shipping;
 mod slurm;
 mod spawning;
 mod torch;
+mod windows;

@@ -11,6 +11,7 @@ mod start_up;
 mod support;
 mod tcp;
 mod tools;
+mod windows;
 
 use std::path::PathBuf;
 use std::process::Command;

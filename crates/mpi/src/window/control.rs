@@ -100,6 +100,15 @@ impl Control {
         update(&self.lock, |word| Some(word - held)) == Some(WATCHED + held)
     }
 
+    /// Whether anyone waits whom a lock of this kind would shut out.
+    #[inline]
+    pub fn has_rivals(&self, kind: LockKind) -> bool {
+        match kind {
+            LockKind::Shared => !self.writers_waiting.is_zero(),
+            LockKind::Exclusive => self.is_watched() || !self.neighbours_waiting.is_zero(),
+        }
+    }
+
     pub fn is_unlocked(&self) -> bool {
         u32::from_le(self.lock.load(SeqCst)) & !WATCHED == 0
     }

@@ -8,8 +8,8 @@ use crate::{Destination, Error, ErrorClass, Result};
 use std::sync::atomic::{Ordering, fence};
 use std::time::{Duration, Instant};
 
-/// How long an origin that wants a shared lock lets those go first that want an exclusive one. Without
-/// that they could starve, and without an end to it a correct program could deadlock.
+/// How long an origin lets those go first that already wait for a lock which its own would shut out.
+/// Without that they could starve, and without an end to it a correct program could deadlock.
 const COURTESY: Duration = Duration::from_millis(1);
 
 /// One in so many of the calls that wait for nothing moves messages, and gives way in a crowd.
@@ -170,7 +170,7 @@ impl Window {
             else {
                 return false;
             };
-            has_deferred = has_deferred || self.defer_to_writers(control);
+            has_deferred = has_deferred || self.defer(control, LockKind::Shared);
             let is_taken = control.try_lock(LockKind::Shared);
             target.right.set(if is_taken { Right::Locked(LockKind::Shared) } else { Right::None });
             !is_taken
@@ -187,9 +187,7 @@ impl Window {
         let (target, is_shared) = (&self.targets[rank], kind == LockKind::Shared);
         target.right.set(Right::Awaited);
         if let Some(control) = target.control() {
-            if is_shared {
-                self.defer_to_writers(control);
-            }
+            self.defer(control, kind);
             if !control.try_lock(kind) {
                 self.await_lock(rank, control, kind);
             }
@@ -203,13 +201,13 @@ impl Window {
         Ok(())
     }
 
-    /// Returns whether there were any.
-    fn defer_to_writers(&self, control: &Control) -> bool {
-        let are_waiting = !control.writers_waiting.is_zero();
-        if are_waiting {
-            self.defer_until(|| control.writers_waiting.is_zero());
+    /// Lets rivals for the lock go first, and returns whether there were any.
+    fn defer(&self, control: &Control, kind: LockKind) -> bool {
+        let has_rivals = control.has_rivals(kind);
+        if has_rivals {
+            self.defer_until(|| !control.has_rivals(kind));
         }
-        are_waiting
+        has_rivals
     }
 
     fn defer_until(&self, is_clear: impl Fn() -> bool) {
@@ -233,7 +231,7 @@ impl Window {
 
     /// Completes the operations on these ranks, and gives up all rights to them.
     fn release(&self, ranks: &[usize]) -> Result<()> {
-        self.synchronise();
+        fence(Ordering::SeqCst);
         for &rank in ranks {
             if let (None, Right::Locked(kind)) =
                 (self.targets[rank].control, self.targets[rank].right.get())
@@ -253,6 +251,8 @@ impl Window {
                 self.command(rank, Command::Retry);
             }
         }
+        // Only now, or whoever is served or given the CPU would always find the lock taken.
+        self.note_idle_call();
         outcome
     }
 }
