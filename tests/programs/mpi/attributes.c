@@ -133,7 +133,15 @@ static void finalize_first_deletes_the_values_of_self_newest_first(void) {
     atexit(check_hooks_ran);
 }
 
-CASES(CASE(a_value_is_deleted_when_replaced_or_removed),
+static void null_handles_have_names(void) {
+    char name[MPI_MAX_OBJECT_NAME];
+    CHECK(ASK(MPI_Comm_get_name, MPI_COMM_NULL, name) == 13 && !strcmp(name, "MPI_COMM_NULL"));
+    CHECK(ASK(MPI_Type_get_name, MPI_DATATYPE_NULL, name) && !strcmp(name, "MPI_DATATYPE_NULL"));
+    CHECK(ASK(MPI_Win_get_name, MPI_WIN_NULL, name) && !strcmp(name, "MPI_WIN_NULL"));
+}
+
+CASES(CASE(null_handles_have_names),
+      CASE(a_value_is_deleted_when_replaced_or_removed),
       CASE(only_a_duplicate_copies_values_and_as_their_keys_say),
       CASE(a_failing_callback_fails_the_call),
       CASE(the_world_has_the_predefined_values),

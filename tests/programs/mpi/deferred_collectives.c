@@ -49,6 +49,17 @@ static void a_barrier_is_incomplete_until_all_have_entered(void) {
     while (!is_over) MPI_Test(&request, &is_over, MPI_STATUS_IGNORE);
 }
 
+/* MPI forbids this, and other libraries allow it. */
+static void one_may_be_begun_on_either_side_of_a_blocking_call(void) {
+    MPI_Request request;
+    int sum = rank;
+    if (rank % 2) MPI_Barrier(WORLD);
+    MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, WORLD, &request);
+    if (rank % 2 == 0) MPI_Barrier(WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK_EQUAL(sum, total(0));
+}
+
 /* Adds ints that have gaps, and learns their spacing from the datatype that it is given. */
 static void add_spaced(void *in, void *in_out, int *count, MPI_Datatype *type) {
     MPI_Aint lower_bound, extent;
@@ -124,7 +135,8 @@ static void bad_arguments_fail_in_the_call_and_bad_lengths_in_the_wait(void) {
     MPI_Comm_free(&comm);
 }
 
-CASES(CASE(thousands_end_in_any_order), CASE(one_goes_on_while_its_rank_waits_for_something_else),
+CASES(CASE(one_may_be_begun_on_either_side_of_a_blocking_call),
+      CASE(thousands_end_in_any_order), CASE(one_goes_on_while_its_rank_waits_for_something_else),
       CASE(a_barrier_is_incomplete_until_all_have_entered),
       CASE(a_request_outlives_its_objects_and_reads_its_buffer_at_each_start),
       CASE(ranks_may_start_their_requests_in_different_orders),

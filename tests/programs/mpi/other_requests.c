@@ -56,6 +56,19 @@ static void partitions_arrive_before_the_rest_are_ready(void) {
     free(room);
 }
 
+static void empty_partitions_arrive_one_by_one(void) {
+    MPI_Request requests[2];
+    MPI_Psend_init(NULL, 4, 0, MPI_INT, rank, 0, WORLD, MPI_INFO_NULL, &requests[0]);
+    MPI_Precv_init(NULL, 2, 0, MPI_INT, rank, 0, WORLD, MPI_INFO_NULL, &requests[1]);
+    MPI_Startall(2, requests);
+    MPI_Pready_range(0, 2, requests[0]);
+    while (!ASK(MPI_Parrived, requests[1], 0)) continue;
+    CHECK(!ASK(MPI_Parrived, requests[1], 1));
+    MPI_Pready(3, requests[0]);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    for (int at = 0; at < 2; at++) MPI_Request_free(&requests[at]);
+}
+
 static void partitioned_transfers_match_in_the_order_of_their_making(void) {
     int data[2] = {10, 20}, room[2] = {0, 0};
     MPI_Request sends[2], receives[2];
@@ -150,7 +163,7 @@ static void a_communicators_buffer_serves_it_alone(void) {
 }
 
 CASES(CASE(a_claimed_message_is_hidden_from_other_receives),
-      CASE(partitions_arrive_before_the_rest_are_ready),
+      CASE(partitions_arrive_before_the_rest_are_ready), CASE(empty_partitions_arrive_one_by_one),
       CASE(partitioned_transfers_match_in_the_order_of_their_making),
       CASE(a_generalized_request_calls_back_in_order), CASE(one_request_sends_and_receives),
       CASE(a_communicators_buffer_serves_it_alone))

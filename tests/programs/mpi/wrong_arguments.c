@@ -154,9 +154,8 @@ static void topologies(void) {
 
 static void a_call_that_is_not_built(void) {
     return_errors();
-    MPI_Win window;
-    WRONG(MPI_Win_create(data, sizeof data, 1, MPI_INFO_NULL, WORLD, &window),
-          MPI_ERR_UNSUPPORTED_OPERATION, "MPI_Win_create");
+    int MPIX_Waitall_enqueue(int count, MPI_Request *requests, MPI_Status *statuses);
+    WRONG(MPIX_Waitall_enqueue(0, NULL, NULL), MPI_ERR_UNSUPPORTED_OPERATION, "MPIX_Waitall_enqueue");
 }
 
 CASES(CASE(messages), CASE(requests), CASE(collectives), CASE(datatypes),

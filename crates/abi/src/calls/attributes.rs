@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicI32, Ordering};
 
 use super::prelude::*;
 use crate::boundary::callback::{CopyCallback, DeleteCallback};
+use crate::boundary::handle::Object;
 use crate::codes::LAST_USED;
 use crate::objects::attributes::{Attributes, Keyval, Owner};
 
@@ -96,16 +97,26 @@ pub fn type_set_name(datatype: &TypeObject, name: &CStr) -> Result {
     datatype.attributes.set_name(name.to_bytes())
 }
 
-pub fn comm_get_name(comm: &CommObject, name: TextOut, length: Out<i32>) -> Result {
-    report_name(&comm.attributes, name, length)
+pub fn comm_get_name(comm: Option<&CommObject>, name: TextOut, length: Out<i32>) -> Result {
+    report_name(comm, |comm| &comm.attributes, name, length)
 }
 
-pub fn type_get_name(datatype: &TypeObject, name: TextOut, length: Out<i32>) -> Result {
-    report_name(&datatype.attributes, name, length)
+pub fn type_get_name(datatype: Option<&TypeObject>, name: TextOut, length: Out<i32>) -> Result {
+    report_name(datatype, |datatype| &datatype.attributes, name, length)
 }
 
-fn report_name(attributes: &Attributes, name: TextOut, length: Out<i32>) -> Result {
-    length.set(name.set(&attributes.name(), MAX_OBJECT_NAME as usize)?)
+/// A null handle has a name too.
+fn report_name<T: Object>(
+    object: Option<&T>,
+    attributes: fn(&T) -> &Attributes,
+    name: TextOut,
+    length: Out<i32>,
+) -> Result {
+    let limit = MAX_OBJECT_NAME as usize;
+    length.set(match object {
+        Some(object) => name.set(&attributes(object).name(), limit)?,
+        None => name.set(T::NULL_NAME.as_bytes(), limit)?,
+    })
 }
 
 pub fn win_create_keyval(
@@ -146,6 +157,6 @@ pub fn win_set_name(win: &WinObject, name: &CStr) -> Result {
     win.attributes.set_name(name.to_bytes())
 }
 
-pub fn win_get_name(win: &WinObject, name: TextOut, length: Out<i32>) -> Result {
-    report_name(&win.attributes, name, length)
+pub fn win_get_name(win: Option<&WinObject>, name: TextOut, length: Out<i32>) -> Result {
+    report_name(win, |win| &win.attributes, name, length)
 }

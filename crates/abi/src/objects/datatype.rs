@@ -189,6 +189,9 @@ const PRIMITIVES: &[(MPI_Datatype, &str, Primitive)] = &primitives! {
     ComplexLongDouble: C_LONG_DOUBLE_COMPLEX CXX_LONG_DOUBLE_COMPLEX;
 };
 
+/// MPICH's extension for C's `_Float16`, which prebuilt programs use for half precision.
+const C_FLOAT16: MPI_Datatype = MPI_Datatype::new(0x4c00_0246);
+
 /// The types for the location operations, each with its value's type and its index's.
 pub const PAIRS: &[(MPI_Datatype, &str, [MPI_Datatype; 2])] = &[
     (c::FLOAT_INT, "MPI_FLOAT_INT", [c::FLOAT, c::INT]),
@@ -212,11 +215,12 @@ pub fn predefined() -> impl Iterator<Item = TypeObject> {
     let pairs = PAIRS.iter().map(move |&(handle, name, [value, index])| {
         (handle, name, Datatype::pair(primitive(value), primitive(index)))
     });
-    let markers = [
+    let others = [
+        (C_FLOAT16, "MPIX_C_FLOAT16", Datatype::primitive(Primitive::F16)),
         (c::LB, "MPI_LB", Datatype::lower_bound_marker()),
         (c::UB, "MPI_UB", Datatype::upper_bound_marker()),
     ];
-    let all = singles.chain(pairs).chain(markers);
+    let all = singles.chain(pairs).chain(others);
     all.map(|(handle, name, layout)| TypeObject::new(handle, layout, None, name))
 }
 

@@ -72,7 +72,7 @@ impl Collectives<'_> {
         // SAFETY: only `Comm::collectives` gives such a form, and its caller vouches for what is borrowed.
         let algorithm: Rc<dyn Algorithm> = unsafe { std::mem::transmute(algorithm) };
         let (comm, runtime) = (self.comm.clone(), self.comm.runtime());
-        let tag = comm.next_collective_tag();
+        let tag = comm.next_deferred_tag();
         if self.form == Form::Nonblocking {
             return Request::of_task(runtime, perform(comm, tag, algorithm));
         }

@@ -3,9 +3,9 @@
 use super::blocks::{Blocks, Parts};
 use super::root::Role;
 use super::select::aside;
-use super::{Begun, Collectives, Root, Team, inter, select};
+use super::{Begun, Collectives, Root, inter, select};
 use crate::region::Region;
-use crate::{Buffer, BufferMut, Result};
+use crate::{Buffer, BufferMut};
 
 impl Collectives<'_> {
     /// See [`crate::Comm::barrier`].

@@ -41,6 +41,9 @@ struct Members {
     local_half: Option<Comm>,
     /// Tags each collective's messages, so that several can be under way.
     collectives_begun: Cell<i32>,
+    /// The same for those with a request, which take the odd tags. MPI wants both kinds in one order,
+    /// but other libraries count them apart, and programs have come to rely on that.
+    deferred_begun: Cell<i32>,
     topology: Option<Topology>,
     layout: OnceCell<Option<Box<Layout>>>,
     send_buffer: OnceCell<SendBuffer>,
@@ -94,6 +97,7 @@ impl Comm {
             contexts: targets.contexts,
             local_half,
             collectives_begun: Cell::new(0),
+            deferred_begun: Cell::new(1),
             topology,
             layout: OnceCell::new(),
             send_buffer: OnceCell::new(),
@@ -169,9 +173,11 @@ impl Comm {
 
     #[inline(always)]
     pub(crate) fn next_collective_tag(&self) -> i32 {
-        let tag = self.0.collectives_begun.get();
-        self.0.collectives_begun.set(tag.wrapping_add(1) & i32::MAX);
-        tag
+        take_tag(&self.0.collectives_begun)
+    }
+
+    pub(crate) fn next_deferred_tag(&self) -> i32 {
+        take_tag(&self.0.deferred_begun)
     }
 
     #[inline(always)]
@@ -192,4 +198,9 @@ impl Comm {
             pattern: Envelope { context, source, tag },
         }
     }
+}
+
+#[inline(always)]
+fn take_tag(next: &Cell<i32>) -> i32 {
+    next.replace(next.get().wrapping_add(2) & i32::MAX)
 }

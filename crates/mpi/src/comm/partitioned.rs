@@ -242,14 +242,17 @@ impl Partitions {
         if end.other.is_none() || !end.is_active.get() {
             return Ok(true);
         }
-        let own_bytes = end.region.len() / end.count;
         Ok(end.runtime().poll(|| {
             let receives = end.receives.borrow();
             let Some(theirs) = end.theirs.get().filter(|theirs| theirs.count == receives.len())
             else {
                 return false;
             };
-            let their_bytes = theirs.bytes.checked_div(theirs.count).unwrap_or(0).max(1);
+            // Empty partitions still arrive one by one, so they overlap by their share of the whole.
+            let (own_bytes, their_bytes) = match theirs.bytes.checked_div(theirs.count) {
+                None | Some(0) => (theirs.count, end.count),
+                Some(their_bytes) => (end.region.len() / end.count, their_bytes),
+            };
             let (first, last) = (
                 partition * own_bytes / their_bytes,
                 ((partition + 1) * own_bytes).div_ceil(their_bytes),
