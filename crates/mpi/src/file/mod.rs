@@ -42,6 +42,8 @@ pub struct File(Rc<Open>);
 struct Open {
     /// The file's own, so that its messages meet no others.
     comm: Comm,
+    /// As the program gave it.
+    name: String,
     disk: Disk,
     mode: OpenMode,
     /// Whether one rank can access it for another: it is neither a device nor a copy on each host.
@@ -386,10 +388,10 @@ impl File {
         self.0.check_same(Ok(is_atomic.into())).map(|_| self.0.is_atomic.set(is_atomic))
     }
 
-    /// The hints in force, and its path as `filename`.
+    /// The hints in force, and its name as `filename`.
     pub fn hints(&self) -> Vec<Hint> {
         let mut hints = self.0.hints.get().pairs();
-        hints.push(("filename".into(), self.0.disk.path.display().to_string()));
+        hints.push(("filename".into(), self.0.name.clone()));
         hints
     }
 

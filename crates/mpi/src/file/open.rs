@@ -210,6 +210,7 @@ impl File {
         let file = Self(Rc::new(Open {
             shared: SharedPointer::new(&comm, start)?,
             comm: comm.clone(),
+            name: name.display().to_string(),
             is_one_file: unlike.is_none() && disk.is_regular,
             disk,
             mode,
