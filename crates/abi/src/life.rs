@@ -4,7 +4,6 @@
 //! that has used one may open another at any time, so it leaves only as it exits.
 
 use std::cell::Cell;
-use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::Ordering;
 
 use muster_mpi::{Group, Universe};
@@ -90,10 +89,7 @@ fn predefine_objects(universe: &Universe) {
         state.ops.predefine(handle, op::OpObject::Predefined(operation));
     }
     state.groups.predefine(GROUP_EMPTY, Group::empty());
-    let arguments: Vec<_> = std::env::args_os().collect();
-    let arguments: Vec<_> = arguments.iter().map(|argument| argument.as_bytes()).collect();
-    let ranks = universe.world().size() as usize;
-    state.infos.predefine(INFO_ENV, Info::of_environment(&arguments, Some(ranks)));
+    state.infos.predefine(INFO_ENV, Info::of_this_process(universe.world().size() as usize));
 }
 
 pub fn open_session(thread_level: i32) -> Result<&'static Universe> {

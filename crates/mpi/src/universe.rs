@@ -18,6 +18,11 @@ pub struct Universe {
 }
 
 impl Universe {
+    /// How many ranks the job has that [`Self::init`] would join.
+    pub fn expected_size() -> usize {
+        Client::announced_size().unwrap_or(1) as usize
+    }
+
     /// Joins the job that started this process. A process that was started directly is a job of one rank.
     ///
     /// Call it before other threads use the environment, from which it removes the launcher's socket.

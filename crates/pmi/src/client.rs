@@ -85,6 +85,11 @@ impl Client {
         Ok(Some(Client { is_spawned: dynamic::is_marked_as_spawned(), ..client }))
     }
 
+    /// The size of the job that [`Self::from_environment`] would join, found without connecting.
+    pub fn announced_size() -> Option<u32> {
+        std::env::var_os("PMI_FD").and_then(|_| variable("PMI_SIZE").ok())
+    }
+
     /// Shakes hands over a socket whose other end is a launcher's.
     pub fn connect(socket: UnixStream, rank: u32, size: u32) -> Result<Client, Error> {
         let mut client = Client {

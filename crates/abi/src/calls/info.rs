@@ -9,7 +9,15 @@ pub fn info_create(info: Out<MPI_Info>) -> Result {
 pub fn info_create_env(argc: usize, argv: Strings, info: Out<MPI_Info>) -> Result {
     let arguments: Vec<_> = argv.first(argc).into_iter().map(CStr::to_bytes).collect();
     let made = match state().infos.find(INFO_ENV) {
-        Some(environment) if arguments.is_empty() => environment.clone(),
+        Some(environment) if arguments.is_empty() => {
+            // It says the same before `MPI_Init` as after, so it lacks what that call was asked for.
+            let mut pairs = environment.pairs();
+            pairs.retain(|(key, _)| key != "thread_level");
+            Info::from_pairs(pairs)
+        }
+        None if arguments.is_empty() => {
+            Info::of_this_process(muster_mpi::Universe::expected_size())
+        }
         _ => Info::of_environment(&arguments, None),
     };
     info.set(state().infos.insert(made)?)

@@ -1,6 +1,7 @@
 //! Info objects.
 
 use std::cell::RefCell;
+use std::os::unix::ffi::OsStrExt;
 
 use crate::constants::{MAX_INFO_KEY, MAX_INFO_VAL};
 use crate::fault::Result;
@@ -13,6 +14,13 @@ pub const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
 pub struct Info(RefCell<Vec<(Vec<u8>, Vec<u8>)>>);
 
 impl Info {
+    /// `MPI_INFO_ENV`, in a job of so many ranks.
+    pub fn of_this_process(ranks: usize) -> Self {
+        let arguments: Vec<_> = std::env::args_os().collect();
+        let arguments: Vec<_> = arguments.iter().map(|argument| argument.as_bytes()).collect();
+        Self::of_environment(&arguments, Some(ranks))
+    }
+
     /// What `MPI_INFO_ENV` says of a program that was started with `arguments`.
     pub fn of_environment(arguments: &[&[u8]], ranks: Option<usize>) -> Self {
         let mut pairs = Vec::new();
