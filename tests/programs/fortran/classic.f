@@ -70,9 +70,10 @@
       subroutine use_addresses(rank)
       implicit none
       include 'mpif.h'
-      integer rank, placed, error
-      integer, volatile :: number
+      integer rank, placed, number, error
       integer(MPI_ADDRESS_KIND) address(1)
+! The compiler must expect any call to change it.
+      common /exposed/ number
 
       number = rank + 40
       call MPI_Get_address(number, address(1), error)

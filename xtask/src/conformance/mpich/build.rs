@@ -17,7 +17,8 @@ pub fn program(subject: &Subject, root: &Path, folder: &str, name: &str) -> Resu
         if sources.is_empty() {
             sources = ["c", "f", "f90"].map(|extension| format!("{name}.{extension}")).into();
         }
-        let sources = sources.iter().map(|source| root.join(folder).join(source));
+        let sources =
+            sources.iter().map(|source| root.join(folder).join(origin(&makefile, source)));
         let (c, fortran): (Vec<_>, Vec<_>) = sources
             .filter(|source| source.exists() && source.extension().is_some_and(|it| it != "h"))
             .partition(|source| source.extension().is_some_and(|it| it == "c"));
@@ -29,8 +30,9 @@ pub fn program(subject: &Subject, root: &Path, folder: &str, name: &str) -> Resu
         } else {
             let mut linker = builder.fortran_compiler(output)?;
             if !c.is_empty() {
-                Finished::successfully(c_compiler.args(["-r", "-o", "c.o"]))?;
-                linker.arg("c.o");
+                Finished::successfully(c_compiler.arg("-c"))?;
+                let names = c.iter().filter_map(|source| source.file_name());
+                linker.args(names.map(|name| Path::new(name).with_extension("o")));
             }
             linker.args(fortran).arg(builder.fortran_utilities()?);
             linker
@@ -38,6 +40,13 @@ pub fn program(subject: &Subject, root: &Path, folder: &str, name: &str) -> Resu
         linker.arg(builder.c_utilities()?).args(["-lm", "-pthread", "-o"]).arg(output);
         Finished::successfully(&mut linker).map(drop)
     })
+}
+
+/// The file that a makefile would copy to make `source`, or else `source` itself.
+fn origin<'a>(makefile: &'a str, source: &'a str) -> &'a str {
+    let copied = |line: &'a str| line.strip_prefix(source)?.strip_prefix(": $(srcdir)/");
+    let is_c = |origin: &&str| origin.ends_with(".c");
+    makefile.lines().filter_map(copied).find(is_c).unwrap_or(source)
 }
 
 /// The words that a makefile gives a variable.
