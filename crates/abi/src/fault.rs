@@ -1,5 +1,7 @@
 //! Why a call failed, on its way to an error handler.
 
+use muster_mpi::{Error, ErrorClass};
+
 use crate::codes::codes;
 use crate::constants as c;
 use crate::objects::errhandler::{Holder, Policy};
@@ -90,6 +92,14 @@ impl Fault {
         self.0.policy.map_or_else(|| holder.handler(), |policy| (holder, policy))
     }
 
+    /// As an error that a collective call can pass on to the other ranks.
+    #[cold]
+    pub fn for_all_ranks(self) -> Error {
+        let is_it = |class: &&ErrorClass| c::CLASS_NAMES.contains(&(self.class(), class.name()));
+        let class = ErrorClass::ALL.iter().find(is_it).unwrap_or(&ErrorClass::Argument);
+        Error::new(*class, self.sentence())
+    }
+
     pub fn class(&self) -> i32 {
         self.0.class
     }
@@ -111,10 +121,10 @@ impl Fault {
     }
 }
 
-impl From<muster_mpi::Error> for Fault {
+impl From<Error> for Fault {
     #[cold]
     #[inline(never)]
-    fn from(error: muster_mpi::Error) -> Self {
+    fn from(error: Error) -> Self {
         let named = c::CLASS_NAMES.iter().find(|(_, name)| *name == error.class().name());
         let &(class, _) = named.expect("the table has every class of the standard");
         Self::new(class, error.to_string())
@@ -123,6 +133,6 @@ impl From<muster_mpi::Error> for Fault {
 
 impl From<muster_datatype::Error> for Fault {
     fn from(error: muster_datatype::Error) -> Self {
-        muster_mpi::Error::from(error).into()
+        Error::from(error).into()
     }
 }

@@ -163,7 +163,8 @@ impl Client {
     pub fn finalize(mut self) -> Result<(), Error> {
         self.ask("cmd=finalize", "finalize_ack")?.success()?;
         if let Some(mut helper) = self.helper {
-            drop(self.socket);
+            // Closing would not do, since the caller may still watch a copy of the descriptor.
+            self.socket.get_ref().shutdown(std::net::Shutdown::Both)?;
             // It fails if the program has collected the helper itself.
             if helper.wait().is_ok_and(|status| !status.success()) {
                 return Err(Error::Denied("a process that this one spawned has failed".to_owned()));

@@ -3,7 +3,7 @@
 //! A body serves a read and the matching write, which their buffers tell apart. The table says which
 //! calls share one.
 
-use muster_mpi::{Access, Error, ErrorClass, Place, Status};
+use muster_mpi::{Access, Place, Status};
 
 use super::prelude::*;
 
@@ -23,13 +23,7 @@ fn alone(of: &FileObject, place: Place, buffer: Either, out: StatusOut) -> Resul
 }
 
 fn together(of: &FileObject, place: Place, buffer: Either) -> Result<Status> {
-    match access(of, buffer) {
-        Ok(access) => Ok(of.file.access_all(place, access)?),
-        Err(fault) => {
-            of.file.abstain(place, Error::new(ErrorClass::Argument, fault.sentence()));
-            Err(fault)
-        }
-    }
+    Ok(of.file.access_all(place, access(of, buffer).map_err(Fault::for_all_ranks))?)
 }
 
 fn start(of: &FileObject, place: Place, buffer: Either, out: Out<MPI_Request>) -> Result {
@@ -38,7 +32,7 @@ fn start(of: &FileObject, place: Place, buffer: Either, out: Out<MPI_Request>) -
 }
 
 fn start_together(of: &FileObject, place: Place, buffer: Either, out: Out<MPI_Request>) -> Result {
-    let request = of.file.start_all(place, access(of, buffer)?)?;
+    let request = of.file.start_all(place, access(of, buffer).map_err(Fault::for_all_ranks))?;
     out.keep(of.handle, || Ok(request))
 }
 

@@ -123,25 +123,23 @@ pub fn file_set_view(
     datarep: &CStr,
     info: Option<&Info>,
 ) -> Result {
-    for (datatype, name) in [(etype, "etype"), (filetype, "filetype")] {
+    let layout_of = |datatype: &TypeObject, name: &str| {
         ensure!(
             datatype.is_committed.get(),
             ERR_TYPE,
             "{name} is not committed; call MPI_Type_commit on it first"
         );
-    }
-    let datarep = Datarep::named(datarep)?;
+        Datarep::named(datarep)?.layout_of(datatype)
+    };
+    let layouts = layout_of(etype, "etype")
+        .and_then(|unit| Ok([unit, layout_of(filetype, "filetype")?]))
+        .map_err(Fault::for_all_ranks);
     let given = (displacement != DISPLACEMENT_CURRENT).then_some(displacement);
-    let displacement = of.file.set_view(
-        given,
-        &datarep.layout_of(etype)?,
-        &datarep.layout_of(filetype)?,
-        &hints_of(info),
-    )?;
+    let displacement = of.file.set_view(given, layouts, &hints_of(info))?;
     of.view.replace(GivenView {
         displacement,
         types: [etype, filetype].map(TypeObject::as_ingredient),
-        datarep,
+        datarep: Datarep::named(datarep)?,
     });
     Ok(())
 }
@@ -177,7 +175,7 @@ pub fn file_seek(of: &FileObject, offset: i64, whence: i32) -> Result {
 }
 
 pub fn file_seek_shared(of: &FileObject, offset: i64, whence: i32) -> Result {
-    Ok(of.file.seek_shared(offset, whence_of(whence)?)?)
+    Ok(of.file.seek_shared(offset, whence_of(whence).map_err(Fault::for_all_ranks))?)
 }
 
 pub fn file_get_position(of: &FileObject, offset: NumberOut) -> Result {

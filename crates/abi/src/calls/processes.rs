@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use muster_mpi::{Comm, Error, ErrorClass, Hints, Jobs, SpawnCommand, Spawned};
+use muster_mpi::{Comm, Error, Hints, Jobs, SpawnCommand, Spawned};
 
 use super::prelude::*;
 use crate::boundary::socket::Socket;
@@ -22,11 +22,6 @@ fn hints(info: MPI_Info) -> Result<Vec<(String, String)>> {
     Ok(pairs((info != INFO_NULL).then(|| state().infos.get(info, "info")).transpose()?))
 }
 
-fn for_all_ranks(fault: Fault) -> Error {
-    let class = if fault.class() == ERR_INFO { ErrorClass::Info } else { ErrorClass::Argument };
-    Error::new(class, fault.sentence())
-}
-
 pub fn open_port(info: Option<&Info>, name: TextOut) -> Result {
     name.set(b"", MAX_PORT_NAME as usize)?;
     name.set(jobs()?.open_port(&pairs(info))?.as_bytes(), MAX_PORT_NAME as usize).map(drop)
@@ -38,17 +33,20 @@ pub fn close_port(name: &CStr) -> Result {
 
 /// Only the root's port and hints are read.
 fn meet(
-    how: fn(&Jobs, &Comm, i32, &str, &Hints) -> muster_mpi::Result<Comm>,
+    how: fn(&Jobs, &Comm, i32, &str, muster_mpi::Result<&Hints>) -> muster_mpi::Result<Comm>,
     (port, info): (RootText, MPI_Info),
     root: i32,
     on: &CommObject,
     new: Out<MPI_Comm>,
 ) -> Result {
     let is_root = on.comm.rank() == root;
-    let hints = if is_root { hints(info)? } else { Vec::new() };
+    let hints = if is_root { hints(info).map_err(Fault::for_all_ranks) } else { Ok(Vec::new()) };
     let port =
         is_root.then(|| port.read()).flatten().map(CStr::to_string_lossy).unwrap_or_default();
-    on.adopt(how(jobs()?, &on.comm, root, &port, &hints).map(Some), &new)
+    on.adopt(
+        how(jobs()?, &on.comm, root, &port, hints.as_deref().map_err(Error::clone)).map(Some),
+        &new,
+    )
 }
 
 pub fn comm_accept(
@@ -117,7 +115,7 @@ fn spawn(
 ) -> Result {
     let commands = if on.comm.rank() == root { commands() } else { Ok(Vec::new()) };
     let Spawned { children, started } =
-        jobs()?.spawn(&on.comm, root, commands.map_err(for_all_ranks));
+        jobs()?.spawn(&on.comm, root, commands.map_err(Fault::for_all_ranks));
     let mut failure = None;
     let mut code = |&has_started: &bool| match (has_started, &children) {
         (true, _) => SUCCESS,

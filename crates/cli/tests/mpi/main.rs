@@ -2,9 +2,11 @@
 
 mod collectives;
 mod errors;
+mod files;
 mod limits;
 mod messages;
 mod objects;
+mod other_jobs;
 mod standard_abi;
 mod start_up;
 #[path = "../support/mod.rs"]

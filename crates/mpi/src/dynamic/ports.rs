@@ -28,13 +28,27 @@ impl Jobs {
 
     /// An intercommunicator with the next group that connects to a port of the `root`'s. Collective.
     /// Only the root's `port` and `hints` are read.
-    pub fn accept(&self, comm: &Comm, root: Rank, port: &str, hints: &Hints) -> Result<Comm> {
-        self.meet(comm, root, &mut || self.answer(self.port_named(port)?, patience(hints)?))
+    pub fn accept(
+        &self,
+        comm: &Comm,
+        root: Rank,
+        port: &str,
+        hints: Result<&Hints>,
+    ) -> Result<Comm> {
+        self.meet(comm, root, &mut || {
+            self.answer(self.port_named(port)?, patience(hints.clone()?)?)
+        })
     }
 
     /// The other half of [`Self::accept`]. It fails if the root is not accepted within its `timeout` hint.
-    pub fn connect(&self, comm: &Comm, root: Rank, port: &str, hints: &Hints) -> Result<Comm> {
-        self.meet(comm, root, &mut || self.call(port, patience(hints)?))
+    pub fn connect(
+        &self,
+        comm: &Comm,
+        root: Rank,
+        port: &str,
+        hints: Result<&Hints>,
+    ) -> Result<Comm> {
+        self.meet(comm, root, &mut || self.call(port, patience(hints.clone()?)?))
     }
 
     /// An intercommunicator between `alone` and the process at the other end of a connected stream

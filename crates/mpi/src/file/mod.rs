@@ -212,18 +212,18 @@ impl Open {
     fn transfer_in_order<'a>(
         self: &Rc<Self>,
         place: Place,
-        access: Access<'a>,
+        access: Result<Access<'a>>,
     ) -> Result<Result<Transfer<'a>>> {
         if place != Place::Shared {
-            return Ok(self.transfer(place, access));
+            return Ok(access.and_then(|access| self.transfer(place, access)));
         }
-        let (all, rank) =
-            (self.share(self.units_of(&access).map(|units| [units]))?, self.comm.rank() as usize);
+        let units = access.as_ref().map_err(Error::clone).and_then(|access| self.units_of(access));
+        let (all, rank) = (self.share(units.map(|units| [units]))?, self.comm.rank() as usize);
         let before =
             |rank: usize| all[..rank].iter().map(|&[units]| units).fold(0, u64::saturating_add);
         let first = if rank == 0 { self.shared.advance(before(all.len())) } else { Ok(0) };
         let [first] = self.share(first.map(|first| [first]))?[0];
-        Ok(self.transfer_at(first.saturating_add(before(rank)), all[rank][0], access))
+        Ok(self.transfer_at(first.saturating_add(before(rank)), all[rank][0], access?))
     }
 
     fn target(
@@ -254,45 +254,34 @@ impl File {
         Ok(Request::finished(self.0.comm.runtime(), self.0.transfer(place, access)?.alone()))
     }
 
-    /// Reads or writes together with the other ranks. Collective.
-    pub fn access_all(&self, place: Place, access: Access<'_>) -> Result<Status> {
+    /// Reads or writes together with the other ranks. Collective. A rank whose arguments are wrong
+    /// gives the reason instead, so that the others fail too and do not wait for ever.
+    pub fn access_all(&self, place: Place, access: Result<Access<'_>>) -> Result<Status> {
         let transfer = self.0.transfer_in_order(place, access)?;
         let comm = &self.0.comm;
         comm.runtime().block_on(Transfer::together(&self.0, &comm.team(), transfer))
     }
 
-    /// Stands in for [`Self::access_all`] on a rank that cannot make it, so that the others fail too
-    /// and do not wait for ever.
-    pub fn abstain(&self, place: Place, reason: Error) {
-        // The outcome is the reason itself.
-        let _ = match place {
-            Place::Shared => self.0.share::<1>(Err(reason)).map(|_| Status::EMPTY),
-            _ => self.0.comm.runtime().block_on(Transfer::together(
-                &self.0,
-                &self.0.comm.team(),
-                Err(reason),
-            )),
-        };
-    }
-
-    /// Starts [`Self::access_all`], on memory that lasts. Collective.
-    pub fn start_all(&self, place: Place, access: Access<'static>) -> Result<Request> {
+    /// Starts [`Self::access_all`], on memory that lasts. Collective. An error in the arguments is
+    /// returned at once, and ends the other ranks' requests.
+    pub fn start_all(&self, place: Place, access: Result<Access<'static>>) -> Result<Request> {
         let transfer = self.0.transfer_in_order(place, access)?;
         let (file, tag) = (Rc::clone(&self.0), self.0.comm.next_collective_tag());
-        Ok(Request::of_task(self.0.comm.runtime(), async move {
+        let refusal = transfer.as_ref().err().cloned();
+        let request = Request::of_task(self.0.comm.runtime(), async move {
             Transfer::together(&file, &Team::of_all(&file.comm, Channel::Collective, tag), transfer)
                 .await
-        }))
+        });
+        refusal.map_or(Ok(request), Err)
     }
 
-    /// Makes this rank see the bytes that copies of `tile` select, from `displacement` on, or with
-    /// none from where the shared pointer is. Both types describe bytes of the file. The pointers go
-    /// to 0, and the displacement is returned. Collective.
+    /// Makes this rank see the bytes that copies of the file type select, from `displacement` on, or
+    /// with none from where the shared pointer is. `types` are the elementary and the file type, in
+    /// bytes of the file. The pointers go to 0, and the displacement is returned. Collective.
     pub fn set_view(
         &self,
         displacement: Option<i64>,
-        unit: &Datatype,
-        tile: &Datatype,
+        types: Result<[Datatype; 2]>,
         hints: &[Hint],
     ) -> Result<u64> {
         let open = &*self.0;
@@ -310,9 +299,11 @@ impl File {
                 "MPI_DISPLACEMENT_CURRENT is only for a file opened with MPI_MODE_SEQUENTIAL",
             )),
         };
-        let view = displacement.and_then(|bytes| View::new(bytes, unit, tile, open.mode.write));
+        let view =
+            types.and_then(|[unit, tile]| View::new(displacement?, &unit, &tile, open.mode.write));
         open.adopt_hints(view.as_ref().map(|_| hints).map_err(Error::clone))?;
-        open.after_first_rank(|| open.shared.set(0))?;
+        open.shared.set(0);
+        open.agree(Ok(()))?;
         open.pointer.set(0);
         open.view.replace(Rc::new(view?));
         Ok(open.view().displacement)
@@ -344,10 +335,10 @@ impl File {
     }
 
     /// Moves the shared pointer. Collective.
-    pub fn seek_shared(&self, offset: i64, whence: Whence) -> Result<()> {
+    pub fn seek_shared(&self, offset: i64, whence: Result<Whence>) -> Result<()> {
         let open = &*self.0;
-        open.on_first_rank(Ok(offset as u64), |_| {
-            open.shared.set(open.target(offset, whence, || self.shared_position())?)
+        open.on_first_rank(whence.clone().map(|_| offset as u64), |_| {
+            open.target(offset, whence?, || self.shared_position()).map(|at| open.shared.set(at))
         })
     }
 

@@ -228,11 +228,11 @@ impl File {
     pub fn close(&self) -> Result<()> {
         let Open { disk, mode, shared, .. } = &*self.0;
         let flushed = self.0.agree(disk.flush());
-        let released = shared.close();
+        shared.close();
         let delete =
             || fs::remove_file(&disk.path).map_err(|cause| failure("delete", &disk.path, &cause));
         let deleted = if mode.delete_on_close { self.0.after_first_rank(delete) } else { Ok(()) };
-        flushed.and(released).and(deleted)
+        flushed.and(deleted)
     }
 
     /// Deletes the file of this name.

@@ -8,8 +8,6 @@ use crate::region::Region;
 use crate::{Comm, Result, Source};
 use std::cell::Cell;
 use std::rc::Rc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::SeqCst;
 
 /// Tags on the file's own communicator. A question is a number to add, and the answer the former value.
 const QUESTION: i32 = 0;
@@ -23,16 +21,14 @@ pub struct SharedPointer {
 
 #[derive(Default)]
 struct Home {
-    value: AtomicU64,
+    value: Cell<u64>,
     /// The receive that waits for the next question.
     listening: Cell<Option<u32>>,
 }
 
 /// Stops at the largest value, where every access fails, and does not wrap round to the file's start.
-fn add(value: &AtomicU64, units: u64) -> u64 {
-    value
-        .fetch_update(SeqCst, SeqCst, |value| Some(value.saturating_add(units)))
-        .unwrap_or_else(|value| value)
+fn add(value: &Cell<u64>, units: u64) -> u64 {
+    value.replace(value.get().saturating_add(units))
 }
 
 fn number_in(message: &Region) -> u64 {
@@ -100,18 +96,16 @@ impl SharedPointer {
         self.comm.runtime().complete(transfer).map(|_| number_in(&answer))
     }
 
-    /// For rank 0, while no other rank uses it.
-    pub fn set(&self, value: u64) -> Result<()> {
-        self.home.value.store(value, SeqCst);
-        Ok(())
+    /// For when no rank uses it. Only rank 0's call counts.
+    pub fn set(&self, value: u64) {
+        self.home.value.set(value);
     }
 
     /// For when no rank uses it any more.
-    pub fn close(&self) -> Result<()> {
+    pub fn close(&self) {
         self.demand.take();
         if let Some(transfer) = self.home.listening.take() {
             self.comm.runtime().engine().cancel(transfer);
         }
-        Ok(())
     }
 }

@@ -53,46 +53,43 @@ impl<'a> Transfer<'a> {
         Ok(Status { bytes: self.done, ..Status::EMPTY })
     }
 
-    /// Every rank calls this, even one that could not make its transfer.
+    /// Every rank calls this, even one that could not make its transfer. If one fails, all do.
     pub async fn together(file: &Open, team: &Team<'_>, own: Result<Self>) -> Result<Status> {
-        if team.size == 1 || file.is_atomic.get() {
-            return own?.alone();
-        }
-        let mut own = match own {
-            Ok(own) => own,
+        let outcome = match own {
+            own if team.size == 1 => return own?.alone(),
+            own if file.is_atomic.get() => own.and_then(Self::alone),
+            Ok(own) => own.in_passes(team).await?,
             Err(error) => {
                 return Err(survey(team, Err(error)).await.expect_err("an error is shared"));
             }
         };
-        // One pass, unless some rank converts more than a piece.
+        agree(team, outcome.clone().map(drop)).await.and(outcome)
+    }
+
+    /// One pass, unless some rank converts more than a piece. All ranks know of the outer error,
+    /// and only this one of the inner.
+    async fn in_passes(mut self, team: &Team<'_>) -> Result<Result<Status>> {
         let mut outcome = Ok(());
         loop {
             let prepared = outcome.and_then(|()| {
-                let piece = own.access.piece(if own.left.is_empty() {
-                    own.access.len()
-                } else {
-                    own.done
-                })?;
-                Ok((own.claim(&piece.bytes)?, piece))
+                let start = if self.left.is_empty() { self.access.len() } else { self.done };
+                let piece = self.access.piece(start)?;
+                Ok((self.claim(&piece.bytes)?, piece))
             });
             let report = prepared.as_ref().map_err(Clone::clone);
-            let report = report.map(|(claim, piece)| (claim, piece.packed.end < own.access.len()));
+            let report = report.map(|(claim, piece)| (claim, piece.packed.end < self.access.len()));
             let (claims, has_more) = survey(team, report).await?;
-            let (_, piece) = prepared?;
-            let moved = match own.buffered(team, &claims, &piece.bytes).await {
-                Some(outcome) => {
-                    agree(team, outcome).await.map(|()| Ok(claims[team.rank].bytes as usize))?
-                }
-                None if claims[team.rank].bytes == 0 => Ok(0),
-                None => {
-                    file.disk.guarding(&claims[team.rank].span, own.access.direction, false, || {
-                        own.directly(&piece.bytes)
-                    })
-                }
+            let (claim, piece) = prepared?;
+            let moved = match self.buffered(team, &claims, &piece.bytes).await {
+                Some(outcome) => outcome.map(|()| claim.bytes as usize),
+                None if claim.bytes == 0 => Ok(0),
+                None => self.file.disk.guarding(&claim.span, self.access.direction, false, || {
+                    self.directly(&piece.bytes)
+                }),
             };
-            outcome = moved.and_then(|moved| own.advance(piece, moved));
+            outcome = moved.and_then(|moved| self.advance(piece, moved));
             if !has_more {
-                return outcome.map(|()| Status { bytes: own.done, ..Status::EMPTY });
+                return Ok(outcome.map(|()| Status { bytes: self.done, ..Status::EMPTY }));
             }
         }
     }
