@@ -112,7 +112,7 @@ fn the_run_outlasts_its_first_job_and_signals_reach_the_rest() {
     let mut job = spawner("", "spawn 2");
     then_script(
         &mut job,
-        r#"trap 'echo heard; exit' TERM; "$0"; setsid sleep 999 & echo ready; wait"#,
+        r#"trap 'echo heard; exit 0' TERM; "$0"; setsid sleep 999 & echo ready; wait"#,
     );
     let marked = Marked::new(&mut job);
     let job = job.start();
