@@ -164,8 +164,8 @@ fn swap_in(program: &Program, linkage: Linkage) -> Result<SearchEntries> {
         );
     }
     Ok(match linkage {
-        Linkage::Compatible { abi, is_only_c } => runtime()?.swap(abi, is_only_c)?,
-        _ => runtime()?.swap(Abi::Mpich, false)?,
+        Linkage::Compatible { abi, unneeded } => runtime()?.swap(abi, &unneeded)?,
+        _ => runtime()?.swap(Abi::Mpich, &[])?,
     })
 }
 

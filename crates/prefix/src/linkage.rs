@@ -46,8 +46,8 @@ pub enum Linkage {
     Compatible {
         /// Which of the two.
         abi: Abi,
-        /// Whether it does without MPI's libraries for Fortran and C++.
-        is_only_c: bool,
+        /// Those of MPI's libraries for Fortran and C++ that it does without.
+        unneeded: Vec<&'static str>,
     },
     /// It needs the library of this name, which has another ABI.
     Incompatible(String),
@@ -105,12 +105,11 @@ fn inspect(program: DynamicProgram, variables: &Variables) -> Option<Linkage> {
     }
     let list = program.list_libraries(variables)?.stdout;
     let list = String::from_utf8_lossy(&list);
-    let is_only_c = !LANGUAGE_LIBRARIES.iter().any(|name| list.contains(name));
-    list.lines().find_map(|line| listed_mpi(line, is_only_c))
+    list.lines().find_map(|line| listed_mpi(line, &list))
 }
 
-/// Reads a line of the loader's list: `NAME => PATH (ADDRESS)` or `NAME => not found`.
-fn listed_mpi(line: &str, is_only_c: bool) -> Option<Linkage> {
+/// Reads a line of the loader's `list`: `NAME => PATH (ADDRESS)` or `NAME => not found`.
+fn listed_mpi(line: &str, list: &str) -> Option<Linkage> {
     let (name, found) = line.trim().split_once(" => ")?;
     if ![LIBRARY, DEBIAN_LIBRARY, STANDARD_LIBRARY].contains(&name)
         && !LANGUAGE_LIBRARIES.contains(&name)
@@ -123,7 +122,10 @@ fn listed_mpi(line: &str, is_only_c: bool) -> Option<Linkage> {
         Some(folder) if !name.starts_with("libmpich") && Prefix::is_library_dir(folder) => {
             Linkage::Muster
         }
-        _ => Linkage::Compatible { abi: Abi::of_file(name), is_only_c },
+        _ => Linkage::Compatible {
+            abi: Abi::of_file(name),
+            unneeded: LANGUAGE_LIBRARIES.into_iter().filter(|it| !list.contains(it)).collect(),
+        },
     })
 }
 

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::unpack::{self, EXECUTABLE};
-use crate::{Abi, Error, Folders, LANGUAGE_LIBRARIES, LIBRARY, Payload};
+use crate::{Abi, Error, Folders, LIBRARY, Payload};
 
 const FOLDER: &str = "libraries-v1";
 const BUILDS_KEPT: usize = 8;
@@ -59,17 +59,15 @@ impl<'a> Runtime<'a> {
     /// Only a preloaded library beats an RPATH. But were the real one preloaded, it would come first
     /// in the search for symbols, bypass linked profiling tools and capture Open MPI's programs. So
     /// empty ones take the names, and the real one loads last, as their dependency.
-    /// Only one `abi` gets them, since both real libraries export the same symbols. A program
-    /// that `is_only_c` is spared the time to load those of the other languages.
-    pub fn swap(&self, abi: Abi, is_only_c: bool) -> Result<SearchEntries, Error> {
+    /// Only one `abi` gets them, since both real libraries export the same symbols. Nor do the
+    /// `unneeded` libraries, which would take time to load.
+    pub fn swap(&self, abi: Abi, unneeded: &[&str]) -> Result<SearchEntries, Error> {
         let aliases = self.unpack_aliases()?;
         // LD_PRELOAD splits at blanks, so such a folder can only be named on the library path.
         let has_blank = aliases.as_os_str().as_bytes().contains(&b' ');
         let folder = if has_blank { Path::new("") } else { &aliases };
-        let is_spared = |name: &str| {
-            is_only_c
-                && LANGUAGE_LIBRARIES.iter().any(|library| name.ends_with(&library["lib".len()..]))
-        };
+        let is_spared =
+            |name: &str| unneeded.iter().any(|library| name.ends_with(&library["lib".len()..]));
         let stand_ins = self.payload.stand_ins.iter();
         let stand_ins =
             stand_ins.filter(|file| Abi::of_file(file.name) == abi && !is_spared(file.name));

@@ -15,13 +15,15 @@ pub fn finish_on_muster(account: &Account, ranks: usize, command: &mut Command) 
     assert!(finished.status.success(), "{finished:?}");
 
     let logs = fs::read_dir(account.path("loader")).unwrap();
-    let logs: String = logs.map(|log| fs::read_to_string(log.unwrap().path()).unwrap()).collect();
+    let logs: Vec<_> = logs.map(|log| fs::read_to_string(log.unwrap().path()).unwrap()).collect();
     // "binding file PROGRAM [0] to LIBRARY [0]: normal symbol `MPI_Send'"
-    for binding in logs.lines().filter(|line| line.contains("symbol `MPI_")) {
+    for binding in
+        logs.iter().flat_map(|log| log.lines()).filter(|line| line.contains("symbol `MPI_"))
+    {
         let (_, library) = binding.split_once("] to ").unwrap();
         assert!(Path::new(library).starts_with(account.home()), "{binding}");
     }
-    assert_eq!(logs.matches("symbol `MPI_Finalize'").count(), ranks);
+    assert_eq!(logs.iter().filter(|log| log.contains("symbol `MPI_Finalize'")).count(), ranks);
     finished
 }
 
