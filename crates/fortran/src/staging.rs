@@ -94,8 +94,8 @@ pub unsafe fn watch(call: &mut Call) {
 
 #[cold]
 unsafe fn watch_requests(call: &mut Call) {
-    // SAFETY: such a call starts with a request, or with a count and an array of them.
     let (first, count) = match call.routine.steps() {
+        // SAFETY: such a call starts with a request, or with a count and an array of them.
         [_, Step::Requests, ..] => (call.words[1], unsafe { call.words[0].get::<i32>() }),
         _ => (call.words[0], 1),
     };
@@ -105,34 +105,32 @@ unsafe fn watch_requests(call: &mut Call) {
         // SAFETY: the variable outlasts the call, and each array lasts as long as its operation.
         unsafe {
             let request: i32 = variable.get();
-            let Some(copies) = pending.get_mut(&request) else { continue };
+            // The call holds them, since another thread may be given the handle as soon as it is free.
+            let Some(mut copies) = pending.remove(&request) else { continue };
             match call.routine.role {
-                Role::Starts => copies.iter_mut().for_each(|staged| staged.begin()),
-                Role::Completes => call.afterwards(move |_| settle(request, variable.get())),
-                // Nothing will tell when an active operation has finished with its copy.
-                _ => {
-                    let copies = pending.remove(&request).into_iter().flatten();
-                    copies.filter(|staged| staged.is_active).for_each(mem::forget);
+                Role::Starts => {
+                    copies.iter_mut().for_each(|staged| staged.begin());
+                    pending.insert(request, copies);
                 }
+                Role::Completes => call.afterwards(move |_| settle(copies, variable.get())),
+                // Nothing will tell when an active operation has finished with its copy.
+                _ => copies.into_iter().filter(|staged| staged.is_active).for_each(mem::forget),
             }
         }
     }
 }
 
-/// Copies the results back if `request` has ended. The program's variable for it now holds `now`.
-unsafe fn settle(request: i32, now: i32) {
-    let mut has_ended = i32::from(now == REQUEST_NULL);
+/// Copies the results back if their operation has ended. The program's variable now holds `request`.
+unsafe fn settle(mut copies: Vec<Staged>, request: i32) {
+    let mut has_ended = i32::from(request == REQUEST_NULL);
     if has_ended == 0 {
         c::PMPI_Request_get_status(request, &mut has_ended, &mut [0; 5]);
     }
-    let mut pending = PENDING.lock().unwrap();
     if has_ended != 0 {
-        for staged in pending.get_mut(&request).into_iter().flatten() {
-            // SAFETY: the program cannot know of the end before this call returns.
-            unsafe { staged.end() };
-        }
+        // SAFETY: the program cannot know of the end before this call returns.
+        copies.iter_mut().for_each(|staged| unsafe { staged.end() });
     }
-    if now == REQUEST_NULL {
-        pending.remove(&request);
+    if request != REQUEST_NULL {
+        PENDING.lock().unwrap().insert(request, copies);
     }
 }
