@@ -58,6 +58,7 @@ impl Roster {
         let seat = |(name, slots): (_, Option<u32>)| Seat {
             name,
             slots: slots.unwrap_or(0),
+            is_unmetered: slots.is_none(),
             ..Seat::default()
         };
         let mut roster = Roster {

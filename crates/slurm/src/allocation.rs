@@ -45,6 +45,8 @@ pub(crate) enum GpusPer {
     Node,
     Task,
     Job,
+    /// As `Job`, but muster's first step holds them all.
+    TakenJob,
 }
 
 impl Surroundings {
@@ -112,7 +114,8 @@ fn expand_counts(text: &str, length: usize) -> Option<Vec<u32>> {
 impl Allocation {
     /// The same for a further step, which must not wait for muster's first to end.
     pub fn beside_a_step(&self) -> Allocation {
-        Allocation { is_in_step: true, ..self.clone() }
+        let gpus = if self.gpus == GpusPer::Job { GpusPer::TakenJob } else { self.gpus };
+        Allocation { is_in_step: true, gpus, ..self.clone() }
     }
 
     /// The nodes that have tasks, each with a slot for every task.

@@ -78,6 +78,8 @@ pub fn arguments(allocation: &Allocation, chosen: &[String]) -> (Vec<String>, us
     let layout = if has_every_task { "--distribution=arbitrary" } else { "--ntasks-per-node=1" };
     // Without it the step would wait for ever for the one that muster is in.
     let overlap = (!takes_all || allocation.is_in_step).then_some("--overlap");
+    // Slurm refuses a step that inherits a wish for GPUs which another step holds.
+    let no_gpus = (allocation.gpus == GpusPer::TakenJob).then_some("--gres=none");
     let command = format!("eval \"${SCRIPT_VARIABLE}\"");
     let fixed = [
         "--job-name=muster",
@@ -92,7 +94,8 @@ pub fn arguments(allocation: &Allocation, chosen: &[String]) -> (Vec<String>, us
         "-c",
         &command,
     ];
-    arguments.extend([layout].into_iter().chain(overlap).chain(fixed).map(str::to_owned));
+    arguments
+        .extend([layout].into_iter().chain(overlap).chain(no_gpus).chain(fixed).map(str::to_owned));
     (arguments, node_count)
 }
 

@@ -9,7 +9,7 @@
 static int opening(const char *path, int mode) {
     MPI_File file;
     int code = MPI_File_open(WORLD, path, mode, MPI_INFO_NULL, &file);
-    CHECK_EQUAL(file, MPI_FILE_NULL);
+    CHECK(file == MPI_FILE_NULL);
     return code;
 }
 

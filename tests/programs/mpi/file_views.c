@@ -106,7 +106,9 @@ static int *model, model_length;
 
 static void store(int place, int value) {
     if (place >= model_length) {
-        CHECK(model = realloc(model, 4 * (place + 1)));
+        int *longer = realloc(model, 4 * (place + 1));
+        CHECK(longer);
+        model = longer;
         memset(model + model_length, 0, 4 * (place + 1 - model_length));
         model_length = place + 1;
     }

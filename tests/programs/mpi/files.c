@@ -1,5 +1,6 @@
 /* Pointers, modes, hints, atomic mode and representations. */
 #include "files.h"
+#include <stddef.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -21,7 +22,7 @@ static void the_own_pointer_counts_elementary_types_of_the_view(void) {
     view_in_turns(file, "native");
     CHECK_EQUAL(offset_from(MPI_File_get_position, file), 0);
     OK(MPI_File_close(&file));
-    CHECK_EQUAL(file, MPI_FILE_NULL);
+    CHECK(file == MPI_FILE_NULL);
     CHECK(access(PATH, F_OK) != 0);
 }
 
@@ -166,7 +167,7 @@ static void external32_has_the_standards_exact_bytes(void) {
     } record = {'m', -2, -0x01020304, 0x0102030405060708, 1.5f, -2.25, 3.0L}, got;
     const char expected[] = "m" "\xff\xfe" "\xfe\xfd\xfc\xfc" "\1\2\3\4\5\6\7\10" "\x3f\xc0\0\0"
                             "\xc0\x02\0\0\0\0\0\0" "\x40\0\x80\0\0\0\0\0\0\0\0\0\0\0\0\0";
-#define AT(field) ((char *)&record.field - (char *)&record)
+#define AT(field) offsetof(struct Record, field)
     MPI_Aint places[] = {AT(letter), AT(small), AT(wide), AT(widest), AT(single), AT(twice), AT(quadruple)};
     MPI_Datatype type, types[] = {MPI_CHAR,  MPI_SHORT,  MPI_LONG,       MPI_LONG_LONG,
                                   MPI_FLOAT, MPI_DOUBLE, MPI_LONG_DOUBLE};

@@ -86,7 +86,7 @@ fn shipped_programs_folders_and_sources_follow_to_the_hosts_of_a_spawned_job() {
         run() {{ "$0" {RUN} -n 1 --hosts host2,host3 "$@"; }}
         run --ship ./master spawn 1 SELF show : 2 ./worker show
         run spawner.c spawn 1 SELF show
-        cd case; run --ship-dir . ./solver spawn 1 sh -c 'hostname >made; exec ./solver'
+        cd case; run --mpi muster --ship-dir . ./solver spawn 1 sh -c 'hostname >made; exec ./solver'
         find . -name made -exec cat {{}} +"#,
         program.display(),
         source.display()
@@ -114,7 +114,7 @@ fn in_an_allocation_a_spawned_job_takes_the_free_nodes_without_ssh() {
     for flags in ["--ntasks-per-node=2", "--ntasks-per-node=2 --gpus=5"] {
         let line = format!("muster {RUN} -n 1 ./spawner spawn 3 SELF show");
         let output = slurm.allocate(&format!("-N2 {flags}"), &line).succeed();
-        assert_eq!(first_words(&output), "spawn: host2 host3 host3", "{flags}");
+        assert_eq!(first_words(&output), "spawn: host2 host3 host3", "{flags}: {output}");
         assert!(output.contains("universe 4"), "{output}");
     }
     assert!(slurm.all().iter().all(|host| host.logins().is_empty()));

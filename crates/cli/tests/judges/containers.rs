@@ -36,3 +36,13 @@ fn a_full_disk_is_reported_and_the_next_use_recovers() {
     assert!(finished.stderr.contains("No space left on device"), "{finished:?}");
     assert_agreed(&finished.text(), 2, "muster");
 }
+
+#[test]
+fn mpi_io_on_a_full_or_read_only_disk_fails_on_every_rank_with_the_right_class() {
+    let lines = r#"mkdir small; mount -t tmpfs -o size=512k tmpfs small; cd small
+                   "$0" run -n 3 "$2" full
+                   mount -o remount,ro "$PWD"
+                   "$0" run -n 3 "$2" read_only"#;
+    let output = with_mounts(&Account::new(), lines).arg(source("judges/small_disk.c")).succeed();
+    assert_eq!(output, "passed\npassed\n");
+}

@@ -57,3 +57,17 @@ fn what_python_is_offered_does_not_replace_the_library_of_a_program_that_it_star
     let line = r#""$0" run -n 2 python -c 'import os; os.execv("exchange", ["exchange"])'"#;
     assert_agreed(&shell(&account, HIDE_MPI, line).succeed(), 2, OtherMpi::Mpich5.description());
 }
+
+#[test]
+fn a_pool_of_futures_works_with_spawned_workers_and_with_those_of_the_job() {
+    let account = Account::new();
+    std::fs::copy(source("judges/pool.py"), account.path("pool.py")).unwrap();
+    for (preparation, line) in [
+        (HIDE_MPI, r#""$0" run -n 1 python pool.py"#),
+        (HIDE_MPI, r#""$0" run -n 4 python -m mpi4py.futures pool.py"#),
+        ("", r#""$0" run -n 1 --mpi muster --transport tcp python pool.py"#),
+    ] {
+        let output = shell(&account, preparation, line).succeed();
+        assert_eq!(output, "328350 3 muster\n".repeat(2), "{line}");
+    }
+}

@@ -63,6 +63,13 @@ fn info_keys_choose_the_folder_the_program_the_variables_and_the_count() {
 }
 
 #[test]
+fn the_machines_cpus_are_no_reason_to_spawn_fewer_ranks() {
+    let most = std::thread::available_parallelism().unwrap().get() + 1;
+    let output = spawner("-n 1", &format!("spawn soft=1:{most} {most} SELF")).succeed();
+    assert_eq!(output, format!("spawn: {most}\n"));
+}
+
+#[test]
 fn a_job_that_cannot_start_is_an_error_for_its_caller_and_the_run_goes_on() {
     let folder = scratch();
     command("sh")

@@ -28,3 +28,8 @@ fn random_views_agree_with_a_plain_model_of_the_file() {
 fn a_failed_collective_call_fails_on_every_rank() {
     passes("file_errors");
 }
+
+#[test]
+fn threads_share_a_file_and_do_not_wait_for_each_others_long_writes() {
+    passes("file_threads");
+}

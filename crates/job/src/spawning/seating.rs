@@ -19,6 +19,8 @@ pub struct Seat {
     pub own_name: Option<String>,
     /// How many ranks it takes.
     pub slots: u32,
+    /// Whether nobody has given its slots, which are then no reason to spawn fewer ranks.
+    pub is_unmetered: bool,
     /// How many ranks of the run it has now.
     pub load: u32,
     /// Why it is of no use, if so.
@@ -82,6 +84,8 @@ fn seat_group(
     let usage: Vec<_> = hosts.iter().map(|&host| (seats[host].slots, loads[host])).collect();
     let mut room = match is_stated {
         true => stated.iter().map(|slots| slots.unwrap_or(1)).fold(0, u32::saturating_add),
+        // mpi4py's pools give `soft` by default, and programs count on the size that they ask for.
+        false if hosts.iter().any(|&host| seats[host].is_unmetered) => u32::MAX,
         false => usage
             .iter()
             .map(|&(slots, load)| slots.saturating_sub(load))

@@ -1,6 +1,7 @@
 //! One rank's descriptor for a file, with errors that name the file and the cause.
 
 use super::system::{self, Kind};
+use crate::runtime::Runtime;
 use crate::{Error, ErrorClass, Result};
 use std::cell::Cell;
 use std::fmt::Display;
@@ -9,6 +10,10 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+/// A call that moves this much lasts long enough to let other threads into the library meanwhile.
+const LONG_CALL_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Direction {
@@ -17,6 +22,7 @@ pub enum Direction {
 }
 
 pub struct Disk {
+    runtime: Rc<Runtime>,
     file: fs::File,
     /// Absolute, since the program may change its folder.
     pub path: PathBuf,
@@ -26,6 +32,7 @@ pub struct Disk {
     is_writable: bool,
     pub is_regular: bool,
     has_unsynced_writes: Cell<bool>,
+    holds_lock: Cell<bool>,
 }
 
 /// The error for a system call that failed to do `deed` to a file.
@@ -57,6 +64,7 @@ pub fn failure(deed: impl Display, path: &Path, cause: &io::Error) -> Error {
 impl Disk {
     /// Also says what kind of file system it is on.
     pub fn new(
+        runtime: &Rc<Runtime>,
         file: fs::File,
         path: PathBuf,
         is_writable: bool,
@@ -67,13 +75,26 @@ impl Disk {
         if metadata.is_dir() {
             return Err(failure("open", &path, &io::Error::from_raw_os_error(libc::EISDIR)));
         }
-        let always_locks = is_called_nfs || kind == Kind::Nfs;
-        let (is_regular, has_unsynced_writes) = (metadata.is_file(), Cell::new(false));
-        Ok((
-            Self { file, path, always_locks, is_writable, is_regular, has_unsynced_writes },
-            kind,
-            metadata,
-        ))
+        let disk = Self {
+            runtime: Rc::clone(runtime),
+            file,
+            path,
+            always_locks: is_called_nfs || kind == Kind::Nfs,
+            is_writable,
+            is_regular: metadata.is_file(),
+            has_unsynced_writes: Cell::new(false),
+            holds_lock: Cell::new(false),
+        };
+        Ok((disk, kind, metadata))
+    }
+
+    /// Makes a system call that moves so many bytes. Under a lock no other thread may come in: it
+    /// would share the lock, or wait for it with the library closed to its holder.
+    fn moving<T>(&self, bytes: usize, call: impl FnOnce(&fs::File) -> T) -> T {
+        if bytes < LONG_CALL_BYTES || self.holds_lock.get() {
+            return call(&self.file);
+        }
+        self.runtime.apart(|| call(&self.file))
     }
 
     fn named<T>(&self, deed: impl Display, outcome: io::Result<T>) -> Result<T> {
@@ -84,7 +105,7 @@ impl Disk {
     pub fn read(&self, offset: u64, room: &mut [u8]) -> Result<usize> {
         let (mut done, bytes) = (0, room.len());
         while done < bytes {
-            match self.file.read_at(&mut room[done..], offset + done as u64) {
+            match self.moving(bytes, |file| file.read_at(&mut room[done..], offset + done as u64)) {
                 Ok(0) => break,
                 Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
                 outcome => {
@@ -97,8 +118,8 @@ impl Disk {
     }
 
     pub fn write(&self, offset: u64, data: &[u8]) -> Result<()> {
+        let outcome = self.moving(data.len(), |file| file.write_all_at(data, offset));
         self.has_unsynced_writes.set(true);
-        let outcome = self.file.write_all_at(data, offset);
         self.named(format_args!("write {} bytes at byte {offset} of", data.len()), outcome)
     }
 
@@ -116,7 +137,9 @@ impl Disk {
         }
         let lock_type = if direction == Direction::Write { libc::F_WRLCK } else { libc::F_RDLCK };
         self.named("lock", system::lock(&self.file, lock_type, offsets))?;
+        self.holds_lock.set(true);
         let outcome = work();
+        self.holds_lock.set(false);
         let unlocked = self.named("unlock", system::lock(&self.file, libc::F_UNLCK, offsets));
         outcome.and_then(|result| unlocked.map(|()| result))
     }
@@ -139,12 +162,13 @@ impl Disk {
         self.named(format_args!("reserve {bytes} bytes for"), outcome)
     }
 
-    /// Puts this rank's writes on the device. `apart` runs the slow call.
-    pub fn sync(&self, apart: impl FnOnce(&fs::File) -> io::Result<()>) -> Result<()> {
+    /// Puts this rank's writes on the device.
+    pub fn sync(&self) -> Result<()> {
         if !(self.has_unsynced_writes.replace(false) && self.is_regular) {
             return Ok(());
         }
-        self.named("save", apart(&self.file)).inspect_err(|_| self.has_unsynced_writes.set(true))
+        let outcome = self.runtime.apart(|| self.file.sync_data());
+        self.named("save", outcome).inspect_err(|_| self.has_unsynced_writes.set(true))
     }
 
     /// Hands this rank's writes to the file system, as closing any descriptor for the file does.

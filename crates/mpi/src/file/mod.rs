@@ -10,6 +10,7 @@ mod coverage;
 mod direct;
 mod disk;
 mod hints;
+mod mapped_word;
 mod open;
 mod plan;
 mod pointer;
@@ -365,8 +366,7 @@ impl File {
 
     /// Returns once every rank's writes are on the device. Collective.
     pub fn sync(&self) -> Result<()> {
-        let outcome = self.0.disk.sync(|file| self.0.comm.runtime().apart(|| file.sync_data()));
-        self.0.agree(outcome)
+        self.0.agree(self.0.disk.sync())
     }
 
     /// Whether accesses that overlap happen one after the other.

@@ -8,6 +8,7 @@ use super::system::Kind;
 use super::view::View;
 use super::{File, Open, plan};
 use crate::error::refuse;
+use crate::runtime::Runtime;
 use crate::{Comm, Error, ErrorClass, Result};
 use std::cell::{Cell, RefCell};
 use std::ffi::OsStr;
@@ -94,6 +95,7 @@ struct Opened {
 
 /// Opens the file on this rank. `created` is set as soon as this has made it.
 fn open_here(
+    runtime: &Rc<Runtime>,
     name: &Path,
     mode: OpenMode,
     permissions: u32,
@@ -119,7 +121,7 @@ fn open_here(
     };
     let file =
         file.map_err(|cause| failure(if mode.create { "create" } else { "open" }, &path, &cause))?;
-    let (disk, kind, metadata) = Disk::new(file, path, mode.write, is_called_nfs)?;
+    let (disk, kind, metadata) = Disk::new(runtime, file, path, mode.write, is_called_nfs)?;
     let is_private = kind == Kind::Private && disk.is_regular;
     let identity = if is_private { [kernel_id(), metadata.dev(), metadata.ino()] } else { [0; 3] };
     Ok(Opened { disk, size: metadata.len(), identity })
@@ -167,7 +169,7 @@ impl File {
         let hints = Hints::new(aggregators);
         // Rank 0 goes first, so that it alone creates the file.
         let first = (team.rank == 0)
-            .then(|| open_here(name, mode, hints.with(given, 1).permissions, created))
+            .then(|| open_here(runtime, name, mode, hints.with(given, 1).permissions, created))
             .transpose();
         let report = first.as_ref().map(|_| [mode.to_word()]).map_err(Error::clone);
         let modes = runtime.block_on(share(&team, mode.check().and(report)))?;
@@ -175,15 +177,14 @@ impl File {
             refuse!(NotSame, "ranks 0 and {rank} give different modes for {}", name.display());
         }
         let existing = OpenMode { create: false, ..mode };
-        let own =
-            first?.map_or_else(|| open_here(name, existing, 0, &mut None), Ok).map_err(|error| {
-                match error.class() {
-                    ErrorClass::NoSuchFile => Error::new(
-                        error.class(),
-                        format_args!("{error}, though rank 0 has opened it; {SHARING}"),
-                    ),
-                    _ => error,
-                }
+        let own = first?
+            .map_or_else(|| open_here(runtime, name, existing, 0, &mut None), Ok)
+            .map_err(|error| match error.class() {
+                ErrorClass::NoSuchFile => Error::new(
+                    error.class(),
+                    format_args!("{error}, though rank 0 has opened it; {SHARING}"),
+                ),
+                _ => error,
             });
         let words = |&Opened { size, identity: [host, device, inode], .. }: &Opened| {
             [size, host, device, inode]

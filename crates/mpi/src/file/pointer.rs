@@ -1,13 +1,18 @@
 //! The shared pointer. It lives in rank 0's memory, so it needs no file and outlasts no process.
 //!
-//! The other ranks ask for it by message, and rank 0 answers even while its program computes.
+//! Where all ranks share memory, they move it there. Otherwise the others ask for it by message, and
+//! rank 0 answers even while its program computes, which takes a thread and slows its other calls.
 
+use super::agree::agree;
+use super::mapped_word::MappedWord;
 use crate::comm::Channel;
 use crate::company::Demand;
 use crate::region::Region;
-use crate::{Comm, Result, Source};
-use std::cell::Cell;
+use crate::{Comm, Error, Result, Source};
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
 
 /// Tags on the file's own communicator. A question is a number to add, and the answer the former value.
 const QUESTION: i32 = 0;
@@ -15,20 +20,24 @@ const ANSWER: i32 = 1;
 
 pub struct SharedPointer {
     comm: Comm,
+    mapped: RefCell<Option<MappedWord>>,
+    /// Where it is unless it is mapped.
     home: Rc<Home>,
     demand: Cell<Option<Demand>>,
 }
 
 #[derive(Default)]
 struct Home {
-    value: Cell<u64>,
+    value: AtomicU64,
     /// The receive that waits for the next question.
     listening: Cell<Option<u32>>,
 }
 
 /// Stops at the largest value, where every access fails, and does not wrap round to the file's start.
-fn add(value: &Cell<u64>, units: u64) -> u64 {
-    value.replace(value.get().saturating_add(units))
+fn add(value: &AtomicU64, units: u64) -> u64 {
+    value
+        .fetch_update(SeqCst, SeqCst, |value| Some(value.saturating_add(units)))
+        .unwrap_or_else(|value| value)
 }
 
 fn number_in(message: &Region) -> u64 {
@@ -75,19 +84,31 @@ async fn serve(comm: Comm, home: Rc<Home>) {
 }
 
 impl SharedPointer {
+    /// Collective.
     pub fn new(comm: &Comm, start: u64) -> Result<Self> {
-        let home = Rc::new(Home { value: start.into(), ..Home::default() });
-        let demand = (comm.rank() == 0 && comm.size() > 1)
-            .then(|| comm.runtime().demand_progress())
-            .transpose()?;
-        if demand.is_some() {
-            comm.runtime().serve(serve(comm.clone(), Rc::clone(&home)));
+        let (runtime, mapped) = (comm.runtime(), MappedWord::among(comm)?);
+        let is_server = mapped.is_none() && comm.rank() == 0 && comm.size() > 1;
+        let pointer = Self {
+            comm: comm.clone(),
+            mapped: RefCell::new(mapped),
+            home: Rc::default(),
+            demand: Cell::new(None),
+        };
+        pointer.set(start);
+        let demand = is_server.then(|| runtime.demand_progress()).transpose();
+        runtime.block_on(agree(&comm.team(), demand.as_ref().map(drop).map_err(Error::clone)))?;
+        pointer.demand.set(demand?);
+        if is_server {
+            runtime.serve(serve(comm.clone(), Rc::clone(&pointer.home)));
         }
-        Ok(Self { comm: comm.clone(), home, demand: Cell::new(demand) })
+        Ok(pointer)
     }
 
     /// Moves it on, and says where it was.
     pub fn advance(&self, units: u64) -> Result<u64> {
+        if let Some(mapped) = &*self.mapped.borrow() {
+            return Ok(add(mapped.get(), units));
+        }
         if self.comm.rank() == 0 {
             return Ok(add(&self.home.value, units));
         }
@@ -98,11 +119,18 @@ impl SharedPointer {
 
     /// For when no rank uses it. Only rank 0's call counts.
     pub fn set(&self, value: u64) {
-        self.home.value.set(value);
+        if self.comm.rank() == 0 {
+            self.mapped
+                .borrow()
+                .as_ref()
+                .map_or(&self.home.value, MappedWord::get)
+                .store(value, SeqCst);
+        }
     }
 
     /// For when no rank uses it any more.
     pub fn close(&self) {
+        self.mapped.take();
         self.demand.take();
         if let Some(transfer) = self.home.listening.take() {
             self.comm.runtime().engine().cancel(transfer);

@@ -5,7 +5,7 @@ use crate::{Error, ErrorClass, Result, Universe};
 use muster_transport::Heap;
 
 impl Runtime {
-    pub(super) fn heap(&self) -> Result<&Heap> {
+    pub(crate) fn heap(&self) -> Result<&Heap> {
         if let Some(heap) = self.heap.get() {
             return Ok(heap);
         }
