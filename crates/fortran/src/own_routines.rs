@@ -84,7 +84,7 @@ comparisons!("comm" "datatype" "errhandler" "file" "group" "info" "message" "op"
 // The call is all that matters: the compiler must assume that it changed the variable.
 export!([
     "mpi_f_sync_reg_", "mpi_f_sync_reg_f08_", "mpi_f_sync_reg_f08ts_",
-    "pmpi_f_sync_reg_", "pmpi_f_sync_reg_f08_", "pmpi_f_sync_reg_f08ts_",
+    "pmpi_f_sync_reg_", "pmpi_f_sync_reg_f08_", "pmpi_f_sync_reg_f08ts_", "pmpir_f_sync_reg_f08ts_",
 ] () -> () {});
 
 fn report_size(bytes: usize, size: &mut i32, code: Option<&mut i32>) {

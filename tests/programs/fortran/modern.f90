@@ -101,7 +101,7 @@ contains
     integer :: got
 
     call MPI_Type_contiguous(many, MPI_BYTE, long)
-    call MPI_Type_size(long, counted)
+    call PMPI_Type_size(long, counted)
     call check(counted == many, 'a size beyond 32 bits')
     call MPI_Type_free(long)
     call MPI_Sendrecv(ranks, one, MPI_INTEGER, 0, 0, got, one, MPI_INTEGER, 0, 0, MPI_COMM_SELF, status)
@@ -137,7 +137,7 @@ contains
                        MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, file)
     call MPI_File_write_at_all(file, 4_MPI_OFFSET_KIND * rank, rank, 1, MPI_INTEGER, MPI_STATUS_IGNORE)
     call MPI_File_sync(file)
-    call MPI_Barrier(MPI_COMM_WORLD)
+    call PMPI_Barrier(MPI_COMM_WORLD)
     call MPI_File_sync(file)
     call MPI_File_read(file, everyone, ranks, MPI_INTEGER, MPI_STATUS_IGNORE)
     call check(all(everyone == [(other, other=0, ranks - 1)]), 'the file holds every rank')

@@ -64,9 +64,13 @@ fn spellings(function: &Function) -> Vec<(String, &'static str)> {
     }
     let twins: Vec<_> = names.iter().map(|(name, style)| (format!("P{name}"), *style)).collect();
     names.extend(twins);
+    // Programs built with MPICH's `mpi_f08` have other names for the twins, and in version 4.0 for
+    // the large-count forms.
+    let twin = |name: &str| (name.replacen("MPI", "PMPIR", 1), style);
+    names.extend((!is_from_mpi_1(function)).then(|| twin(&described)));
     if function.name.ends_with("_c") {
-        // What programs built with MPICH 4.0 call.
-        names.push((described.replace("_c_f08", "_f08") + "_large", style));
+        let large = described.replace("_c_f08", "_f08") + "_large";
+        names.extend([twin(&large), (large, style)]);
     }
     names.into_iter().map(|(name, style)| (name.to_lowercase() + "_", style)).collect()
 }
