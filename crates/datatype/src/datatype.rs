@@ -72,6 +72,17 @@ impl Datatype {
         }
     }
 
+    /// The primitive, if this type is that and was not derived from it.
+    #[inline]
+    pub fn as_primitive(&self) -> Option<Primitive> {
+        match self.0 {
+            Storage::Static(Description { signature: Signature::Primitive(value), .. }) => {
+                Some(*value)
+            }
+            _ => None,
+        }
+    }
+
     /// The bytes of data in one element, gaps left out. At most `isize::MAX`.
     #[inline]
     pub fn size(&self) -> usize {

@@ -74,4 +74,4 @@ pub use request::{Promise, Request};
 pub use scope::{Scope, ScopedRequest};
 pub use topology::Topology;
 pub use universe::Universe;
-pub use window::{Backing, Flavor, LockKind, Part, TargetBuffer, Window, WindowHints};
+pub use window::{Backing, Flavor, LockKind, Part, TargetBuffer, Window, WindowHints, Word};

@@ -150,6 +150,33 @@ static void atomic_calls_of_all_ranks_lose_nothing(void) {
     }
 }
 
+/* Each value is followed by another, which a carry or a wide store would change. */
+#define CHECK_ATOMICS(type, datatype)                                                              \
+    do {                                                                                           \
+        const type minus_one = -1, two = 2, nine = 9;                                              \
+        type found[7] = {0};                                                                       \
+        MPI_Fetch_and_op(&minus_one, &found[5], datatype, next, at(next, 0), MPI_REPLACE, window); \
+        MPI_Fetch_and_op(&two, &found[4], datatype, next, at(next, 0), MPI_SUM, window);           \
+        MPI_Compare_and_swap(&nine, &two, &found[3], datatype, next, at(next, 0), window);         \
+        MPI_Fetch_and_op(&two, &found[2], datatype, next, at(next, 0), MPI_MAX, window);           \
+        MPI_Compare_and_swap(&nine, &two, &found[1], datatype, next, at(next, 0), window);         \
+        MPI_Fetch_and_op(&nine, &found[0], datatype, next, at(next, 0), MPI_BXOR, window);         \
+        MPI_Win_flush(next, window);                                                               \
+        CHECK_INTS(found, 9, 2, 1, 1, -1, 0, 0);                                                   \
+    } while (0)
+
+static void atomic_calls_keep_their_order_and_to_their_integer(void) {
+    WITH_EACH_WINDOW(3) {
+        begin(LOCK);
+        CHECK_ATOMICS(int16_t, MPI_INT16_T);
+        CHECK_ATOMICS(int32_t, MPI_INT32_T);
+        CHECK_ATOMICS(int64_t, MPI_INT64_T);
+        CHECK_ATOMICS(long, MPI_LONG);
+        end(LOCK);
+        CHECK_INTS(own, 0, 0, 0);
+    }
+}
+
 static void an_exclusive_lock_admits_one_rank_at_a_time(void) {
     enum { TURNS = 40 };
     WITH_EACH_WINDOW(2) {
@@ -215,6 +242,7 @@ static void a_rank_that_keeps_locking_its_own_part_lets_others_in(void) {
 CASES(CASE(what_is_put_arrives_and_can_be_got_in_every_kind_of_epoch),
       CASE(the_two_sides_may_have_different_gaps), CASE(requests_end_when_their_buffers_are_free),
       CASE(atomic_calls_of_all_ranks_lose_nothing),
+      CASE(atomic_calls_keep_their_order_and_to_their_integer),
       CASE(an_exclusive_lock_admits_one_rank_at_a_time),
       CASE(a_target_that_makes_no_call_is_still_served),
       CASE(a_rank_that_keeps_locking_its_own_part_lets_others_in))

@@ -116,12 +116,18 @@ impl<P: Pointer> Elements<P> {
             && object.is_committed.get()
             && let Ok(count) = usize::try_from(self.count)
             && count.checked_mul(object.layout.size()).is_some_and(|bytes| bytes as isize >= 0)
-            && (count == 0 || ![0, IN_PLACE].contains(&self.start.address()))
+            && (count == 0 || self.has_address())
         {
             return Ok(Data { start: self.start, count, layout: &object.layout });
         }
         let layout = check_slowly(self.start.address(), self.count, self.datatype, self.name)?;
         Ok(Data { start: self.start, count: self.count as usize, layout })
+    }
+
+    /// Whether it is neither null nor `MPI_IN_PLACE`.
+    #[inline(always)]
+    pub fn has_address(self) -> bool {
+        ![0, IN_PLACE].contains(&self.start.address())
     }
 
     /// Its address and its datatype, as the program gave them.

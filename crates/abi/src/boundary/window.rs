@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
-use muster_mpi::{Backing, Comm, Window, WindowHints};
+use muster_mpi::{Backing, Comm, Window, WindowHints, Word};
 
 use super::FromC;
 use super::c_types::MPI_Datatype;
 use super::memory::{Elements, Input, Output};
+use super::state::state;
 use crate::fault::Result;
 
 pub fn make_window(
@@ -24,6 +25,36 @@ pub struct Values<const INPUTS: usize> {
     pub inputs: [Elements<Input>; INPUTS],
     pub result: Elements<Output>,
     pub datatype: MPI_Datatype,
+}
+
+/// [`Values`] that are integers of a common size, and have somewhere for the result to go.
+pub struct Words<'a, const INPUTS: usize> {
+    values: &'a Values<INPUTS>,
+    pub word: Word,
+}
+
+impl<const INPUTS: usize> Values<INPUTS> {
+    #[inline(always)]
+    pub fn as_words(&self) -> Option<Words<'_, INPUTS>> {
+        let object = state().datatypes.find(self.datatype).filter(|it| it.is_committed.get())?;
+        let word = Word::of(&object.layout)?;
+        self.result.has_address().then_some(Words { values: self, word })
+    }
+}
+
+impl<const INPUTS: usize> Words<'_, INPUTS> {
+    #[inline(always)]
+    pub fn input(&self, index: usize) -> Option<u64> {
+        let input = self.values.inputs[index];
+        // SAFETY: the program gave one value of this type.
+        input.has_address().then(|| unsafe { self.word.read(input.as_given().0.cast()) })
+    }
+
+    #[inline(always)]
+    pub fn set_result(&self, bits: u64) {
+        // SAFETY: the program gave room for one value of this type.
+        unsafe { self.word.write(self.values.result.as_given().0.cast(), bits) }
+    }
 }
 
 impl FromC<(Input, Output, MPI_Datatype)> for Values<1> {

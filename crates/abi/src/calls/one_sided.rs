@@ -108,6 +108,22 @@ pub fn fetch_and_op(
     op: &OpObject,
     win: &WinObject,
 ) -> Result {
+    if let Some(words) = values.as_words()
+        && let OpObject::Predefined(operation) = *op
+        && let Some(operand) = if operation == Operation::NoOp { Some(0) } else { words.input(0) }
+        && matches!(operation, Operation::Sum | Operation::Replace | Operation::NoOp)
+        && let Some(former) =
+            win.window.update_word(rank, displacement as isize, words.word, |former| {
+                match operation {
+                    Operation::Sum => Some(former.wrapping_add(operand)),
+                    Operation::Replace => Some(operand),
+                    _ => None,
+                }
+            })
+    {
+        words.set_result(former);
+        return Ok(());
+    }
     let Values { inputs: [data], result, datatype } = values;
     if rank == Destination::Nobody {
         return Ok(());
@@ -115,12 +131,20 @@ pub fn fetch_and_op(
     get_accumulate(data, result.check()?, rank, displacement, Count(1), datatype, op, win)
 }
 
+#[inline(always)]
 pub fn compare_and_swap(
     values: Values<2>,
     rank: Destination,
     displacement: i64,
     win: &WinObject,
 ) -> Result {
+    if let Some(words) = values.as_words()
+        && let (Some(new), Some(expected)) = (words.input(0), words.input(1))
+        && let Some(former) = win.window.update_word(rank, displacement as isize, words.word, |former| (former == expected).then_some(new))
+    {
+        words.set_result(former);
+        return Ok(());
+    }
     let Values { inputs: [new, expected], result, datatype } = values;
     if rank == Destination::Nobody {
         return Ok(());

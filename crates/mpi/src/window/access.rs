@@ -1,6 +1,6 @@
 //! Put, get and the accumulations.
 //!
-//! Each begins with a short cut for one block of mapped memory, which leaves every error to the long way.
+//! Most begin with a short cut for one block of mapped memory, which leaves every error to the long way.
 
 use super::control::Control;
 use super::piece::{Action, Elements, PACKED_BYTES};
@@ -10,6 +10,7 @@ use crate::error::refuse;
 use crate::region::Region;
 use crate::{Buffer, BufferMut, Destination, Request, Result, Status};
 use muster_datatype::{Basic, Datatype, Kernel, Operation, Primitive};
+use muster_transport::copy;
 use std::ops::Range;
 use std::rc::Rc;
 use std::slice;
@@ -41,7 +42,7 @@ impl Window {
         if let Some(data) = data.as_block()
             && let Some((_, memory)) = self.mapped_block(to, data.len())
         {
-            // SAFETY: both are that long.
+            // SAFETY: both are that long, and MPI forbids them to overlap.
             unsafe { copy(data.as_ptr(), memory, data.len()) };
             return Ok(());
         }
@@ -54,7 +55,7 @@ impl Window {
         if let Some(room) = room.as_block()
             && let Some((_, memory)) = self.mapped_block(from, room.len())
         {
-            // SAFETY: both are that long.
+            // SAFETY: both are that long, and MPI forbids them to overlap.
             unsafe { copy(memory, room.as_mut_ptr(), room.len()) };
             return Ok(());
         }
@@ -95,7 +96,7 @@ impl Window {
             let _guard = control.guard();
             // SAFETY: both are that long, and the guard keeps other accumulations out.
             unsafe {
-                muster_transport::copy(memory, result.as_mut_ptr(), result.len());
+                copy(memory, result.as_mut_ptr(), result.len());
                 kernel.fold_into_left(slice::from_raw_parts_mut(memory, operand.len()), operand);
             }
             return Ok(());
@@ -108,7 +109,7 @@ impl Window {
         &self,
         new: Buffer<'_>,
         expected: Buffer<'_>,
-        mut result: BufferMut<'_>,
+        result: BufferMut<'_>,
         at: TargetBuffer<'_>,
     ) -> Result<()> {
         const LONGEST_BYTES: usize = 16;
@@ -120,19 +121,6 @@ impl Window {
         let operand = &mut operand[..2 * bytes];
         new.region().read(0, &mut operand[..bytes]);
         expected.region().read(0, &mut operand[bytes..]);
-        if let Some(result) = result.as_block()
-            && let Some((control, memory)) = self.guarded_block(at, bytes)
-        {
-            let _guard = control.guard();
-            // SAFETY: all are that long, and the guard keeps other accumulations out.
-            unsafe {
-                copy(memory, result.as_mut_ptr(), bytes);
-                if *result == operand[bytes..] {
-                    copy(operand.as_ptr(), memory, bytes);
-                }
-            }
-            return Ok(());
-        }
         // An operand this short is copied before the call returns.
         let operand = Buffer::from(&*operand).region();
         let Some(at) = self.check(at)? else { return Ok(()) };
@@ -162,14 +150,28 @@ impl Window {
     /// The target's elements, if they are open to the caller, and are one mapped block of `bytes`.
     #[inline(always)]
     fn mapped_block(&self, at: TargetBuffer<'_>, bytes: usize) -> Option<(&Target, *mut u8)> {
-        let Destination::Rank(rank) = at.rank else { return None };
+        let TargetBuffer { rank, displacement, count, datatype } = at;
+        if !datatype.is_contiguous(count) || count.checked_mul(datatype.size()) != Some(bytes) {
+            return None;
+        }
+        self.mapped_bytes(rank, displacement, datatype.true_lower_bound(), bytes)
+    }
+
+    /// The `bytes` that start `lead` bytes past a displacement, if they are open to the caller and mapped.
+    #[inline(always)]
+    pub(super) fn mapped_bytes(
+        &self,
+        rank: Destination,
+        displacement: isize,
+        lead: isize,
+        bytes: usize,
+    ) -> Option<(&Target, *mut u8)> {
+        let Destination::Rank(rank) = rank else { return None };
         let target = self.targets.get(rank as usize).filter(|target| self.is_open(target))?;
-        let offset = at.displacement.checked_mul(target.unit_bytes as isize)?;
-        let offset = offset.checked_add(at.datatype.true_lower_bound())? as usize;
-        let fits = at.datatype.is_contiguous(at.count)
-            && at.count.checked_mul(at.datatype.size()) == Some(bytes)
-            && offset < target.mapped_bytes.get()
-            && bytes <= target.mapped_bytes.get() - offset;
+        let offset =
+            displacement.checked_mul(target.unit_bytes as isize)?.checked_add(lead)? as usize;
+        let fits =
+            offset < target.mapped_bytes.get() && bytes <= target.mapped_bytes.get() - offset;
         fits.then(|| (target, target.mapped.get().wrapping_add(offset)))
     }
 
@@ -304,13 +306,6 @@ impl Window {
         }
         Ok(())
     }
-}
-
-/// Copies to or from a window, which a rank may also have as its buffer.
-#[inline(always)]
-unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
-    // SAFETY: the caller vouches for both, and MPI forbids them to overlap.
-    unsafe { muster_transport::copy(from, to, bytes) }
 }
 
 fn check_operands(operation: Operation, origin: &Datatype, target: &Datatype) -> Result<()> {

@@ -1,7 +1,9 @@
 //! The hints that MPI defines for windows. Pure.
 
-/// Each key, its default, and which values it takes.
-const KNOWN: [(&str, Option<&str>, fn(&str) -> bool); 8] = [
+/// A key, its default, and which values it takes.
+type Hint = (&'static str, Option<&'static str>, fn(&str) -> bool);
+
+const KNOWN: [Hint; 8] = [
     ("no_locks", Some("false"), is_boolean),
     ("accumulate_ordering", Some("rar,raw,war,waw"), is_ordering),
     ("accumulate_ops", Some("same_op_no_op"), |value| {

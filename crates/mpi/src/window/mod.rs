@@ -17,11 +17,13 @@ mod piece;
 mod service;
 mod spot;
 mod wire;
+mod word;
 
 pub use access::TargetBuffer;
 pub use control::LockKind;
 pub use create::Backing;
 pub use hints::WindowHints;
+pub use word::Word;
 
 use crate::company::Demand;
 use crate::error::{check_rank, refuse};
