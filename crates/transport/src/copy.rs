@@ -34,6 +34,8 @@ unsafe fn copy_with_vectors(from: *const u8, to: *mut u8, length: usize) {
     use std::arch::x86_64::{_mm256_loadu_si256, _mm256_store_si256};
     const LINE_BYTES: usize = 64;
     const PAGE_BYTES: usize = 4096;
+    /// Longer than any piece of a message, which another core copies at the same time.
+    const FOUR_STREAMS_BYTES: usize = 64 << 10;
 
     // SAFETY: the caller vouches for `length` bytes, which is more than two lines; `at` is on a line of `to`.
     unsafe {
@@ -45,7 +47,13 @@ unsafe fn copy_with_vectors(from: *const u8, to: *mut u8, length: usize) {
         copy_nonoverlapping(from, to, LINE_BYTES);
         let mut done = to.align_offset(LINE_BYTES);
         // The processor prefetches within a page. Two streams keep twice as many lines on their way.
-        if length >= 2 * PAGE_BYTES {
+        if length >= FOUR_STREAMS_BYTES {
+            let quarter = ((length - done) / (4 * LINE_BYTES) - 16) * LINE_BYTES;
+            for at in (done..done + quarter).step_by(LINE_BYTES) {
+                (0..4).for_each(|stream| copy_line(at + stream * quarter));
+            }
+            done += 4 * quarter;
+        } else if length >= 2 * PAGE_BYTES {
             // Streams that are whole pages apart would compete for the same cache sets.
             let half = ((length - done) / (2 * LINE_BYTES) - 4) * LINE_BYTES;
             for at in (done..done + half).step_by(LINE_BYTES) {
@@ -68,10 +76,10 @@ unsafe fn copy_with_vectors(from: *const u8, to: *mut u8, length: usize) {
 mod tests {
     #[test]
     fn every_length_and_offset_copies_exactly_its_bytes() {
-        let source: Vec<u8> = (0..16_384u32).map(|index| (index % 251 + 1) as u8).collect();
+        let source: Vec<u8> = (0..66_000u32).map(|index| (index % 251 + 1) as u8).collect();
         let mut target = vec![0u8; source.len()];
 
-        for length in (0..70).chain(1020..1180).chain(8190..8330) {
+        for length in (0..70).chain(1020..1180).chain(8190..8330).chain([65_535, 65_536, 65_799]) {
             for start in 0..=64 {
                 target.fill(0);
                 // SAFETY: both ranges lie in their vectors.

@@ -112,14 +112,16 @@ pub fn fetch_and_op(
         && let OpObject::Predefined(operation) = *op
         && let Some(operand) = if operation == Operation::NoOp { Some(0) } else { words.input(0) }
         && matches!(operation, Operation::Sum | Operation::Replace | Operation::NoOp)
-        && let Some(former) =
-            win.window.update_word(rank, displacement as isize, words.word, |former| {
-                match operation {
-                    Operation::Sum => Some(former.wrapping_add(operand)),
-                    Operation::Replace => Some(operand),
-                    _ => None,
-                }
-            })
+        && let Some(former) = win.window.update_word(
+            rank,
+            displacement as isize,
+            words.word,
+            |former| match operation {
+                Operation::Sum => Some(former.wrapping_add(operand)),
+                Operation::Replace => Some(operand),
+                _ => None,
+            },
+        )
     {
         words.set_result(former);
         return Ok(());
@@ -140,7 +142,10 @@ pub fn compare_and_swap(
 ) -> Result {
     if let Some(words) = values.as_words()
         && let (Some(new), Some(expected)) = (words.input(0), words.input(1))
-        && let Some(former) = win.window.update_word(rank, displacement as isize, words.word, |former| (former == expected).then_some(new))
+        && let Some(former) =
+            win.window.update_word(rank, displacement as isize, words.word, |former| {
+                (former == expected).then_some(new)
+            })
     {
         words.set_result(former);
         return Ok(());

@@ -8,6 +8,7 @@ mod gaps;
 
 pub use file::View;
 
+use crate::arena::Arena;
 use crate::{Endpoint, Error, while_trying};
 use file::{File, PAGE_BYTES};
 use gaps::Gaps;
@@ -61,7 +62,10 @@ impl Chunk {
 impl Heap {
     /// The heap of this endpoint's host.
     pub fn beside(endpoint: &Endpoint) -> Result<Self, Error> {
-        let arena = &endpoint.memory.arena;
+        Self::behind(&endpoint.memory.arena)
+    }
+
+    fn behind(arena: &Arena) -> Result<Self, Error> {
         let has_neighbours = arena.endpoints() > 1;
         Ok(Self { file: File::behind(arena)?, holdings: RefCell::default(), has_neighbours })
     }
@@ -146,8 +150,8 @@ mod tests {
 
     #[test]
     fn two_heaps_of_one_host_see_each_others_blocks_and_keep_apart() {
-        let endpoint = Endpoint::alone().unwrap();
-        let heaps = [(); 2].map(|()| Heap::beside(&endpoint).unwrap());
+        let arena = Arena::create(1).unwrap();
+        let heaps = [(); 2].map(|()| Heap::behind(&arena).unwrap());
         let mut views = Vec::new();
         for (mark, (bytes, alignment)) in
             [(1, 1), (5000, 4096), (9, 1 << 21)].into_iter().enumerate()
@@ -170,9 +174,9 @@ mod tests {
 
     #[test]
     fn a_large_block_gives_back_its_pages_and_its_place() {
-        let endpoint = Endpoint::alone().unwrap();
-        let heap = Heap::beside(&endpoint).unwrap();
-        let status = || rustix::fs::fstat(endpoint.memory.arena.as_fd()).unwrap();
+        let arena = Arena::create(1).unwrap();
+        let heap = Heap::behind(&arena).unwrap();
+        let status = || rustix::fs::fstat(arena.as_fd()).unwrap();
         let mut sizes = Vec::new();
         for _ in 0..2 {
             let block = heap.allocate(2 * CHUNK_BYTES, 1).unwrap();
