@@ -19,6 +19,15 @@ fn a_job_that_moves_256_mib_fits_in_64_mb_of_dev_shm_and_leaves_nothing_there() 
 }
 
 #[test]
+fn windows_of_70_mb_work_with_64_mb_of_dev_shm() {
+    let lines = r#"mount -t tmpfs -o size=64m tmpfs /dev/shm
+                   "$0" run -n 16 "$2" what_is_put_arrives_and_can_be_got_in_every_kind_of_epoch"#;
+    let account = Account::new();
+    let output = with_mounts(&account, lines).arg(source("mpi/window_access.c")).succeed();
+    assert_eq!(output, "passed\n");
+}
+
+#[test]
 fn a_home_that_became_read_only_still_serves_what_was_unpacked_and_compiled() {
     let lines = r#""$0" run "$1" > /dev/null
                    mount --bind -o ro "$MUSTER_HOME" "$MUSTER_HOME"
