@@ -74,7 +74,7 @@ pub struct Run {
     #[arg(long, value_name = "TIME", value_parser = parse_timeout)]
     timeout: Option<Duration>,
 
-    /// A program, or a C or C++ file to compile first; all that follows is its arguments
+    /// A program, or a C, C++ or Fortran file to compile first; all that follows is its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     #[arg(value_hint = ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
