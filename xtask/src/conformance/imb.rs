@@ -30,7 +30,9 @@ fn run(job: &Job, intel: &Path, name: &str) -> Result<Checks> {
 
     let list = report.lines().skip_while(|line| !line.contains("List of Benchmarks to run"));
     let names = list.skip(1).take_while(|line| !line.starts_with("#--"));
-    let names = Vec::from_iter(names.filter_map(|line| line.strip_prefix("# ")).map(str::trim));
+    let names = names.filter_map(|line| line.strip_prefix("# ")).map(str::trim);
+    // Some names are followed by a sentence about them.
+    let names = Vec::from_iter(names.filter(|name| !name.is_empty() && !name.contains(' ')));
     let has_run = |name| report.lines().any(|line| line.trim() == format!("# Benchmarking {name}"));
     ensure!(!names.is_empty() && names.iter().all(has_run), "some did not run: {finished}");
     Ok(Checks { passed: names.len() as u32, skipped: 0 })
