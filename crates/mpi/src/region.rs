@@ -4,9 +4,9 @@ use muster_datatype::{Datatype, Kernel, Run};
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 use std::ops::Range;
-
 use std::rc::Rc;
 use std::slice;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// A stretch of a buffer's packed form.
 ///
@@ -295,14 +295,47 @@ unsafe fn exchange_scattered<const INWARD: bool>(
         // With a constant length the copy is a move or two, not a call.
         unsafe {
             match run.length {
-                4 => copy_run::<INWARD>(first, packed, Run { length: 4, ..run }),
-                8 => copy_run::<INWARD>(first, packed, Run { length: 8, ..run }),
-                16 => copy_run::<INWARD>(first, packed, Run { length: 16, ..run }),
+                4 => copy_cells::<INWARD, 4>(first, packed, run),
+                8 => copy_cells::<INWARD, 8>(first, packed, run),
+                16 => copy_cells::<INWARD, 16>(first, packed, run),
                 _ => copy_run::<INWARD>(first, packed, run),
             }
             packed = packed.add(run.length * run.repeats);
         }
     });
+}
+
+/// [`copy_run`] for blocks of `WIDTH` bytes.
+#[inline(always)]
+unsafe fn copy_cells<const INWARD: bool, const WIDTH: usize>(
+    mut memory: *mut u8,
+    mut packed: *mut u8,
+    run: Run,
+) {
+    let (mut stride, mut step) = (run.stride, WIDTH as isize);
+    if run.repeats >= LONG_WALK && turn_round() {
+        memory = memory.wrapping_offset(stride.wrapping_mul(run.repeats as isize - 1));
+        packed = packed.wrapping_add(WIDTH * (run.repeats - 1));
+        (stride, step) = (stride.wrapping_neg(), -step);
+    }
+    for _ in 0..run.repeats {
+        let (from, to) = if INWARD { (packed, memory) } else { (memory, packed) };
+        // SAFETY: the caller vouches for every block of the run.
+        unsafe { std::ptr::copy_nonoverlapping(from, to, WIDTH) };
+        (memory, packed) = (memory.wrapping_offset(stride), packed.wrapping_offset(step));
+    }
+}
+
+/// From so many cells, a walk may pass more pages than the processor keeps addresses for.
+const LONG_WALK: usize = 256;
+
+/// Long walks go up and down by turns. A matrix's columns share their pages, so each walk then starts
+/// among those that the last one left at hand.
+fn turn_round() -> bool {
+    static IS_DOWNWARD: AtomicBool = AtomicBool::new(false);
+    let is_downward = !IS_DOWNWARD.load(Relaxed);
+    IS_DOWNWARD.store(is_downward, Relaxed);
+    is_downward
 }
 
 #[inline(always)]

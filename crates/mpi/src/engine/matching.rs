@@ -125,6 +125,8 @@ pub struct Unexpected {
     settled: BTreeMap<u64, (Envelope, u32)>,
     /// `settled` by each shape of pattern that has been looked for.
     indexes: [Option<BTreeSet<(Envelope, u64)>>; SHAPES],
+    /// The latest pattern to accept nothing in `settled`. Loops that poll or receive repeat theirs.
+    settled_lacks: Option<Envelope>,
     next_age: u64,
 }
 
@@ -181,14 +183,14 @@ impl Unexpected {
     }
 
     fn locate(&mut self, pattern: Envelope, wanted: impl Fn(u32) -> bool) -> Option<Place> {
-        if !self.settled.is_empty() {
+        if !self.settled.is_empty() && self.settled_lacks != Some(pattern) {
             let (shape, settled) = (pattern.shape(), &self.settled);
             let index = self.indexes[shape].get_or_insert_with(|| {
                 settled.iter().map(|(&age, entry)| (entry.0.widened(shape), age)).collect()
             });
-            if let Some(&(_, age)) =
-                index.range(pattern.of_any_age()).find(|(_, age)| wanted(settled[age].1))
-            {
+            let mut accepted = index.range(pattern.of_any_age()).peekable();
+            self.settled_lacks = accepted.peek().is_none().then_some(pattern);
+            if let Some(&(_, age)) = accepted.find(|(_, age)| wanted(settled[age].1)) {
                 return Some(Place::Settled(age));
             }
         }
@@ -198,6 +200,7 @@ impl Unexpected {
         if passed <= SCAN_LIMIT {
             return position.map(Place::Recent);
         }
+        self.settled_lacks = None;
         for (message, id) in self.recent.drain(..passed) {
             self.settled.insert(self.next_age, (message, id));
             for (shape, index) in live(&mut self.indexes) {
