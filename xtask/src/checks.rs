@@ -48,6 +48,8 @@ pub fn lint(shell: &Shell) -> Result<()> {
     let _home = shell.push_env("MUSTER_HOME", workspace::target().join("lint"));
     lint_c(shell, &muster)?;
     lint_fortran(shell, &muster)?;
+    let python = files(shell, &["*.py"])?;
+    cmd!(shell, "flake8 --max-line-length=120 {python...}").run()?;
     let scripts = files(shell, &["*.sh", ".ci/run"])?;
     Ok(cmd!(shell, "shellcheck {scripts...}").run()?)
 }

@@ -16,6 +16,7 @@ enum Sign {
 
 pub const FOR_LINT: &[Package] = &[
     Package("cppcheck", Sign::Program("cppcheck")),
+    Package("flake8", Sign::Program("flake8")),
     Package("g++", Sign::Program("c++")),
     Package("gfortran", Sign::Program("gfortran")),
     Package("git", Sign::Program("git")),

@@ -8,6 +8,7 @@ use crate::notice::{self, Awaited};
 use crate::region::Region;
 use crate::startup::OWN_FAILURE;
 use crate::tasks::{self, Tasks};
+use crate::window::Desks;
 use crate::{Result, Status, turns};
 use muster_transport::{Endpoint, Heap, Idle, Roster, Woken};
 use std::cell::{Cell, OnceCell, RefCell, RefMut};
@@ -35,6 +36,7 @@ pub(crate) struct Runtime {
     pub contexts: RefCell<ContextIds>,
     /// Opened on first use.
     pub heap: OnceCell<Heap>,
+    pub desks: Desks,
     pub tasks: Tasks,
     pub company: Company,
     /// How many want to know what a condition lacks: tasks that are being polled, and a notice.
@@ -53,6 +55,7 @@ impl Runtime {
             common_buffers: RefCell::default(),
             contexts: RefCell::default(),
             heap: OnceCell::new(),
+            desks: Desks::default(),
             tasks: Tasks::default(),
             company: Company::default(),
             listeners: Cell::new(0),
@@ -143,6 +146,9 @@ impl Runtime {
         let mut idle = Idle::default();
         let mut was_ready = false;
         while !was_ready && !engine.progress() {
+            if self.desks.attend() {
+                engine.endpoint.resume(&mut idle);
+            }
             if idle.is_drowsy() {
                 drop(engine);
                 was_ready = self.post_notice(is_ready);

@@ -219,6 +219,35 @@ static void a_target_that_makes_no_call_is_still_served(void) {
     free(sent), free(back);
 }
 
+/* A waiting target makes short copies itself, and the origin falls back on the kernel when it leaves. */
+static void short_calls_are_whole_while_their_target_comes_and_goes(void) {
+    enum { ROUNDS = 40, CALLS = 50, MOST = 14 };
+    WITH_EACH_WINDOW(MOST + 1) {
+        MPI_Win_lock_all(0, window);
+        for (int round = 0; round < ROUNDS; round++) {
+            for (int call = 0; rank == 0 && call < CALLS; call++) {
+                int serial = round * CALLS + call, count = serial % MOST + 1, one = 1, former;
+                int *sent = values_of(serial, count), back[MOST];
+                MPI_Put(sent, count, MPI_INT, next, at(next, 1), count, MPI_INT, window);
+                MPI_Win_flush(next, window);
+                MPI_Get(back, count, MPI_INT, next, at(next, 1), count, MPI_INT, window);
+                MPI_Fetch_and_op(&one, &former, MPI_INT, next, at(next, 0), MPI_SUM, window);
+                MPI_Win_flush(next, window);
+                check_values(back, serial, count);
+                CHECK_EQUAL(former, serial);
+                free(sent);
+                if (call % 10 == 0) MPI_Send(NULL, 0, MPI_INT, next, 0, WORLD);
+            }
+            for (int word = 0; previous == 0 && word < CALLS / 10; word++) {
+                MPI_Probe(0, 0, WORLD, MPI_STATUS_IGNORE);
+                MPI_Recv(NULL, 0, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+                if (word % 2) free(values_of(word, 5000));
+            }
+        }
+        MPI_Win_unlock_all(window);
+    }
+}
+
 static void a_rank_that_keeps_locking_its_own_part_lets_others_in(void) {
     const int locks[] = {MPI_LOCK_EXCLUSIVE, MPI_LOCK_SHARED}, one = 1;
     WITH_EACH_WINDOW(2) {
@@ -245,4 +274,5 @@ CASES(CASE(what_is_put_arrives_and_can_be_got_in_every_kind_of_epoch),
       CASE(atomic_calls_keep_their_order_and_to_their_integer),
       CASE(an_exclusive_lock_admits_one_rank_at_a_time),
       CASE(a_target_that_makes_no_call_is_still_served),
+      CASE(short_calls_are_whole_while_their_target_comes_and_goes),
       CASE(a_rank_that_keeps_locking_its_own_part_lets_others_in))

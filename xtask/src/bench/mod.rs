@@ -58,6 +58,10 @@ enum Group {
     Collectives,
     /// Put, get and fetch-and-op
     OneSided,
+    /// The same on windows from MPI_Win_create
+    CreatedWindows,
+    /// Nonblocking and persistent collectives, accumulations and whole epochs
+    Further,
     /// A strided halo exchange
     Halo,
     /// A receive with 10,000 unmatched messages queued
@@ -92,8 +96,8 @@ struct Job {
 enum Work {
     /// The benchmark with these arguments; it prints its own rows.
     Rows(Vec<String>),
-    /// The program of this name in `bench/`, which does so too.
-    Program(&'static str),
+    /// The program of this name in `bench/`, which does so too, and its arguments.
+    Program(&'static str, &'static [&'static str]),
     /// A whole job of the benchmark that only starts and finishes.
     Init,
     /// A whole job of `/bin/true`.
@@ -184,7 +188,7 @@ impl Group {
             (name.starts_with("tcp"), name.trim_start_matches("tcp-").to_owned());
         let job = |ranks, work| Job { ranks, work, over_tcp };
         let rows = |ranks, arguments| vec![job(ranks, Work::Rows(arguments))];
-        let program = |stem| vec![job(2, Work::Program(stem))];
+        let program = |stem| vec![job(2, Work::Program(stem, &[]))];
         match self {
             Self::Headline | Self::Tcp => rows(2, Vec::new()),
             Self::Sizes | Self::TcpSizes => {
@@ -198,6 +202,10 @@ impl Group {
             Self::Crowded => rows(4 * cores, vec![mode]),
             Self::Collectives => program("collectives"),
             Self::OneSided => program("one_sided"),
+            Self::CreatedWindows => vec![job(2, Work::Program("one_sided", &["created"]))],
+            Self::Further => ["collectives", "one_sided"]
+                .map(|stem| job(2, Work::Program(stem, &["further"])))
+                .into(),
             Self::Halo => program("halo"),
             Self::Unmatched => program("unmatched"),
             Self::Files => program("files"),
@@ -210,7 +218,7 @@ impl Group {
 
 impl Job {
     fn build(&self, shell: &Shell, contender: &Contender, folder: &Path) -> Result<()> {
-        let Work::Program(stem) = self.work else { return Ok(()) };
+        let Work::Program(stem, _) = self.work else { return Ok(()) };
         let flags = match stem {
             scalapack::PROGRAM => scalapack::linker_flags(shell, contender.name, folder)?,
             _ => Vec::new(),
@@ -229,15 +237,16 @@ impl Job {
         let mut command = contender.launcher(self.ranks, self.ranks > cores, self.over_tcp);
         match &self.work {
             Work::Rows(arguments) => command.arg(&contender.benchmark).args(arguments),
-            Work::Program(stem) => command
+            Work::Program(stem, arguments) => command
                 .arg(contender.program(stem))
+                .args(*arguments)
                 .current_dir(folder)
                 .envs([scalapack::ONE_THREAD]),
             Work::Init => command.arg(&contender.benchmark).arg("init"),
             Work::True => command.arg("/bin/true"),
         };
         let run = timed::run(&mut command)?;
-        if let Work::Rows(_) | Work::Program(_) = self.work {
+        if let Work::Rows(_) | Work::Program(..) = self.work {
             ensure!(!run.stdout.is_empty(), "it printed no row");
             for line in run.stdout.lines() {
                 let parsed =
@@ -257,7 +266,7 @@ impl std::fmt::Display for Job {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         let work = match &self.work {
             Work::Rows(arguments) => arguments.first().map_or("headline", String::as_str),
-            Work::Program(stem) => stem,
+            Work::Program(stem, _) => stem,
             Work::Init => "init",
             Work::True => "/bin/true",
         };

@@ -91,8 +91,8 @@ pub struct QueryCallback(MPI_Grequest_query_function);
 
 impl QueryCallback {
     pub fn call(&self, extra_state: *mut c_void, status: &Cell<MPI_Status>) -> Result {
-        // SAFETY: the program gave this function for this use.
         let code = self.0.map_or(SUCCESS, |function| {
+            // SAFETY: the program gave this function for this use.
             in_callback(|| unsafe { function(extra_state, status.as_ptr()) })
         });
         succeeded(code, "a generalized request's query callback returned")
@@ -116,8 +116,8 @@ pub struct CancelCallback(MPI_Grequest_cancel_function);
 
 impl CancelCallback {
     pub fn call(&self, extra_state: *mut c_void, is_complete: bool) -> Result {
-        // SAFETY: the program gave this function for this use.
         let code = self.0.map_or(SUCCESS, |function| {
+            // SAFETY: the program gave this function for this use.
             in_callback(|| unsafe { function(extra_state, is_complete.into()) })
         });
         succeeded(code, "a generalized request's cancel callback returned")

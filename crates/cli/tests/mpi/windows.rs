@@ -1,13 +1,18 @@
 //! One-sided communication: directly, by messages within a host, and on TCP.
 
 use crate::support::{Run, binary, command, plain_program};
-use crate::{job, passes, program};
+use crate::{cases_pass, job, passes, program};
 
 const PROGRAMS: [&str; 3] = ["window_access", "window_objects", "window_threads"];
 
 #[test]
 fn every_kind_of_window_works_in_shared_memory() {
     PROGRAMS.iter().for_each(|name| passes(name, &[3]));
+}
+
+#[test]
+fn a_target_with_a_core_to_itself_helps_its_origin() {
+    cases_pass("window_access", &["short_calls_are_whole_while_their_target_comes_and_goes"], &[2]);
 }
 
 #[test]

@@ -71,7 +71,7 @@ impl Collectives<'_> {
             let staged = operands.stage();
             let (input, output) = operands.or(&staged);
             if team.is_inter() {
-                aside(|| inter::allreduce(team, &reducer, input, &output)).await;
+                aside(|| inter::allreduce(team, &reducer, input, output)).await;
             } else {
                 select::allreduce(team, &reducer, input, output).await;
             }

@@ -28,6 +28,16 @@ pub struct TargetBuffer<'a> {
     pub datatype: &'a Datatype,
 }
 
+impl TargetBuffer<'_> {
+    /// How far past the displacement the elements start, if they are one block of `bytes`.
+    #[inline(always)]
+    fn lead_of_block(self, bytes: usize) -> Option<isize> {
+        let Self { count, datatype, .. } = self;
+        (datatype.is_contiguous(count) && count.checked_mul(datatype.size()) == Some(bytes))
+            .then(|| datatype.true_lower_bound())
+    }
+}
+
 /// A target's elements, once they are known to be open to the caller.
 struct Checked<'a> {
     rank: usize,
@@ -46,6 +56,13 @@ impl Window {
             unsafe { copy(data.as_ptr(), memory, data.len()) };
             return Ok(());
         }
+        if let Some(data) = data.as_block()
+            && let Some((control, address)) = self.private_block(to, data.len())
+            // SAFETY: the window exposes those bytes.
+            && unsafe { control.desk.write(self.runtime(), address, data) }
+        {
+            return Ok(());
+        }
         self.access(Action::Put, Some(data), None, to)
     }
 
@@ -57,6 +74,13 @@ impl Window {
         {
             // SAFETY: both are that long, and MPI forbids them to overlap.
             unsafe { copy(memory, room.as_mut_ptr(), room.len()) };
+            return Ok(());
+        }
+        if let Some(room) = room.as_block()
+            && let Some((control, address)) = self.private_block(from, room.len())
+            // SAFETY: the window exposes those bytes.
+            && unsafe { control.desk.read(self.runtime(), address, room) }
+        {
             return Ok(());
         }
         self.access(Action::Get, None, Some(room), from)
@@ -150,11 +174,41 @@ impl Window {
     /// The target's elements, if they are open to the caller, and are one mapped block of `bytes`.
     #[inline(always)]
     fn mapped_block(&self, at: TargetBuffer<'_>, bytes: usize) -> Option<(&Target, *mut u8)> {
-        let TargetBuffer { rank, displacement, count, datatype } = at;
-        if !datatype.is_contiguous(count) || count.checked_mul(datatype.size()) != Some(bytes) {
-            return None;
-        }
-        self.mapped_bytes(rank, displacement, datatype.true_lower_bound(), bytes)
+        self.mapped_bytes(at.rank, at.displacement, at.lead_of_block(bytes)?, bytes)
+    }
+
+    /// [`Self::mapped_block`] for memory that only the kernel and its own rank reach, with its address there.
+    #[inline(never)]
+    fn private_block(&self, at: TargetBuffer<'_>, bytes: usize) -> Option<(&Control, usize)> {
+        self.private_bytes(at.rank, at.displacement, at.lead_of_block(bytes)?, bytes)
+    }
+
+    /// The same for [`Self::mapped_bytes`].
+    pub(super) fn private_bytes(
+        &self,
+        rank: Destination,
+        displacement: isize,
+        lead: isize,
+        bytes: usize,
+    ) -> Option<(&Control, usize)> {
+        let (target, offset) = self.open_place(rank, displacement, lead)?;
+        let Reach::Kernel(_, address) = target.reach.get() else { return None };
+        let fits = offset < target.bytes && bytes <= target.bytes - offset;
+        Some((target.control().filter(|_| fits)?, address.wrapping_add(offset)))
+    }
+
+    /// The target and an unchecked offset in its memory, if it is open to the caller.
+    #[inline(always)]
+    fn open_place(
+        &self,
+        rank: Destination,
+        displacement: isize,
+        lead: isize,
+    ) -> Option<(&Target, usize)> {
+        let Destination::Rank(rank) = rank else { return None };
+        let target = self.targets.get(rank as usize).filter(|target| self.is_open(target))?;
+        let offset = displacement.checked_mul(target.unit_bytes as isize)?.checked_add(lead)?;
+        Some((target, offset as usize))
     }
 
     /// The `bytes` that start `lead` bytes past a displacement, if they are open to the caller and mapped.
@@ -166,10 +220,7 @@ impl Window {
         lead: isize,
         bytes: usize,
     ) -> Option<(&Target, *mut u8)> {
-        let Destination::Rank(rank) = rank else { return None };
-        let target = self.targets.get(rank as usize).filter(|target| self.is_open(target))?;
-        let offset =
-            displacement.checked_mul(target.unit_bytes as isize)?.checked_add(lead)? as usize;
+        let (target, offset) = self.open_place(rank, displacement, lead)?;
         let fits =
             offset < target.mapped_bytes.get() && bytes <= target.mapped_bytes.get() - offset;
         fits.then(|| (target, target.mapped.get().wrapping_add(offset)))

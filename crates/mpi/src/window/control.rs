@@ -3,6 +3,7 @@
 //! Neighbours change them for themselves, and the rank's service does so for all other origins.
 //! Each has a fixed width and is little-endian.
 
+use super::desk::Desk;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -25,7 +26,6 @@ const SPINS_PER_YIELD: u32 = 64;
 
 /// All zeros when the window is made. Processors fetch lines in pairs.
 #[repr(C, align(128))]
-#[derive(Default)]
 pub struct Control {
     guard: AtomicU32,
     lock: AtomicU32,
@@ -34,10 +34,10 @@ pub struct Control {
     /// Neighbours that wait for a lock of any kind.
     pub neighbours_waiting: Counter,
     list: [AtomicU64; 3],
+    pub desk: Desk,
 }
 
 #[repr(transparent)]
-#[derive(Default)]
 pub struct Counter(AtomicU32);
 
 impl Counter {
@@ -156,7 +156,8 @@ mod tests {
 
     #[test]
     fn only_the_last_holder_of_a_watched_lock_tells_the_service() {
-        let control = Control::default();
+        // SAFETY: it is made of integers.
+        let control: Control = unsafe { std::mem::zeroed() };
         assert!(control.try_lock(Exclusive) && !control.try_lock(Shared));
         assert!(!control.unlock(Exclusive));
         assert!(

@@ -4,6 +4,7 @@
 //! allocated a block for them, and each says whether the kernel lets it reach the next of them.
 
 use super::control::Control;
+use super::desk::Attendance;
 use super::memory::no_memory;
 use super::service::Service;
 use super::{Block, Epoch, Flavor, Reach, Right, Target, Window, WindowHints};
@@ -139,10 +140,17 @@ impl Window {
             demand: RefCell::new(
                 uses_messages.then(|| comm.runtime().demand_progress()).transpose()?,
             ),
+            attendance: RefCell::default(),
             block: RefCell::new(Some(block)),
             own_list: Cell::new(null_mut()),
             comm,
         });
+        if kernel_helps && bytes > 0 && is_private(&cards[own]) {
+            // SAFETY: the window drops it before the block that holds the desk.
+            let attendance =
+                unsafe { Attendance::new(window.runtime(), &window.own_control().desk) };
+            window.attendance.replace(Some(attendance));
+        }
         if uses_messages {
             Service::start(&window);
         }

@@ -1,7 +1,8 @@
 //! One-sided communication.
 //!
 //! An origin works on a neighbour's memory itself, through a mapping or the kernel (`spot`), under locks
-//! in shared memory (`control`). To any other target it sends commands (`links`, `wire`), which the
+//! in shared memory (`control`). A neighbour that is waiting can spare it the kernel (`desk`).
+//! To any other target it sends commands (`links`, `wire`), which the
 //! target's `service` carries out in the same way and under the same locks.
 
 mod access;
@@ -9,6 +10,7 @@ mod active;
 mod attached;
 mod control;
 mod create;
+mod desk;
 mod hints;
 mod links;
 mod memory;
@@ -22,6 +24,7 @@ mod word;
 pub use access::TargetBuffer;
 pub use control::LockKind;
 pub use create::Backing;
+pub(crate) use desk::Desks;
 pub use hints::WindowHints;
 pub use word::Word;
 
@@ -54,6 +57,8 @@ pub struct Window {
     links: Links,
     /// Present if any rank is reached by messages, or reaches this one so.
     demand: RefCell<Option<Demand>>,
+    /// Present if neighbours reach this rank through the kernel. It is dropped before the block.
+    attendance: RefCell<Option<desk::Attendance>>,
     /// The neighbours' controls and allocated memory.
     block: RefCell<Option<Block>>,
     /// Where this rank lists what it has attached.
@@ -196,6 +201,7 @@ impl Window {
         self.comm.barrier()?;
         self.epoch.set(Epoch::Freed);
         self.demand.take();
+        self.attendance.take();
         // The service sees that, and ends.
         self.runtime().stir();
         self.runtime().advance();

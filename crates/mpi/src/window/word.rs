@@ -65,7 +65,7 @@ impl Word {
 
 impl Window {
     /// Atomically replaces a target's integer, unless `change` declines, and returns its former value.
-    /// It does nothing, and gives nothing, unless that memory is mapped and open to the caller.
+    /// It does nothing, and gives nothing, unless that memory is at hand and open to the caller.
     #[inline(always)]
     pub fn update_word(
         &self,
@@ -74,7 +74,9 @@ impl Window {
         word: Word,
         change: impl FnOnce(u64) -> Option<u64>,
     ) -> Option<u64> {
-        let (target, memory) = self.mapped_bytes(rank, displacement, 0, word.bytes())?;
+        let Some((target, memory)) = self.mapped_bytes(rank, displacement, 0, word.bytes()) else {
+            return self.update_private_word(rank, displacement, word, change);
+        };
         let _guard = target.control()?.guard();
         // SAFETY: it is that long, and the guard keeps other accumulations out.
         let former = unsafe { word.read(memory) };
@@ -83,5 +85,26 @@ impl Window {
             unsafe { word.write(memory, new) };
         }
         Some(former)
+    }
+
+    #[inline(never)]
+    fn update_private_word(
+        &self,
+        rank: Destination,
+        displacement: isize,
+        word: Word,
+        change: impl FnOnce(u64) -> Option<u64>,
+    ) -> Option<u64> {
+        let (control, address) = self.private_bytes(rank, displacement, 0, word.bytes())?;
+        let (_guard, mut bytes) = (control.guard(), [0; 8]);
+        let bytes = &mut bytes[..word.bytes()];
+        // SAFETY: the window exposes the integer, and `bytes` is as long.
+        unsafe {
+            control.desk.read(self.runtime(), address, bytes).then_some(())?;
+            let former = word.read(bytes.as_ptr());
+            let Some(new) = change(former) else { return Some(former) };
+            word.write(bytes.as_mut_ptr(), new);
+            control.desk.write(self.runtime(), address, bytes).then_some(former)
+        }
     }
 }
