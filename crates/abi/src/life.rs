@@ -101,18 +101,21 @@ pub fn open_session(thread_level: i32) -> Result<&'static Universe> {
     Ok(universe)
 }
 
-pub fn close_session() {
+pub fn close_session() -> Result {
+    universe()?.release_buffers();
     state().life.open_sessions.update(|count| count - 1);
+    Ok(())
 }
 
+/// Other ranks may have used no session, so nothing here may be collective but the leaving.
 pub fn finalize_world() -> Result {
     let universe = universe()?;
     universe.send_buffer().detach();
-    match state().life.session_user.get() {
-        // Sends that were left to run may need this rank until the others are done.
-        Some(_) => Ok(universe.world().duplicate().map(drop)?),
-        None => leave(),
+    if state().life.session_user.get().is_none() {
+        return leave();
     }
+    universe.release_buffers();
+    Ok(())
 }
 
 fn leave() -> Result {

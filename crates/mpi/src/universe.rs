@@ -1,5 +1,6 @@
 //! A process's membership of its job.
 
+use crate::engine::{Observer, Stage, Transfer};
 use crate::runtime::{Call, Runtime};
 use crate::startup::{self, Membership, Threads};
 use crate::{Comm, Group, Jobs, Promise, Rank, Request, Result, SendBuffer, turns};
@@ -197,6 +198,16 @@ impl Universe {
     /// Whether ranks can still reach each other after [`Self::finalize`], as those that share memory can.
     pub fn outlasts_finalize(&self) -> bool {
         self.runtime.roster.is_one_island()
+    }
+
+    /// Lets go of the buffers of the requests that were freed, but for receives with no message yet.
+    /// A send is copied and not waited for, since its receiver may first need something else of this rank.
+    pub fn release_buffers(&self) {
+        let runtime = &self.runtime;
+        runtime.engine().copy_abandoned_sends();
+        let is_filling =
+            |it: &Transfer| it.observer == Observer::Nobody && it.stage == Stage::Filling;
+        runtime.wait_until(|| !runtime.engine().unfinished().any(is_filling));
     }
 
     /// Waits for every rank to get here, and leaves the job. Nothing may be sent or received after it.

@@ -75,4 +75,43 @@ static void a_long_write_lets_other_threads_call_mpi(void) {
     OK(MPI_File_close(&file));
 }
 
-CASES(CASE(threads_share_a_file_and_its_pointer), CASE(a_long_write_lets_other_threads_call_mpi))
+static MPI_File handles[2];
+
+static int copy_ints(void *memory, MPI_Datatype type, int count, void *bytes, MPI_Offset at, void *state) {
+    (void)type, (void)state;
+    memcpy(bytes, (int *)memory + at, count * sizeof(int));
+    return MPI_SUCCESS;
+}
+
+static int int_extent(MPI_Datatype type, MPI_Aint *extent, void *state) {
+    (void)type, (void)state;
+    *extent = sizeof(int);
+    return MPI_SUCCESS;
+}
+
+static void *overwrite(void *number) {
+    int *values = allocate(EACH * sizeof(int));
+    for (int round = 0; round < 30; round++) {
+        OK(MPI_File_write_at(handles[(intptr_t)number % 2], 0, values, EACH, MPI_INT, NO_STATUS));
+    }
+    free(values);
+    return NULL;
+}
+
+/* The callback lets the other threads into MPI while its own holds the file's lock. */
+static void threads_that_convert_under_a_lock_do_not_deadlock(void) {
+    if (rank > 0) return;
+    OK(MPI_Register_datarep("copied", MPI_CONVERSION_FN_NULL, copy_ints, int_extent, NULL));
+    for (int at = 0; at < 2; at++) {
+        OK(MPI_File_open(MPI_COMM_SELF, PATH, MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &handles[at]));
+        OK(MPI_File_set_view(handles[at], 0, MPI_INT, MPI_INT, "copied", MPI_INFO_NULL));
+        OK(MPI_File_set_atomicity(handles[at], 1));
+    }
+    in_threads(overwrite, THREADS);
+    CHECK_EQUAL(offset_from(MPI_File_get_size, handles[0]), EACH * sizeof(int));
+    for (int at = 0; at < 2; at++) OK(MPI_File_close(&handles[at]));
+    OK(MPI_File_delete(PATH, MPI_INFO_NULL));
+}
+
+CASES(CASE(threads_that_convert_under_a_lock_do_not_deadlock),
+      CASE(threads_share_a_file_and_its_pointer), CASE(a_long_write_lets_other_threads_call_mpi))

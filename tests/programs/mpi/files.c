@@ -247,7 +247,27 @@ static void offsets_may_pass_four_gibibytes(void) {
     OK(MPI_File_close(&file));
 }
 
-CASES(CASE(the_own_pointer_counts_elementary_types_of_the_view),
+static void a_collective_write_keeps_the_hints_of_its_start(void) {
+    enum { VALUES = 4000 };
+    static int values[VALUES], found[VALUES];
+    MPI_File file = fresh_file(MPI_INFO_NULL);
+    view_in_turns(file, "native");
+    for (int round = 0; round < 12; round++) {
+        MPI_Request request;
+        MPI_Info info = hint("romio_cb_write", round % 2 ? "enable" : "disable");
+        fill((unsigned char *)values, sizeof values, round + 100 * rank);
+        OK(MPI_File_iwrite_at_all(file, 0, values, VALUES, MPI_INT, &request));
+        OK(MPI_File_set_info(file, info));
+        OK(MPI_Wait(&request, NO_STATUS));
+        OK(MPI_File_read_at(file, 0, found, VALUES, MPI_INT, NO_STATUS));
+        CHECK(!memcmp(found, values, sizeof values));
+        MPI_Info_free(&info);
+    }
+    OK(MPI_File_close(&file));
+}
+
+CASES(CASE(a_collective_write_keeps_the_hints_of_its_start),
+      CASE(the_own_pointer_counts_elementary_types_of_the_view),
       CASE(shared_writes_never_overlap_and_keep_each_ranks_order),
       CASE(the_shared_pointer_moves_while_its_keeper_computes), CASE(ordered_accesses_go_by_rank),
       CASE(appending_starts_at_the_end_and_a_sequential_view_at_the_pointer),

@@ -43,8 +43,35 @@ static void use_a_session(void) {
     CHECK(session == MPI_SESSION_NULL);
 }
 
-/* With an argument, it uses MPI_COMM_WORLD too. */
+/* Only rank 0 has a session, and its end frees the buffer of a long send that has yet to be received. */
+static void use_a_session_on_one_rank(void) {
+    enum { LONG = 4 << 20 };
+    unsigned char *data = allocate(LONG);
+    MPI_Init(NULL, NULL);
+    rank = ASK(MPI_Comm_rank, WORLD);
+    if (rank == 0) {
+        MPI_Session session;
+        MPI_Request request;
+        MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+        fill(data, LONG, 1);
+        MPI_Isend(data, LONG, MPI_BYTE, 1, 0, WORLD, &request);
+        MPI_Request_free(&request);
+        MPI_Session_finalize(&session);
+        memset(data, 0, LONG);
+    }
+    MPI_Barrier(WORLD);
+    if (rank == 1) {
+        MPI_Recv(data, LONG, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        CHECK_EQUAL(filled(data, LONG, 1), LONG);
+        puts("passed");
+    }
+    MPI_Finalize();
+    free(data);
+}
+
+/* With "init", it uses MPI_COMM_WORLD too. */
 int main(int argc, char **argv) {
+    if (argc > 1 && !strcmp(argv[1], "lone")) return use_a_session_on_one_rank(), 0;
     int is_initialized;
     use_a_session();
     MPI_Initialized(&is_initialized);

@@ -69,16 +69,16 @@ pub struct State {
     pub attached_buffer: Cell<*mut c_void>,
     /// How many of the program's callbacks are running, each inside a call that may hold objects.
     callbacks: Cell<usize>,
-    /// How many objects have been made.
-    pub(super) births: Cell<u64>,
+    /// Ticks whenever an object is made or freed.
+    pub(super) clock: Cell<u64>,
     /// The calls that have taken a turn, and not yet returned.
     visits: RefCell<Vec<Visit>>,
 }
 
 struct Visit {
     thread: libc::pthread_t,
-    /// How many objects had been made when it began.
-    births: u64,
+    /// The clock when it began.
+    began: u64,
 }
 
 struct OneThreadAtATime(State);
@@ -111,7 +111,7 @@ pub fn state() -> &'static State {
         allocations: Allocations::new(),
         attached_buffer: Cell::new(ptr::null_mut()),
         callbacks: Cell::new(0),
-        births: Cell::new(0),
+        clock: Cell::new(0),
         visits: RefCell::new(Vec::new()),
     });
     &STATE.0
@@ -144,7 +144,7 @@ pub fn share(universe: &'static Universe, at_once: bool) {
 pub fn begin_turn() {
     turns::take();
     let state = state();
-    state.visits.borrow_mut().push(Visit { thread: this_thread(), births: state.births.get() });
+    state.visits.borrow_mut().push(Visit { thread: this_thread(), began: state.clock.get() });
 }
 
 /// Ends a call's turn. One that fails may have had none.
@@ -188,20 +188,20 @@ pub unsafe fn after_freeing(code: i32) -> i32 {
     turns::take();
     let state = state();
     if state.callbacks.get() == 0 {
-        let latest = state.visits.borrow().iter().map(|visit| visit.births).max().unwrap_or(0);
-        // SAFETY: only bodies hold references to objects, and then to those that are older than their call.
+        let calls = &Vec::from_iter(state.visits.borrow().iter().map(|visit| visit.began));
+        // SAFETY: only bodies hold references to objects, and then to those that lived when their call began.
         unsafe {
-            state.comms.sweep(latest);
-            state.datatypes.sweep(latest);
-            state.ops.sweep(latest);
-            state.groups.sweep(latest);
-            state.errhandlers.sweep(latest);
-            state.infos.sweep(latest);
-            state.keyvals.sweep(latest);
-            state.messages.sweep(latest);
-            state.windows.sweep(latest);
-            state.files.sweep(latest);
-            state.sessions.sweep(latest);
+            state.comms.sweep(calls);
+            state.datatypes.sweep(calls);
+            state.ops.sweep(calls);
+            state.groups.sweep(calls);
+            state.errhandlers.sweep(calls);
+            state.infos.sweep(calls);
+            state.keyvals.sweep(calls);
+            state.messages.sweep(calls);
+            state.windows.sweep(calls);
+            state.files.sweep(calls);
+            state.sessions.sweep(calls);
         }
     }
     let_others_in();

@@ -1,6 +1,6 @@
 //! The objects of one kind, by handle.
 
-use std::cell::{RefCell, UnsafeCell};
+use std::cell::{Cell, RefCell, UnsafeCell};
 use std::fmt::Display;
 use std::rc::Rc;
 
@@ -21,7 +21,7 @@ struct Slot<T> {
 #[repr(C)]
 struct Entry<T> {
     object: T,
-    /// How many objects had been made before it.
+    /// The clock when it was made.
     birth: u64,
 }
 
@@ -32,7 +32,10 @@ struct Entry<T> {
 pub struct Table<T> {
     slots: UnsafeCell<Vec<Slot<T>>>,
     vacant: RefCell<Vec<Handle<T>>>,
-    retired: RefCell<Vec<Rc<Entry<T>>>>,
+    /// Each with the clock when it was freed.
+    retired: RefCell<Vec<(Rc<Entry<T>>, u64)>>,
+    /// How many the last sweep kept.
+    kept: Cell<usize>,
 }
 
 impl<T: Object> Table<T> {
@@ -41,6 +44,7 @@ impl<T: Object> Table<T> {
             slots: UnsafeCell::new(Vec::new()),
             vacant: RefCell::new(Vec::new()),
             retired: RefCell::new(Vec::new()),
+            kept: Cell::new(0),
         }
     }
 
@@ -51,16 +55,16 @@ impl<T: Object> Table<T> {
     }
 
     fn replace(&self, handle: Handle<T>, object: Option<T>) {
-        let births = &super::state::state().births;
-        let object =
-            object.map(|object| Rc::new(Entry { object, birth: births.replace(births.get() + 1) }));
+        let clock = &super::state::state().clock;
+        let now = clock.replace(clock.get() + 1);
+        let object = object.map(|object| Rc::new(Entry { object, birth: now }));
         // SAFETY: no other borrow of the slots is alive, and this one calls no code of `T`'s.
         // Objects are allocations of their own, so references to them survive the move.
         let slots = unsafe { &mut *self.slots.get() };
         let length = slots.len().max(handle.slot() + 1);
         slots.resize_with(length, || Slot { handle: T::NULL, object: None });
         let earlier = std::mem::replace(&mut slots[handle.slot()], Slot { handle, object }).object;
-        self.retired.borrow_mut().extend(earlier);
+        self.retired.borrow_mut().extend(earlier.map(|entry| (entry, now)));
     }
 
     /// Puts in an object whose handle `mpi.h` defines.
@@ -103,13 +107,20 @@ impl<T: Object> Table<T> {
         }
     }
 
-    /// Drops the objects that were removed, and that had at least `births` made before them.
+    /// Drops the objects that were removed, but for those that lived when one of the running `calls` began.
     ///
     /// # Safety
     ///
-    /// No reference to one of them is alive.
-    pub unsafe fn sweep(&self, births: u64) {
-        self.retired.borrow_mut().retain(|entry| entry.birth < births);
+    /// No reference to any other is alive.
+    pub unsafe fn sweep(&self, calls: &[u64]) {
+        let mut retired = self.retired.borrow_mut();
+        // One long call can keep many, and they are not to be gone through for each one that is freed.
+        if calls.is_empty() || retired.len() >= 2 * self.kept.get() {
+            retired.retain(|(entry, freed)| {
+                calls.iter().any(|began| (entry.birth + 1..=*freed).contains(began))
+            });
+            self.kept.set(retired.len());
+        }
     }
 }
 
@@ -197,8 +208,21 @@ mod tests {
         table.remove(handle);
         assert_eq!((*in_use.0, Rc::strong_count(&number)), (7, 2));
         // SAFETY: `in_use` is not used again.
-        unsafe { table.sweep(0) };
+        unsafe { table.sweep(&[]) };
         assert_eq!(Rc::strong_count(&number), 1);
+    }
+
+    #[test]
+    fn a_running_call_keeps_only_what_lived_when_it_began() {
+        let (table, number) = (Table::new(), Rc::new(7));
+        for (birth, freed) in [(0, 4), (1, 5), (4, 9), (5, 6)] {
+            let entry = Rc::new(Entry { object: Thing(number.clone()), birth });
+            table.retired.borrow_mut().push((entry, freed));
+        }
+        // SAFETY: nothing refers to them.
+        unsafe { table.sweep(&[5]) };
+        let kept = Vec::from_iter(table.retired.borrow().iter().map(|(entry, _)| entry.birth));
+        assert_eq!((kept, Rc::strong_count(&number)), (vec![1, 4], 3));
     }
 
     #[test]

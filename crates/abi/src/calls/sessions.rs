@@ -35,8 +35,7 @@ pub fn session_init(info: Option<&Info>, handler: MPI_Errhandler, out: Out<MPI_S
 pub fn session_finalize(session: Out<MPI_Session>) -> Result {
     state().sessions.get(session.get(), "session")?.send_buffer.detach();
     state().sessions.remove(session.as_cell().replace(SESSION_NULL));
-    life::close_session();
-    Ok(())
+    life::close_session()
 }
 
 pub fn session_get_info(of: &SessionObject, info: Out<MPI_Info>) -> Result {

@@ -35,8 +35,9 @@ fn the_heat_example_gives_one_answer_on_any_number_of_ranks() {
 #[test]
 fn sessions_come_and_go_with_or_without_mpi_init() {
     passes("sessions", &[1, 3]);
-    for transport in ["auto", "tcp"] {
-        let mut command = job("sessions", 3);
-        assert_eq!(command.arg("init").env("MUSTER_TRANSPORT", transport).succeed(), "passed\n");
+    for (mode, transport) in [("init", "auto"), ("init", "tcp"), ("lone", "auto"), ("lone", "tcp")]
+    {
+        let output = job("sessions", 3).arg(mode).env("MUSTER_TRANSPORT", transport).succeed();
+        assert_eq!(output, "passed\n", "{mode} on {transport}");
     }
 }

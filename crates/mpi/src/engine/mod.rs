@@ -273,6 +273,11 @@ impl Engine {
         self.transfers.unfinished()
     }
 
+    /// Gives each send that nobody will collect a copy of its bytes, so that its buffer is free.
+    pub fn copy_abandoned_sends(&mut self) {
+        self.transfers.copy_abandoned_sends();
+    }
+
     /// Whether frames are waiting for room.
     #[inline(always)]
     pub fn has_backlog(&self) -> bool {

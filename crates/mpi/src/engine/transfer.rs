@@ -195,6 +195,16 @@ impl Transfers {
         self.entries.iter().filter(|transfer| !transfer.is_over())
     }
 
+    pub fn copy_abandoned_sends(&mut self) {
+        for transfer in self.entries.iter_mut().filter(|it| it.observer == Observer::Nobody) {
+            let is_receive = matches!(transfer.stage, Stage::Posted | Stage::Filling);
+            let is_scratch = transfer.region.holds_memory() && transfer.region.is_contiguous();
+            if !(transfer.is_over() || is_receive || is_scratch) {
+                transfer.region = transfer.region.duplicate();
+            }
+        }
+    }
+
     #[cold]
     fn grow(&mut self) -> u32 {
         self.entries.push(Transfer::VACANT);

@@ -11,9 +11,12 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::Duration;
 
 /// A call that moves this much lasts long enough to let other threads into the library meanwhile.
 const LONG_CALL_BYTES: usize = 64 << 10;
+
+const LOCK_NAP: Duration = Duration::from_micros(50);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Direction {
@@ -88,10 +91,9 @@ impl Disk {
         Ok((disk, kind, metadata))
     }
 
-    /// Makes a system call that moves so many bytes. Under a lock no other thread may come in: it
-    /// would share the lock, or wait for it with the library closed to its holder.
+    /// Makes a system call that moves so many bytes.
     fn moving<T>(&self, bytes: usize, call: impl FnOnce(&fs::File) -> T) -> T {
-        if bytes < LONG_CALL_BYTES || self.holds_lock.get() {
+        if bytes < LONG_CALL_BYTES {
             return call(&self.file);
         }
         self.runtime.apart(|| call(&self.file))
@@ -136,9 +138,13 @@ impl Disk {
             return work();
         }
         let lock_type = if direction == Direction::Write { libc::F_WRLCK } else { libc::F_RDLCK };
-        self.named("lock", system::lock(&self.file, lock_type, offsets))?;
-        self.holds_lock.set(true);
-        let outcome = work();
+        // Threads that share the descriptor would share its lock.
+        while self.holds_lock.replace(true) {
+            self.runtime.apart(|| std::thread::sleep(LOCK_NAP));
+        }
+        // The holder may be a thread of this process that needs the library to finish.
+        let locked = self.runtime.apart(|| system::lock(&self.file, lock_type, offsets));
+        let outcome = self.named("lock", locked).and_then(|()| work());
         self.holds_lock.set(false);
         let unlocked = self.named("unlock", system::lock(&self.file, libc::F_UNLCK, offsets));
         outcome.and_then(|result| unlocked.map(|()| result))

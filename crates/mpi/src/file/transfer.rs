@@ -5,6 +5,7 @@ use super::access::Access;
 use super::agree::{agree, share};
 use super::direct::Direct;
 use super::disk::Direction;
+use super::hints::Hints;
 use super::plan::{Claim, Plan};
 use super::two_phase::TwoPhase;
 use super::view::View;
@@ -17,6 +18,8 @@ use std::rc::Rc;
 pub struct Transfer<'a> {
     file: Rc<Open>,
     view: Rc<View>,
+    /// Those of its start, on which all ranks agree however late each gets to the work.
+    hints: Hints,
     access: Access<'a>,
     /// The positions that are still to move.
     left: Range<u64>,
@@ -35,7 +38,15 @@ impl<'a> Transfer<'a> {
         } else {
             (part.clone(), view.span(&part)?)
         };
-        Ok(Self { file: Rc::clone(file), view, access, left, span, done: 0 })
+        Ok(Self {
+            file: Rc::clone(file),
+            view,
+            hints: file.hints.get(),
+            access,
+            left,
+            span,
+            done: 0,
+        })
     }
 
     pub fn alone(mut self) -> Result<Status> {
@@ -95,11 +106,8 @@ impl<'a> Transfer<'a> {
     }
 
     fn directly(&self, bytes: &Region) -> Result<usize> {
-        let direct = Direct {
-            disk: &self.file.disk,
-            view: &self.view,
-            sieving: self.file.hints.get().sieving,
-        };
+        let direct =
+            Direct { disk: &self.file.disk, view: &self.view, sieving: self.hints.sieving };
         direct.transfer(self.access.direction, self.left.start, bytes)
     }
 
@@ -111,7 +119,7 @@ impl<'a> Transfer<'a> {
         bytes: &Region,
     ) -> Option<Result<()>> {
         let (buffering, is_write) =
-            (self.file.hints.get().buffering, self.access.direction == Direction::Write);
+            (self.hints.buffering, self.access.direction == Direction::Write);
         let plan = Plan::new(
             claims,
             &buffering,

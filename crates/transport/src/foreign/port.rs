@@ -16,7 +16,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, TryLockError};
 use std::time::{Duration, Instant};
 
 const CALLER: u64 = 0;
@@ -24,6 +24,9 @@ const ACCEPTOR: u64 = 1;
 
 /// How often the clock is looked at while an address is being tried.
 const TICK: Duration = Duration::from_millis(50);
+
+/// How often a thread looks whether another has finished accepting on the same port.
+const QUEUE_NAP: Duration = Duration::from_millis(2);
 
 /// Why two jobs did not meet.
 #[derive(Debug, thiserror::Error)]
@@ -106,7 +109,16 @@ impl Port {
     /// Waits for the next caller that holds the port's name.
     pub fn accept(&self, patience: Option<Duration>) -> Result<Conversation, PortError> {
         let began = Instant::now();
-        let mut callers = self.callers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut callers = loop {
+            match (self.callers.try_lock(), patience) {
+                (Ok(callers), _) => break callers,
+                (Err(TryLockError::Poisoned(callers)), _) => break callers.into_inner(),
+                (_, Some(patience)) if began.elapsed() >= patience => {
+                    return Err(PortError::NotCalled(patience));
+                }
+                _ => std::thread::sleep(QUEUE_NAP),
+            }
+        };
         while !self.is_closed.load(Ordering::SeqCst) {
             if let Some(chosen) = self.serve(&mut callers) {
                 // One that has died since is no reason to fail.

@@ -119,7 +119,10 @@ pub fn spawn_prompt_thread(
     }
     let thread = std::thread::Builder::new().name("muster-courier".to_owned()).spawn(|| {
         become_prompt();
-        work();
+        // Others wait for its work, and would wait for ever.
+        if std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).is_err() {
+            std::process::abort();
+        }
     });
     // SAFETY: the first call filled this set.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
