@@ -11,14 +11,6 @@ import sys
 import traceback
 import unittest
 
-suite, records, *tests = sys.argv[1:]
-sys.path.insert(0, suite)
-
-import main  # noqa: E402
-from mpi4py import MPI  # noqa: E402
-
-log = pathlib.Path(records, str(MPI.COMM_WORLD.rank)).open("w", buffering=1)
-
 
 def record(event, subject="", detail=""):
     print(json.dumps([event, subject, detail]), file=log)
@@ -55,10 +47,18 @@ class Runner(unittest.TextTestRunner):
     resultclass = Recorder
 
 
-record("library", MPI.Get_library_version())
-try:
-    main.main(module=None, argv=["main.py", "--quiet", "--no-builddir", *tests], testRunner=Runner)
-except SystemExit as end:
-    if end.code:
-        raise
-record("end")
+# The workers of mpi4py's pools import this file too.
+if __name__ == "__main__":
+    suite, records, *tests = sys.argv[1:]
+    sys.path.insert(0, suite)
+    import main
+    from mpi4py import MPI
+
+    log = pathlib.Path(records, str(MPI.COMM_WORLD.rank)).open("w", buffering=1)
+    record("library", MPI.Get_library_version())
+    try:
+        main.main(module=None, argv=["main.py", "--quiet", "--no-builddir", *tests], testRunner=Runner)
+    except SystemExit as end:
+        if end.code:
+            raise
+    record("end")

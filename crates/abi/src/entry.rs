@@ -8,7 +8,7 @@ use muster_mpi::turns;
 use crate::boundary::process;
 use crate::boundary::state::{begin_turn, end_turn, universe};
 use crate::codes::codes;
-use crate::constants::{ERR_INTERN, SUCCESS};
+use crate::constants::{ERR_INTERN, ERR_OTHER, SUCCESS};
 use crate::fault::{Fault, Result};
 use crate::objects::errhandler::Holder;
 
@@ -97,6 +97,11 @@ fn raise(call: &str, errors_to: Holder, fault: Fault) -> i32 {
 fn end_after_panic(call: &str, panic: &(dyn Any + Send)) -> ! {
     let text = panic.downcast_ref::<String>().map(String::as_str);
     let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
+    if text.contains("borrowed") && !turns::are_taken() {
+        let advice = "if threads call MPI at once, ask MPI_Init_thread for MPI_THREAD_MULTIPLE; \
+                      otherwise this is a bug in muster's library";
+        end_job(ERR_OTHER, &format!("{call}: the library was already in use; {advice}"));
+    }
     end_job(ERR_INTERN, &format!("{call}: a bug in muster's library stopped this call ({text})"))
 }
 

@@ -92,6 +92,11 @@ pub fn run_for(abi: Abi, language: Language, arguments: &[OsString]) -> Result<E
         return print(&[words.join(&b' '), vec![b'\n']].concat());
     }
 
+    if arguments.iter().any(|argument| argument == "-fdefault-integer-8") {
+        eprintln!(
+            "warning: MPI's INTEGER has 4 bytes, so declare its arguments as integer(kind=4)"
+        );
+    }
     // With nothing to link, as in `mpicc -v`, the library would make the compiler try anyway.
     let links = arguments.iter().any(|word| is_input(word)) && !stops_before_linking(arguments);
     Err(compiler.did_not_start(compiler.command(arguments, links).exec()).into())

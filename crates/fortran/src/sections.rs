@@ -88,6 +88,16 @@ impl Section {
         })
     }
 
+    /// Whether `count` items of `item` reach past the section's end.
+    fn is_too_short_for(&self, count: i64, item: i32) -> bool {
+        let [mut lower, mut extent, mut true_lower, mut true_extent] = [0; 4];
+        count > 0
+            && c::PMPI_Type_get_extent(item, &mut lower, &mut extent) == SUCCESS
+            && c::PMPI_Type_get_true_extent(item, &mut true_lower, &mut true_extent) == SUCCESS
+            && i128::from(count - 1) * extent as i128 + (true_lower + true_extent) as i128
+                > self.bytes() as i128
+    }
+
     /// A new datatype for the first `count` items of `item`, unless one would straddle a gap.
     fn datatype(&self, mut count: i64, item: i32) -> Option<i32> {
         let [mut lower, mut extent, mut true_lower, mut true_extent] = [0; 4];
@@ -168,6 +178,9 @@ unsafe fn close_gaps(call: &mut Call, position: usize, section: Section) -> Resu
             c"this call cannot use that array section, which has gaps; pass a contiguous array";
         c::new_error(ERR_BUFFER, text)
     });
+    static IS_TOO_SHORT: LazyLock<i32> = LazyLock::new(|| {
+        c::new_error(ERR_BUFFER, c"the count and datatype reach past the end of the array section")
+    });
     let steps = &call.routine.steps()[position..];
     if let [Step::CountedSource | Step::CountedTarget, count_step, ..] = *steps {
         let (count, item) = (call.words[position + 1], call.words[position + 2]);
@@ -181,6 +194,8 @@ unsafe fn close_gaps(call: &mut Call, position: usize, section: Section) -> Resu
                 c::PMPI_Type_free(&mut { datatype[0] });
             });
             return Ok(());
+        } else if section.is_too_short_for(count, item) {
+            return Err(*IS_TOO_SHORT);
         }
     }
     if call.routine.role == Role::Lasting {

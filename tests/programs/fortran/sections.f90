@@ -109,6 +109,9 @@ contains
     call MPI_Win_create(got(1, :), 20_MPI_ADDRESS_KIND, 4, MPI_INFO_NULL, MPI_COMM_WORLD, window, error)
     call MPI_Error_class(error, class)
     call check(class == MPI_ERR_BUFFER, 'a window cannot have gaps')
+    call MPI_Recv(got(1, 1:2), 3, MPI_INTEGER, right, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE, error)
+    call MPI_Error_class(error, class)
+    call check(class == MPI_ERR_BUFFER, 'a count cannot pass the end of a section')
   end subroutine
 
   include 'check.inc'

@@ -10,6 +10,14 @@ int main(int argc, char **argv) {
     if (!strcmp(mistake, "early")) MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (!strcmp(mistake, "window")) {
+        MPI_Win window;
+        MPI_Win_create(data, sizeof data, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+        MPI_Win_lock_all(0, window);
+        MPI_Barrier(MPI_COMM_WORLD);
+        if (rank == 1) _Exit(3);
+        for (;;) MPI_Get(data, 10, MPI_INT, 1, 0, 10, MPI_INT, window), MPI_Win_flush(1, window);
+    }
     if (rank == 0) MPI_Send(data, 10, MPI_INT, 1, 5, MPI_COMM_WORLD);
     if (rank == 1) {
         puts("about to go wrong");

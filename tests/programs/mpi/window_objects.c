@@ -67,6 +67,8 @@ static void access_outside_a_window_is_refused_and_changes_nothing(void) {
         int outcome = MPI_Fetch_and_op(NULL, &value, MPI_INT, next, at(next, 4), MPI_NO_OP, window);
         CHECK_CLASS(outcome ? outcome : MPI_Win_flush(next, window), MPI_ERR_RMA_RANGE);
         CHECK_CLASS(MPI_Get(&value, 1, MPI_INT, ranks, 0, 1, MPI_INT, window), MPI_ERR_RANK);
+        outcome = MPI_Accumulate(&(float){1}, 1, MPI_FLOAT, next, at(next, 0), 1, MPI_INT, MPI_SUM, window);
+        CHECK_CLASS(outcome, MPI_ERR_TYPE);
         CHECK_CLASS(put_and_flush(at(next, 1), 2), MPI_SUCCESS);
         MPI_Win_unlock_all(window);
         meet();

@@ -52,3 +52,8 @@ fn calls_out_of_order_say_which_call_must_come_first() {
 fn an_abort_ends_the_job_with_its_code() {
     assert_eq!(fatal("abort", &["rank 1", "42"]).code(), Some(42));
 }
+
+#[test]
+fn a_target_that_dies_is_blamed_and_not_its_origins() {
+    assert_eq!(fatal("window", &["rank 1", "status 3"]).code(), Some(3));
+}

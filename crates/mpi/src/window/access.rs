@@ -361,26 +361,32 @@ impl Window {
 
 fn check_operands(operation: Operation, origin: &Datatype, target: &Datatype) -> Result<()> {
     Kernel::find(operation, target)?;
-    let [given, wanted] = [origin, target].map(|datatype| datatype.stretch_at(0).0.size());
+    let [given, wanted] = [origin, target].map(|datatype| datatype.stretch_at(0).0);
+    let [given, wanted] = [given, wanted].map(|basic| match basic {
+        Basic::Single(value) | Basic::Pair(value, _) => {
+            (basic.size(), if is_inexact(value) { "floating-point" } else { "exact" })
+        }
+    });
     if given != wanted && !matches!(operation, Operation::Replace | Operation::NoOp) {
+        let ((given_bytes, given_kind), (wanted_bytes, wanted_kind)) = (given, wanted);
         refuse!(
             Datatype,
-            "the origin's values have {given} bytes each and the target's {wanted}, but {operation} needs one basic type on both sides"
+            "the origin has {given_kind} values of {given_bytes} bytes and the target {wanted_kind} ones of \
+             {wanted_bytes}, but {operation} needs one basic type on both sides"
         );
     }
     Ok(())
 }
 
 #[inline]
-fn comparable_bytes(at: TargetBuffer<'_>) -> Result<usize> {
+fn is_inexact(value: Primitive) -> bool {
     use Primitive::*;
-    let is_inexact = |value| {
-        matches!(value, F16 | F32 | F64 | F128 | LongDouble)
-            || matches!(
-                value,
-                ComplexF16 | ComplexF32 | ComplexF64 | ComplexF128 | ComplexLongDouble
-            )
-    };
+    matches!(value, F16 | F32 | F64 | F128 | LongDouble)
+        || matches!(value, ComplexF16 | ComplexF32 | ComplexF64 | ComplexF128 | ComplexLongDouble)
+}
+
+#[inline]
+fn comparable_bytes(at: TargetBuffer<'_>) -> Result<usize> {
     match at.datatype.stretch_at(0).0 {
         Basic::Single(value)
             if !is_inexact(value) && (at.count, at.datatype.size()) == (1, value.size()) =>

@@ -6,6 +6,7 @@ use crate::region::{Region, Side};
 use crate::{Error, ErrorClass, Result};
 use muster_datatype::{Datatype, Kernel, Run};
 use muster_transport::{ProcessMemory, copy};
+use std::time::Duration;
 
 /// One piece of a target's memory.
 pub struct Spot<'a> {
@@ -116,6 +117,15 @@ impl<'a> Spot<'a> {
 
 #[cold]
 fn refused(cause: std::io::Error) -> Error {
+    /// The launcher ends the job for a rank that has died, and should name that rank and not this one.
+    const LAUNCHERS_TIME: Duration = Duration::from_secs(10);
+    if cause.raw_os_error() == Some(libc::ESRCH) {
+        std::thread::sleep(LAUNCHERS_TIME);
+        return Error::new(
+            ErrorClass::Other,
+            "the target's process has ended with the window open",
+        );
+    }
     let message = format_args!(
         "cannot copy between the buffer and the target's memory ({cause}); \
          check that the target has not freed the memory that it gave to the window"
