@@ -32,7 +32,8 @@ const HOGGED_SPAN: Duration = Duration::from_millis(20);
 const GRACE_SPINS: u32 = 48;
 const FIRST_NAP: Duration = Duration::from_millis(4);
 const LONGEST_NAP: Duration = Duration::from_secs(4);
-/// A crowded endpoint that polls without waiting yields after this many fruitless looks.
+/// A crowded endpoint that polls without waiting yields after this many fruitless looks. Any other does
+/// after [`SPINS`], since other programs may have pushed it onto one CPU with the rank that it waits for.
 const POLLS_PER_YIELD: u32 = 8;
 
 /// The progress of one wait through the stages of idling. Start each wait with the default.
@@ -192,8 +193,10 @@ impl Pacing {
     /// Keeps a program that polls in a loop from starving the ranks that it waits for.
     #[inline]
     pub fn note_fruitless_poll(&mut self, arena: &Arena) {
-        self.fruitless_polls = self.fruitless_polls.wrapping_add(1);
-        if self.is_crowded() && self.fruitless_polls.is_multiple_of(POLLS_PER_YIELD) {
+        self.fruitless_polls +=
+            if self.is_crowded() { SPINS / POLLS_PER_YIELD } else { self.spins_per_look };
+        if self.fruitless_polls >= SPINS {
+            self.fruitless_polls = 0;
             self.check_crowding(arena);
             rustix::thread::sched_yield();
         }
