@@ -62,12 +62,12 @@ static int was_counted(int bytes) {
 }
 static int was_summed(int bytes) {
   for (int i = 0; rank == 1 && i < bytes / 8; i++)
-    if (((double *)exposed)[i] != (double)steps * (i + 1)) return 0;
+    if (((double *)(void *)exposed)[i] != (double)steps * (i + 1)) return 0;
   return 1;
 }
 static int was_spread(int bytes) {
   for (int i = 0; rank == 1 && i < bytes / 8; i++)
-    if (((double *)exposed)[i * COLUMN_STRIDE] != i + 1) return 0;
+    if (((double *)(void *)exposed)[i * COLUMN_STRIDE] != i + 1) return 0;
   return 1;
 }
 
@@ -128,7 +128,7 @@ int main(int argc, char **argv) {
   if (size != 2) fail("these rows need exactly 2 ranks", "one_sided");
   batch_seconds = 0.003;
   allocate(MIB);
-  for (int i = 0; i < MIB / 8; i++) ((double *)out)[i] = i + 1;
+  for (int i = 0; i < MIB / 8; i++) ((double *)(void *)out)[i] = i + 1;
   if (argc == 1 || !strcmp(argv[1], "further")) {
     MPI_Win_allocate(MIB, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &exposed, &window);
     if (argc == 1) basic_rows("");

@@ -58,7 +58,7 @@ static void solve_on_grid(const char *name, int rows, int columns) {
   int height = numroc_(&order, &block, &row, &zero, &rows), width = numroc_(&order, &block, &column, &zero, &columns);
   descinit_(a_layout, &order, &order, &block, &block, &zero, &zero, &context, &height, &info);
   descinit_(b_layout, &order, &one, &block, &block, &zero, &zero, &context, &height, &info);
-  double *a = (double *)in, times[1 + SOLVES];
+  double *a = (void *)in, times[1 + SOLVES];
 
   for (int solve = 0; solve <= SOLVES; solve++) {
     for (int j = 0; j < width; j++)

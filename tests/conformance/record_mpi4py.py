@@ -2,6 +2,7 @@
 
 usage: record_mpi4py.py SUITE_FOLDER RECORD_FOLDER TEST...
 
+The folder must be on PYTHONPATH, where spawned workers find it too.
 Each event is a line of JSON that is written at once, so a job that hangs shows where.
 """
 
@@ -50,7 +51,6 @@ class Runner(unittest.TextTestRunner):
 # The workers of mpi4py's pools import this file too.
 if __name__ == "__main__":
     suite, records, *tests = sys.argv[1:]
-    sys.path.insert(0, suite)
     import main
     from mpi4py import MPI
 

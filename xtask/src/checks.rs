@@ -55,10 +55,14 @@ pub fn lint(shell: &Shell) -> Result<()> {
 }
 
 fn lint_c(shell: &Shell, muster: &Path) -> Result<()> {
+    let warnings = ["-Wall", "-Wextra", "-Werror", "-fsyntax-only"];
+    let for_standard_abi = "tests/programs/mpi/standard_abi.c";
+    let prefix = cmd!(shell, "{muster} prefix").read()?;
+    cmd!(shell, "{prefix}/bin/mpicc_abi {warnings...} {for_standard_abi}").run()?;
     for (compiler, pattern) in [("cc", "*.c"), ("c++", "*.cpp")] {
         // The HDF5 judge checks its own program, which takes HDF5's headers.
-        let sources = files(shell, &[pattern, ":!tests/conformance"])?;
-        let warnings = ["-Wall", "-Wextra", "-Werror", "-fsyntax-only"];
+        let sources =
+            files(shell, &[pattern, ":!tests/conformance", &format!(":!{for_standard_abi}")])?;
         eprintln!("$ muster {compiler} {} {pattern}", warnings.join(" "));
         cmd!(shell, "{muster} {compiler} {warnings...} {sources...}").quiet().run()?;
     }

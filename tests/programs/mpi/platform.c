@@ -7,7 +7,7 @@
 
 /* Whether `info` has that value. It is freed. */
 static int says(MPI_Info info, const char *key, const char *expected) {
-    char value[100];
+    char value[100] = "";
     int length = sizeof value, found = ASK(MPI_Info_get_string, info, key, &length, value);
     MPI_Info_free(&info);
     return found && !strcmp(value, expected);

@@ -97,7 +97,8 @@ static void the_catalogue_is_whole(void) {
     char name[7];
     MPI_Datatype type;
     OK(MPI_T_category_get_cvars(ASK(MPI_T_category_get_index, "network"), 1, indices));
-    CHECK_INTS(indices, ASK(MPI_T_cvar_get_index, "MUSTER_TRANSPORT"), -1);
+    int transport = ASK(MPI_T_cvar_get_index, "MUSTER_TRANSPORT");
+    CHECK_INTS(indices, transport, -1);
     OK(MPI_T_cvar_get_info(indices[0], name, &length, 0, &type, 0, 0, 0, 0, &scope));
     CHECK(length == sizeof "MUSTER_TRANSPORT" && type == MPI_CHAR && scope == MPI_T_SCOPE_ALL);
     length = sizeof name;

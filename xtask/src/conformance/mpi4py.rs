@@ -78,7 +78,8 @@ impl Suite {
         let folder = tempfile::tempdir_in(job.folder())?;
         let recorder = crate::workspace::root().join("tests/conformance/record_mpi4py.py");
         launcher.arg(self.environment.join("bin/python")).arg(recorder);
-        launcher.arg(self.environment.join("source/test")).arg(folder.path()).args(tests);
+        let suite = self.environment.join("source/test");
+        launcher.env("PYTHONPATH", &suite).arg(suite).arg(folder.path()).args(tests);
         // numpy would start a thread for each core in each rank.
         let finished = Finished::of(launcher.env("OPENBLAS_NUM_THREADS", "1"))?;
         let report = Report::read(folder.path())?;
