@@ -89,7 +89,8 @@ impl Window {
     /// Combines the target's values with `data`, each atomically.
     #[inline(always)]
     pub fn accumulate(&self, data: Buffer<'_>, to: TargetBuffer<'_>, op: Operation) -> Result<()> {
-        if let Some(data) = data.as_block()
+        if data.datatype().as_primitive() == to.datatype.as_primitive()
+            && let Some(data) = data.as_block()
             && let Some((control, memory)) = self.guarded_block(to, data.len())
             && let Ok(kernel) = Kernel::find(op, to.datatype)
         {
@@ -115,6 +116,7 @@ impl Window {
             && let Some(operand) = data.map_or(Some(&[][..]), Buffer::as_block)
             && operand.len() == data.map_or(0, |_| result.len())
             && operand.as_ptr() != result.as_ptr()
+            && data.is_none_or(|data| data.datatype().as_primitive() == at.datatype.as_primitive())
             && let Ok(kernel) = Kernel::find(op, at.datatype)
         {
             let _guard = control.guard();

@@ -57,9 +57,9 @@ mod tests {
     #[test]
     fn the_best_addresses_that_fit_are_kept() {
         let long = (1..16).map(|it| format!("~fd00:1111:2222:3333:4444:5555:6666:{it:x}000/128"));
-        let whole = name(long.chain(["10.0.0.1/8".to_owned()]));
+        let whole = name(long.chain(["::1/128".to_owned()]));
         let read = PortName::parse(&whole.text()).unwrap();
-        assert_eq!(read.addresses, [0, 1, 2, 15].map(|place| whole.addresses[place]));
+        assert_eq!(read.addresses, [0, 1, 2, 3, 15].map(|place| whole.addresses[place]));
     }
 
     #[test]
