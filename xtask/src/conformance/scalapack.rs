@@ -13,7 +13,7 @@ use crate::system;
 /// What their input files ask for.
 const RANKS: u32 = 4;
 const SAMPLE: [(&str, Transport); 6] = [
-    ("xdlu", Transport::Memory),
+    ("xdls", Transport::Memory),
     ("xzqr", Transport::Memory),
     ("xssep", Transport::Memory),
     ("dpb3tst", Transport::Memory),
