@@ -21,6 +21,8 @@ const FOLDERS: [&str; 19] = [
 ];
 /// The sample takes one of every so many runs.
 const SAMPLE_STEP: usize = 4;
+/// It leaves out the tests with these words in their names, which each take tens of seconds.
+const TOO_SLOW_TO_SAMPLE: [&str; 4] = ["multisend4", "_huge", "nonblocking3", "sendflood"];
 /// The most that a test of random datatypes may allocate for one buffer. Its default is 1 GiB.
 const BUFFER_BYTES: u32 = 32 << 20;
 const ROOM_TO_SPAWN: u32 = 8;
@@ -42,10 +44,11 @@ pub(super) fn cases(shell: &Shell) -> Result<Vec<Case>> {
         let root = root.clone();
         let name = format!("mpich/{}/{}", entry.folder, entry.program);
         let transport = [Transport::Memory, Transport::Tcp][index / SAMPLE_STEP % 2];
+        let is_quick = !TOO_SLOW_TO_SAMPLE.iter().any(|word| name.contains(word));
         Case {
             variant: entry.arguments.join(" "),
             memory_gib: entry.memory_gib,
-            sample: (index % SAMPLE_STEP == 0 && entry.is_light).then_some(transport),
+            sample: (index % SAMPLE_STEP == 0 && entry.is_light && is_quick).then_some(transport),
             ..Case::new(&name, entry.ranks, move |job| run(job, &root, &entry))
         }
     };
