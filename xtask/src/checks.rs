@@ -8,6 +8,8 @@ use xshell::{Shell, cmd};
 use crate::peers::{self, Peer};
 use crate::{conformance, dist, system, workspace};
 
+const WARNINGS: [&str; 4] = ["-Wall", "-Wextra", "-Werror", "-fsyntax-only"];
+
 pub fn everything(shell: &Shell) -> Result<()> {
     // All downloads come first, so that the rest can run unattended.
     system::install(
@@ -55,16 +57,15 @@ pub fn lint(shell: &Shell) -> Result<()> {
 }
 
 fn lint_c(shell: &Shell, muster: &Path) -> Result<()> {
-    let warnings = ["-Wall", "-Wextra", "-Werror", "-fsyntax-only"];
     let for_standard_abi = "tests/programs/mpi/standard_abi.c";
     let prefix = cmd!(shell, "{muster} prefix").read()?;
-    cmd!(shell, "{prefix}/bin/mpicc_abi {warnings...} {for_standard_abi}").run()?;
+    cmd!(shell, "{prefix}/bin/mpicc_abi {WARNINGS...} {for_standard_abi}").run()?;
     for (compiler, pattern) in [("cc", "*.c"), ("c++", "*.cpp")] {
         // The HDF5 judge checks its own program, which takes HDF5's headers.
         let sources =
             files(shell, &[pattern, ":!tests/conformance", &format!(":!{for_standard_abi}")])?;
-        eprintln!("$ muster {compiler} {} {pattern}", warnings.join(" "));
-        cmd!(shell, "{muster} {compiler} {warnings...} {sources...}").quiet().run()?;
+        eprintln!("$ muster {compiler} {} {pattern}", WARNINGS.join(" "));
+        cmd!(shell, "{muster} {compiler} {WARNINGS...} {sources...}").quiet().run()?;
     }
     let sources = files(shell, &["*.c", "*.cpp"])?;
     let checks = ["--enable=warning,portability", "--inline-suppr", "--error-exitcode=1"];
@@ -75,13 +76,12 @@ fn lint_c(shell: &Shell, muster: &Path) -> Result<()> {
 fn lint_fortran(shell: &Shell, muster: &Path) -> Result<()> {
     let modules = shell.create_temp_dir()?;
     let modules = modules.path();
-    let warnings = ["-Wall", "-Wextra", "-Werror", "-fsyntax-only"];
-    eprintln!("$ muster fc {} *.f *.f90 *.F90", warnings.join(" "));
+    eprintln!("$ muster fc {} *.f *.f90 *.F90", WARNINGS.join(" "));
     // The programs that are left out are there to be warned of, or refused.
     for source in files(shell, &["*.f", "*.f90", "*.F90", ":!tests/programs/fortran/wrong_*"])? {
         // No program uses every constant of `mpif.h`.
         let for_header = source.ends_with(".f").then_some("-Wno-unused-parameter");
-        cmd!(shell, "{muster} fc {warnings...} {for_header...} -J {modules} {source}")
+        cmd!(shell, "{muster} fc {WARNINGS...} {for_header...} -J {modules} {source}")
             .quiet()
             .run()?;
     }

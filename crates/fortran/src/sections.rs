@@ -3,6 +3,7 @@
 //! A call must act as if the elements lay side by side. Where a datatype can say where they are, C is
 //! given that. Otherwise it is given a copy, which [`staging`] looks after.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use crate::c;
@@ -90,20 +91,16 @@ impl Section {
 
     /// Whether `count` items of `item` reach past the section's end.
     fn is_too_short_for(&self, count: i64, item: i32) -> bool {
-        let [mut lower, mut extent, mut true_lower, mut true_extent] = [0; 4];
-        count > 0
-            && c::PMPI_Type_get_extent(item, &mut lower, &mut extent) == SUCCESS
-            && c::PMPI_Type_get_true_extent(item, &mut true_lower, &mut true_extent) == SUCCESS
-            && i128::from(count - 1) * extent as i128 + (true_lower + true_extent) as i128
-                > self.bytes() as i128
+        let overruns = |(extent, data): (isize, Range<isize>)| {
+            i128::from(count - 1) * extent as i128 + data.end as i128 > self.bytes() as i128
+        };
+        count > 0 && extent_and_data(item).is_some_and(overruns)
     }
 
     /// A new datatype for the first `count` items of `item`, unless one would straddle a gap.
     fn datatype(&self, mut count: i64, item: i32) -> Option<i32> {
-        let [mut lower, mut extent, mut true_lower, mut true_extent] = [0; 4];
-        let fits = c::PMPI_Type_get_extent(item, &mut lower, &mut extent) == SUCCESS
-            && c::PMPI_Type_get_true_extent(item, &mut true_lower, &mut true_extent) == SUCCESS
-            && (extent > 0 && true_lower >= 0 && true_lower + true_extent <= extent)
+        let (extent, data) = extent_and_data(item)?;
+        let fits = (extent > 0 && data.start >= 0 && data.end <= extent)
             && self.run_bytes % extent == 0
             && (1..=(self.bytes() / extent) as i64).contains(&count);
         if !fits {
@@ -151,6 +148,14 @@ impl Section {
         }
         (c::PMPI_Type_commit(&mut whole) == SUCCESS).then_some(whole)
     }
+}
+
+/// A valid datatype's extent, and the bytes that its data spans.
+fn extent_and_data(item: i32) -> Option<(isize, Range<isize>)> {
+    let [mut lower, mut extent, mut true_lower, mut true_extent] = [0; 4];
+    (c::PMPI_Type_get_extent(item, &mut lower, &mut extent) == SUCCESS
+        && c::PMPI_Type_get_true_extent(item, &mut true_lower, &mut true_extent) == SUCCESS)
+        .then_some((extent, true_lower..true_lower + true_extent))
 }
 
 /// Replaces each descriptor among the call's words with an address, or gives an error code.
