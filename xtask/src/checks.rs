@@ -25,7 +25,6 @@ pub fn everything(shell: &Shell) -> Result<()> {
             system::FOR_MPICH_TESTS,
             system::FOR_SCALAPACK,
             system::FOR_HDF5,
-            system::FOR_RSMPI,
         ],
     )?;
     install_judging_peers(shell)?;
@@ -33,7 +32,7 @@ pub fn everything(shell: &Shell) -> Result<()> {
     Peer::MpichTests.install(shell)?;
     foreign::install(shell, &Architecture::FOREIGN)?;
     foreign::build_once(shell)?;
-    dist::run(shell, &Default::default())?;
+    dist::for_judges(shell)?;
     // Optimising the libraries takes minutes, so the binary under test carries the packages' own.
     let carried = workspace::target().join(Architecture::X86_64.triple()).join("carried");
     let _libraries = shell.push_env("MUSTER_BUILT_LIBRARIES", carried);
@@ -106,8 +105,8 @@ fn files(shell: &Shell, patterns: &[&str]) -> Result<Vec<String>> {
 pub fn judges(shell: &Shell, filter: Option<&str>) -> Result<()> {
     system::install(shell, &[system::FOR_JUDGES])?;
     install_judging_peers(shell)?;
-    dist::run(shell, &Default::default())?;
-    run_suite(shell, "judges", filter)
+    dist::for_judges(shell)?;
+    run_suite(shell, "judges", ["--include-ignored"].into_iter().chain(filter))
 }
 
 pub fn across_hosts(shell: &Shell, filter: Option<&str>) -> Result<()> {
@@ -116,13 +115,17 @@ pub fn across_hosts(shell: &Shell, filter: Option<&str>) -> Result<()> {
     run_suite(shell, "hosts", filter)
 }
 
-pub fn run_suite(shell: &Shell, name: &str, filter: Option<&str>) -> Result<()> {
-    let suite = cmd!(shell, "cargo test --locked --test {name} -- {filter...}");
+pub fn run_suite<'a>(
+    shell: &Shell,
+    name: &str,
+    words: impl IntoIterator<Item = &'a str>,
+) -> Result<()> {
+    let suite = cmd!(shell, "cargo test --locked --test {name} -- {words...}");
     Ok(suite.env(peers::FOLDER_VARIABLE, peers::folder()).run()?)
 }
 
 fn install_judging_peers(shell: &Shell) -> Result<()> {
-    [Peer::Mpich, Peer::OpenMpi, Peer::Intel, Peer::Mpi4py]
+    [Peer::Mpich, Peer::OpenMpi, Peer::Intel, Peer::Mpi4py, Peer::Cylc]
         .into_iter()
         .try_for_each(|peer| peer.install(shell).map(drop))
 }

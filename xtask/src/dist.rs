@@ -1,7 +1,7 @@
 //! `cargo xtask dist`: the binary, the tarball and the .deb, for any of the processors.
 //!
-//! Both packages hold one binary and its documentation. The classic names stay in each user's prefix, so
-//! nothing clashes with another MPI's packages.
+//! Both packages hold one binary, its documentation and systemd's units. The classic names stay in each
+//! user's prefix, so nothing clashes with another MPI's packages.
 
 use std::path::{Path, PathBuf};
 
@@ -40,6 +40,22 @@ impl Build {
 }
 
 pub fn run(shell: &Shell, options: &Options) -> Result<()> {
+    make(shell, options, &[], "dist")
+}
+
+/// This machine's packages, for judges that ask what is in them and not how fast it is. The libraries
+/// are as in a release, since the other tests use them too.
+pub fn for_judges(shell: &Shell) -> Result<()> {
+    let settings = [
+        "profile.release.opt-level=0",
+        "profile.release.lto=false",
+        "profile.release.codegen-units=16",
+        "profile.release.package.libsqlite3-sys.opt-level=0",
+    ];
+    make(shell, &Options::default(), &settings, "tmp/dist")
+}
+
+fn make(shell: &Shell, options: &Options, settings: &[&str], folder: &str) -> Result<()> {
     let chosen = match &options.arch[..] {
         [] => vec![
             Architecture::native()
@@ -49,9 +65,10 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     };
     system::install(shell, &[system::FOR_DIST])?;
     let toolchains: Result<Vec<_>> = chosen.iter().map(|&it| toolchain_for(shell, it)).collect();
-    toolchain::cargo_build(shell, &toolchains?)?.arg("--release").run()?;
+    let settings = settings.iter().flat_map(|setting| ["--config", setting]);
+    toolchain::cargo_build(shell, &toolchains?)?.arg("--release").args(settings).run()?;
 
-    let output = shell.create_dir(workspace::target().join("dist"))?;
+    let output = shell.create_dir(workspace::target().join(folder))?;
     for architecture in chosen {
         let file = output.join(architecture.name()).join("muster");
         // The last one may be running, and could not be overwritten.
@@ -96,6 +113,9 @@ fn toolchain_for(shell: &Shell, architecture: Architecture) -> Result<Toolchain>
             // The system's libgcc_s asks for a newer glibc; an old system brings its own.
             "-Clink-arg=-Wl,--allow-shlib-undefined".to_owned(),
         ]);
+        toolchain
+            .c_flags
+            .extend([format!("--sysroot={sysroot}"), format!("-isystem{sysroot}/usr/include")]);
     }
     Ok(toolchain)
 }
@@ -155,7 +175,7 @@ fn debian_package(shell: &Shell, build: &Build, stage: &Path, output: &Path) -> 
     Ok(file)
 }
 
-/// Fills `root` with `bin/` and `share/`. Debian's zsh looks in another folder than zsh's own.
+/// Fills `root` with `bin/`, `lib/` and `share/`. Debian's zsh looks in another folder than zsh's own.
 fn lay_out(shell: &Shell, build: &Build, root: &Path, zsh_folder: &str) -> Result<()> {
     shell.copy_file(&build.file, shell.create_dir(root.join("bin"))?)?;
     let share = root.join("share");
@@ -167,6 +187,10 @@ fn lay_out(shell: &Shell, build: &Build, root: &Path, zsh_folder: &str) -> Resul
     ] {
         let script = build.muster(shell).args(["completions", language]).output()?.stdout;
         shell.write_file(share.join(file), script)?;
+    }
+    let units = shell.create_dir(root.join("lib/systemd/system"))?;
+    for unit in shell.read_dir("crates/pool/systemd")? {
+        shell.copy_file(unit, &units)?;
     }
     let documents = shell.create_dir(share.join("doc/muster"))?;
     let notices = notices::gather(shell, &build.architecture.triple())?;

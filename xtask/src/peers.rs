@@ -22,8 +22,12 @@ pub enum Peer {
     OpenBlas,
     /// A Python environment with mpi4py's wheel, and its source package in `source`.
     Mpi4py,
+    /// A Python environment with a workflow engine that drives LoadLeveler's commands.
+    Cylc,
     /// The `test/mpi` folder of MPICH's source.
     MpichTests,
+    /// A Python environment with that queue, which the benchmark races.
+    HyperQueue,
 }
 
 /// The folder that holds one prefix for each peer.
@@ -41,7 +45,9 @@ impl Peer {
             Self::Intel => from_pypi(shell, prefix, &["impi-rt==2021.19.3"]),
             Self::OpenBlas => from_conda(shell, prefix, &["libopenblas=0.3.34=pthreads*"]),
             Self::Mpi4py => install_mpi4py(shell, prefix),
+            Self::Cylc => from_pypi(shell, prefix, &["cylc-flow==8.5.4"]),
             Self::MpichTests => conformance::mpich::source::install(shell, prefix),
+            Self::HyperQueue => from_pypi(shell, prefix, &["hyperqueue==0.27.0"]),
         })
     }
 
@@ -52,7 +58,9 @@ impl Peer {
             Self::Intel => "intel",
             Self::OpenBlas => "openblas",
             Self::Mpi4py => "mpi4py",
+            Self::Cylc => "cylc",
             Self::MpichTests => "mpich-tests",
+            Self::HyperQueue => "hyperqueue",
         }
     }
 }

@@ -13,6 +13,8 @@ pub struct Toolchain {
     architecture: Architecture,
     /// For rustc, on what is built for that processor but not on build scripts.
     pub flags: Vec<String>,
+    /// For the C compiler, on the C that some dependencies bring.
+    pub c_flags: Vec<String>,
 }
 
 impl Toolchain {
@@ -25,21 +27,23 @@ impl Toolchain {
             let own_build = standard_library(shell, &architecture.triple())?;
             flags.extend(own_build.map(|sysroot| format!("--sysroot={}", sysroot.display())));
         }
-        Ok(Self { architecture, flags })
+        Ok(Self { architecture, flags, c_flags: Vec::new() })
     }
 }
 
 /// The one command that builds the binary with each of them, in `target/TRIPLE`.
 pub fn cargo_build<'a>(shell: &'a Shell, toolchains: &[Toolchain]) -> Result<Cmd<'a>> {
     let mut cargo = cmd!(shell, "cargo build --locked --bin muster");
-    for Toolchain { architecture, flags } in toolchains {
+    for Toolchain { architecture, flags, c_flags } in toolchains {
         let triple = architecture.triple();
         cargo = cargo.args(["--target", &triple]);
         if !architecture.is_native() {
             // As a variable, it also reaches the cargo that builds the libraries.
             let linker = format!("CARGO_TARGET_{}_LINKER", triple.to_uppercase().replace('-', "_"));
             cargo = cargo.env(linker, architecture.tool("gcc"));
+            cargo = cargo.env(format!("CC_{triple}"), architecture.tool("gcc"));
         }
+        cargo = cargo.env(format!("CFLAGS_{triple}"), c_flags.join(" "));
         if !flags.is_empty() {
             let setting = format!("target.{triple}.rustflags={}", serde_json::to_string(flags)?);
             // Either variable would take the setting's place.

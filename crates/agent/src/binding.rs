@@ -64,7 +64,7 @@ pub fn bind(
         claims.retain(|cpu, _| plan.claims.contains(cpu));
         for &cpu in plan.claims.iter().take(max_claims as usize) {
             if let Entry::Vacant(entry) = claims.entry(cpu) {
-                let Some(socket) = claim(cpu) else {
+                let Some(socket) = claim_cpu(cpu) else {
                     taken.insert(cpu);
                     continue 'planning;
                 };
@@ -76,8 +76,14 @@ pub fn bind(
     Bindings::default()
 }
 
-fn claim(cpu: Cpu) -> Option<OwnedFd> {
-    let name = SocketAddrUnix::new_abstract_name(format!("muster/cpu/{cpu}").as_bytes()).ok()?;
+/// Tells other jobs on this machine not to count on `cpu`, unless one has said so first.
+pub fn claim_cpu(cpu: Cpu) -> Option<OwnedFd> {
+    claim_name(&format!("muster/cpu/{cpu}"))
+}
+
+/// Holds `name` on this machine, unless another process does.
+pub fn claim_name(name: &str) -> Option<OwnedFd> {
+    let name = SocketAddrUnix::new_abstract_name(name.as_bytes()).ok()?;
     let socket = socket_with(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None);
     socket.ok().filter(|socket| rustix::net::bind(socket, &name).is_ok())
 }

@@ -9,7 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use muster_job::RANK_ALIAS_VARIABLE;
 
 /// Variables that set how many threads a program runs.
-const THREAD_COUNTS: [&str; 5] = [
+pub const THREAD_COUNTS: [&str; 5] = [
     "OMP_NUM_THREADS",
     "MKL_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -81,6 +81,11 @@ impl Identity {
             ("GROUP_WORLD_SIZE", self.host_count),
         ]
     }
+}
+
+/// How many threads a rank would be told to run, with `overrides` on this process's variables.
+pub fn thread_count(overrides: &[(OsString, OsString)]) -> usize {
+    Environment::new(std::env::vars_os(), overrides).thread_count()
 }
 
 /// What all ranks of one program have in common.

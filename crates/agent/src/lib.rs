@@ -31,7 +31,9 @@ mod spawn;
 mod steering;
 mod watched;
 
-pub use descendants::{all_processes, parent_of};
+pub use binding::{claim_cpu, claim_name};
+pub use descendants::{all_processes, kill_all as kill_descendants, parent_of, status_field};
+pub use environment::{THREAD_COUNTS, thread_count};
 pub use host_file::{read_host_file, read_start};
 pub use keeper::{AGENT_NAME, KEEPER_NAME, Keeper, become_agent, fork_agent};
 pub use muster_pmix::{HELPER_NAME as PMIX_HELPER_NAME, run_helper as run_pmix_helper};

@@ -82,7 +82,7 @@ pub(crate) fn block_and_reset_all() {
 }
 
 /// Empties the mask. It neither allocates nor locks, so it may run just before `exec`.
-pub(crate) fn unblock_all() {
+pub fn unblock_all() {
     change_mask(libc::SIG_SETMASK, &set_of(&[]));
 }
 

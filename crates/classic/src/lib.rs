@@ -2,9 +2,12 @@
 
 #![forbid(unsafe_code)]
 
+pub mod job_file;
 pub mod lam;
+pub mod loadleveler;
 pub mod mpiexec;
 pub mod poe;
+pub mod pse;
 mod text;
 mod words;
 

@@ -7,7 +7,9 @@ use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 /// Each page's name in `docs/`, and what `apropos` says of it.
 const PAGES: &[(&str, &str)] = &[
     ("poe", "the commands of IBM's POE, on muster"),
+    ("pse", "the options of Digital's PSE, on muster"),
     ("lam", "the commands of LAM/MPI, on muster"),
+    ("loadleveler", "the commands of IBM's LoadLeveler, on muster"),
 ];
 
 /// A constant with the name and the text of each.

@@ -4,6 +4,9 @@
 #[path = "../../classic/src/poe/table.rs"]
 mod table;
 
+#[path = "../../classic/src/pse/signs.rs"]
+mod pse;
+
 use std::fs;
 use std::path::Path;
 
@@ -14,8 +17,10 @@ const SOURCE: &str = "src/poe/start.c";
 /// Leaves it in `out`, and returns its name.
 pub fn compile(out: &Path) -> &'static str {
     println!("cargo::rerun-if-changed={SOURCE}");
-    let flags = SETTINGS.iter().flat_map(|it| it.flags).map(|flag| format!("\"-{flag}\","));
-    let variables = SETTINGS.iter().map(|setting| format!("{:?},", setting.variable));
+    let flags = SETTINGS.iter().flat_map(|it| it.flags).map(|flag| format!("-{flag}"));
+    let flags = flags.chain([pse::PEERS_FLAG.to_owned()]).map(|flag| format!("{flag:?},"));
+    let variables = SETTINGS.iter().map(|setting| setting.variable).chain(pse::VARIABLES);
+    let variables = variables.map(|variable| format!("{variable:?},"));
     let lists = format!(
         "const char *const muster_poe_flags[] = {{{}0}};\n\
          const char *const muster_poe_variables[] = {{{}0}};\n\

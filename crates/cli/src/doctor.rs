@@ -1,5 +1,7 @@
 //! `muster doctor`.
 
+mod pool;
+
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -7,14 +9,20 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow};
 use clap::Args;
-use muster_doctor::{Check, Examination, Finding, HostRecord, Plan, Severity, diagnose, examine};
+use muster_cluster::Means;
+use muster_doctor::{
+    Check, Examination, Finding, HostRecord, NodeRecord, Plan, Severity, Way, diagnose, examine,
+    means_here,
+};
 use muster_network::{NETWORK_VARIABLE, PORTS_VARIABLE, PortRange, Selection};
+use muster_sched::NodeState;
 use muster_tree::Settings;
 use serde::Serialize;
 
-use crate::hosts::HostFlags;
+use crate::hosts::{HostFlags, Machines};
 use crate::launch::working_folder;
 use crate::services::Service;
+use crate::table;
 use crate::transfer::tidy_up_on_signals;
 
 /// A finding names this many hosts, and counts the rest.
@@ -22,6 +30,8 @@ const HOSTS_NAMED: usize = 8;
 
 const COLUMNS: [&str; 10] =
     ["host", "muster", "machine", "glibc", "kernel", "ids", "folder", "home", "clock", "reaches"];
+
+const NODE_COLUMNS: [&str; 5] = ["node", "state", "processors", "memory", "gpus"];
 
 #[derive(Args)]
 pub struct Doctor {
@@ -45,6 +55,8 @@ pub struct Doctor {
 struct Report {
     ok: bool,
     findings: Vec<Finding>,
+    /// Those that a pool would have on this machine, if that was examined for want of one.
+    means: Option<Means>,
     #[serde(flatten)]
     examination: Examination,
 }
@@ -52,21 +64,36 @@ struct Report {
 impl Doctor {
     pub fn run(self) -> Result<ExitCode> {
         let settings = Settings { needs_all: false, ..self.hosts.settings()? };
+        let (pool, machines) = match self.hosts.pool()? {
+            Some(pool) => {
+                let (record, machines) = pool::survey(&pool, &self.hosts.choice, &settings)?;
+                (Some(record), machines)
+            }
+            None => (None, self.hosts.machines()?),
+        };
+        let reached_by = match machines {
+            Machines::Here => Way::Local,
+            Machines::Named(_) => Way::Ssh,
+            Machines::Allocated(..) => Way::Slurm,
+            Machines::Pooled(..) => Way::Pool,
+        };
         let plan = Plan {
+            reached_by,
             working_folder: working_folder().context("the working folder has been deleted")?,
             network: flag_or_variable(self.network, NETWORK_VARIABLE)?,
             ports: flag_or_variable(self.ports, PORTS_VARIABLE)?,
             host_timeout: settings.host_timeout,
         };
-        let mut tree = self.hosts.machines()?.grow(&settings)?;
+        let mut tree = machines.grow(&settings)?;
         tree.broadcast(&Service::Doctor);
         tidy_up_on_signals("")?;
-        let examination = examine(&mut tree, &plan)?;
-        drop(tree);
+        let examination = Examination { pool, ..examine(&mut tree, &plan)? };
+        drop((tree, machines));
+        let means = (reached_by == Way::Local && examination.pool.is_none()).then(means_here);
 
         let findings = diagnose(&examination);
         let ok = findings.iter().all(|finding| finding.severity != Severity::Error);
-        let report = Report { ok, findings, examination };
+        let report = Report { ok, findings, means, examination };
         let text = if self.json { serde_json::to_string_pretty(&report)? } else { report.text() };
         match writeln!(io::stdout(), "{text}") {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
@@ -84,9 +111,19 @@ fn flag_or_variable<T: Default + FromStr<Err: Display>>(flag: Option<T>, name: &
 
 impl Report {
     fn text(&self) -> String {
-        let mut lines = table(&self.examination.hosts);
+        let Examination { hosts, pool, .. } = &self.examination;
+        let mut lines = table::lines(&COLUMNS, hosts.iter().map(row));
+        if pool.is_some() && self.examination.reached_by == Way::Local {
+            lines.insert(0, "no node of the pool can be visited, so this is this machine:".into());
+        }
         lines.push(String::new());
-        for check in Check::ALL {
+        if let Some(pool) = pool.as_ref().filter(|pool| !pool.nodes.is_empty()) {
+            lines.extend(table::lines(&NODE_COLUMNS, pool.nodes.iter().map(node_row)));
+            lines.push(String::new());
+        }
+        let applies =
+            |check: &Check| pool.is_some() || ![Check::Pool, Check::Means].contains(check);
+        for check in Check::ALL.into_iter().filter(applies) {
             let found: Vec<_> = self.findings.iter().filter(|it| it.check == check).collect();
             if found.is_empty() {
                 let verdict = if self.was_made(check) { "ok" } else { "skipped" };
@@ -96,13 +133,24 @@ impl Report {
                 let hosts = name_some(&finding.hosts);
                 lines.push(format!("{:<8} {}, on {hosts}:", word(finding.severity), word(check)));
                 let details = format!("{}\nmend: {}", finding.problem, finding.mend);
-                lines.extend(details.lines().map(|line| format!("{:11}{line}", "")));
+                lines
+                    .extend(details.lines().map(|line| format!("{:11}{}", "", table::tamed(line))));
             }
+        }
+        if let Some(Means { cpus, memory, remark, .. }) = &self.means {
+            let [cpus, memory] = [cpus, memory].map(word);
+            lines.push(format!(
+                "\na pool's daemon here would keep processors by {cpus} and memory by {memory}"
+            ));
+            lines.extend(remark.iter().map(|remark| format!("  {remark}")));
         }
         lines.join("\n")
     }
 
     fn was_made(&self, check: Check) -> bool {
+        if let (Some(pool), Check::Pool | Check::Means) = (&self.examination.pool, check) {
+            return check == Check::Pool || pool.nodes.iter().any(|it| it.state != NodeState::Down);
+        }
         self.examination.hosts.iter().any(|host| match check {
             Check::Network => !host.calls.is_empty(),
             Check::Clocks => host.clock.is_some(),
@@ -112,16 +160,9 @@ impl Report {
     }
 }
 
-fn table(hosts: &[HostRecord]) -> Vec<String> {
-    let headings = COLUMNS.map(String::from).to_vec();
-    let rows: Vec<_> = [headings].into_iter().chain(hosts.iter().map(row)).collect();
-    let width = |column| rows.iter().flat_map(|row| row.get(column)).map(String::len).max();
-    let widths: Vec<_> = (0..COLUMNS.len()).flat_map(width).collect();
-    let line = |row: &Vec<String>| {
-        let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  "));
-        cells.collect::<String>().trim_end().to_owned()
-    };
-    rows.iter().map(line).collect()
+fn node_row(node: &NodeRecord) -> Vec<String> {
+    let Means { cpus, memory, gpus, .. } = node.means;
+    vec![node.name.clone(), word(node.state), word(cpus), word(memory), word(gpus)]
 }
 
 fn row(host: &HostRecord) -> Vec<String> {

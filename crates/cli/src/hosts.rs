@@ -2,13 +2,18 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueHint};
 use muster_job::{Host, Platform, parse_host_list, parse_timeout};
+use muster_pool::{Lease, Pool};
 use muster_slurm::{Allocation, Surroundings};
 use muster_tree::{Settings, Tree};
+
+use crate::enclosure::Enclosure;
+use crate::pool;
 
 const TIMEOUT_VARIABLE: &str = "MUSTER_HOST_TIMEOUT";
 const FAN_OUT_VARIABLE: &str = "MUSTER_FAN_OUT";
@@ -30,6 +35,9 @@ pub struct HostFlags {
     /// Give up on a host that stops answering within this time [default: 15s]
     #[arg(long, value_name = "TIME", value_parser = parse_host_timeout)]
     pub host_timeout: Option<Duration>,
+
+    #[command(flatten)]
+    pub choice: pool::Choice,
 }
 
 /// Where a command's machines come from.
@@ -38,6 +46,8 @@ pub enum Machines {
     Named(Vec<Host>),
     /// Some or all nodes of the Slurm allocation that muster runs in.
     Allocated(Vec<Host>, Allocation),
+    /// Some or all nodes that a pool has lent, to this run or to the batch job that it is in.
+    Pooled(Vec<Host>, Arc<Lease>),
 }
 
 /// Where each rank of a job runs.
@@ -49,8 +59,12 @@ pub struct Arrangement {
 }
 
 impl Machines {
-    /// These hosts, which srun reaches if all are nodes of the enclosing allocation.
+    /// These hosts, which need no ssh if all are nodes of the enclosing batch job or allocation.
     pub fn named(hosts: Vec<Host>) -> Machines {
+        if let Ok(Some(enclosure)) = Enclosure::find() {
+            // Growing a tree on any others is refused.
+            return enclosure.subset(&hosts).unwrap_or(Machines::Named(hosts));
+        }
         let Ok(Surroundings::Allocation(allocation)) = Surroundings::detect() else {
             return Machines::Named(hosts);
         };
@@ -58,6 +72,16 @@ impl Machines {
             Some(nodes) => Machines::Allocated(nodes, allocation),
             None => Machines::Named(hosts),
         }
+    }
+
+    /// All nodes of `lease`.
+    pub fn pooled(lease: Arc<Lease>) -> Machines {
+        Machines::Pooled(lease.hosts.clone(), lease)
+    }
+
+    /// What they are lent by, if they are a pool's.
+    pub fn lease(&self) -> Option<&Arc<Lease>> {
+        if let Machines::Pooled(_, lease) = self { Some(lease) } else { None }
     }
 
     /// Whether ssh is to log in anywhere.
@@ -70,7 +94,7 @@ impl Machines {
     pub fn slots(&self) -> Vec<Option<u32>> {
         match self {
             Machines::Here => vec![None],
-            Machines::Named(hosts) | Machines::Allocated(hosts, _) => {
+            Machines::Named(hosts) | Machines::Allocated(hosts, _) | Machines::Pooled(hosts, _) => {
                 hosts.iter().map(|host| host.slots).collect()
             }
         }
@@ -82,7 +106,7 @@ impl Machines {
             Machines::Here => {
                 vec![rustix::system::uname().nodename().to_string_lossy().into_owned()]
             }
-            Machines::Named(hosts) | Machines::Allocated(hosts, _) => {
+            Machines::Named(hosts) | Machines::Allocated(hosts, _) | Machines::Pooled(hosts, _) => {
                 hosts.iter().map(Host::to_string).collect()
             }
         }
@@ -118,6 +142,7 @@ impl Machines {
             Machines::Here => Machines::Here,
             Machines::Named(hosts) => Machines::Named(choose(hosts)),
             Machines::Allocated(hosts, it) => Machines::Allocated(choose(hosts), share(it)),
+            Machines::Pooled(hosts, lease) => Machines::Pooled(choose(hosts), Arc::clone(lease)),
         }
     }
 
@@ -132,17 +157,55 @@ impl Machines {
     pub fn grow(&self, settings: &Settings) -> Result<Tree> {
         Ok(match self {
             Machines::Here => Tree::here(settings)?,
-            Machines::Named(hosts) => Tree::grow(hosts, settings)?,
+            Machines::Named(hosts) => match Enclosure::find()? {
+                Some(enclosure) => enclosure.subset(hosts)?.grow(settings)?,
+                None => Tree::grow(hosts, settings)?,
+            },
             Machines::Allocated(hosts, allocation) => {
                 allocation.start_step(hosts, settings)?.grow(settings)?
             }
+            Machines::Pooled(hosts, lease) => match lease.grow(hosts, settings) {
+                Err(muster_pool::Error::Tree(error)) => return Err(error.into()),
+                outcome => outcome?,
+            },
         })
     }
 }
 
 impl HostFlags {
-    /// The hosts that the user named, or else the allocation's, or else this machine.
+    /// Whether they name neither hosts nor this machine.
+    pub fn are_open(&self) -> bool {
+        !self.local && self.hosts.is_none() && self.hostfile.is_none()
+    }
+
+    /// The batch job whose nodes the command is to choose from, unless a flag leads elsewhere.
+    pub fn enclosure(&self) -> Result<Option<&'static Enclosure>> {
+        let stays =
+            self.are_open() && self.choice.pool.is_none() && self.choice.partition.is_none();
+        if stays { Enclosure::find() } else { Ok(None) }
+    }
+
+    /// The pool that the command is to use: one that a flag asks for, or else one that is up, unless
+    /// hosts are named or there is an allocation.
+    pub fn pool(&self) -> Result<Option<Pool>> {
+        let is_alone = || matches!(Surroundings::detect(), Ok(Surroundings::Alone));
+        let is_wanted = self.choice.is_given() || (self.are_open() && is_alone());
+        if is_wanted && self.enclosure()?.is_none() { self.choice.find() } else { Ok(None) }
+    }
+
+    /// The machines for work that starts no rank: all chosen nodes of the [pool](Self::pool), if there is one.
+    pub fn machines_to_visit(&self) -> Result<Machines> {
+        match self.pool()? {
+            Some(pool) => pool::visit(&pool, &self.choice, &self.settings()?),
+            None => self.machines(),
+        }
+    }
+
+    /// The hosts that the user named, or else the batch job's or the allocation's, or else this machine.
     pub fn machines(&self) -> Result<Machines> {
+        if let Some(enclosure) = self.enclosure()? {
+            return Ok(enclosure.ranks(&self.choice)?.machines);
+        }
         Ok(match self.named()? {
             _ if self.local => Machines::Here,
             Some(named) => Machines::named(named),
@@ -155,9 +218,8 @@ impl HostFlags {
 
     /// Keeps `srun muster run ./program` from silently running a job in each of srun's tasks.
     pub fn check_for_copies(&self, size_is_given: bool) -> Result<()> {
-        let is_unstated = !self.local && self.hosts.is_none() && self.hostfile.is_none();
         if let Ok(Surroundings::AmongTasks { count, is_first }) = Surroundings::detect()
-            && is_unstated
+            && self.are_open()
         {
             let message = format!(
                 "srun has started {count} copies of muster, and each would run a job of its own\n  \

@@ -1,26 +1,37 @@
 //! The way from any front end's job to the launcher, on this machine or on hosts.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use muster_job::{JobSpec, Layout, MAX_RANKS, Universe, belongs_to_one_machine, count_ranks};
+use anyhow::{Context, Result, anyhow, ensure};
+use muster_classic::poe::Partition;
+use muster_classic::pse;
+use muster_job::{
+    Conventions, Host, JobSpec, Layout, MAX_RANKS, Program, Universe, belongs_to_one_machine,
+    count_ranks,
+};
 use muster_launch::{Grounds, Outcome};
 use muster_network::NETWORK_VARIABLE;
+use muster_pool::{Error as PoolError, Pool};
+use muster_sched::Part;
 
 use crate::OWN_FAILURE;
+use crate::enclosure::Enclosure;
 use crate::hosts::{Arrangement, HostFlags, Machines};
 use crate::job_service::{Limits, Preparation};
+use crate::pool::Booking;
 use crate::program::{self, MpiChoice};
 use crate::provider::Quartermaster;
 use crate::run::parse_rank_count;
 use crate::shipping::ShipFlags;
-use crate::spawned;
+use crate::{pool, spawned};
 
 const CONNECT_TIMEOUT_VARIABLE: &str = "MUSTER_CONNECT_TIMEOUT";
+
+const THREADS_VARIABLE: &str = "OMP_NUM_THREADS";
 
 /// MPICH's launcher reads it too.
 const UNIVERSE_VARIABLE: &str = "MPIEXEC_UNIVERSE_SIZE";
@@ -33,6 +44,10 @@ pub struct Launch {
     pub size_is_given: bool,
     pub per_node: Option<u32>,
     pub hosts: HostFlags,
+    /// The hosts that its one program's ranks go round, as PSE's `-on` lists them.
+    pub in_turn: Option<String>,
+    /// What it asks of a pool, besides slots.
+    pub needs: pool::Needs,
     /// The host of each rank, if the front end has chosen. Otherwise ranks fill the hosts' slots.
     pub arrangement: Option<Arrangement>,
     pub mpi: MpiChoice,
@@ -67,18 +82,112 @@ impl Launch {
         for folder in self.spec.programs.iter_mut().filter_map(|program| program.folder.as_mut()) {
             *folder = base.join(&*folder).into();
         }
+        if let Ok(Some(enclosure)) = Enclosure::find() {
+            // SAFETY: nothing that this binary does before a launch leaves a thread running.
+            unsafe { enclosure.hide_from_ranks() };
+        }
+        let is_here = matches!(machines, Machines::Here)
+            || matches!(&machines, Machines::Pooled(hosts, lease) if hosts.len() == 1 && lease.is_only_here());
         match machines {
-            Machines::Here if self.setup.is_none() && self.shipping.ship_dir.is_none() => {
+            _ if is_here && self.setup.is_none() && self.shipping.ship_dir.is_none() => {
                 self.run_here(&machines)
+            }
+            Machines::Pooled(_, ref lease) => {
+                let lease = Arc::clone(lease);
+                let is_poes = self.spec.conventions == Conventions::Poe;
+                let failure = |error| if is_poes { 1 } else { crate::status_for(error) };
+                let outcome = self.run_on(machines, layout);
+                lease.set_status(outcome.as_ref().map_or_else(failure, Outcome::status));
+                outcome.map_err(|error| lease.inquire().map_or(error, anyhow::Error::msg))
             }
             _ => self.run_on(machines, layout),
         }
     }
 
+    /// Asks `pool` for the job's slots: on the `named` hosts, if there are any.
+    fn lease(&mut self, pool: &Pool, named: Option<Partition>) -> Result<Arrangement> {
+        let booking = Booking {
+            pool,
+            choice: &self.hosts.choice,
+            needs: &self.needs,
+            programs: &self.spec.programs,
+            settings: &self.hosts.settings()?,
+            universe_size: stated_universe(self.universe_size)?,
+        };
+        let (nodes, per_node) = (self.needs.nodes, self.per_node);
+        let size = self.size_is_given.then(|| self.spec.size());
+        let ranks = size.or(nodes.or(per_node).is_none().then_some(1));
+        let (arrangement, leave) = match named {
+            Some(named) => (booking.line_up(&named), "MUSTER_POOL=none reaches the hosts with ssh"),
+            None => (
+                booking.arrange(vec![Part { ranks, nodes, per_node, ..Part::default() }]),
+                "--local runs on this machine, outside the pool",
+            ),
+        };
+        let wait = self.needs.wait.is_none().then_some("--wait waits for room");
+        let leave = Some(leave).filter(|_| !self.hosts.choice.is_given());
+        let arrangement = arrangement.map_err(|error| {
+            let is_lack =
+                matches!(error.downcast_ref(), Some(PoolError::Busy(_) | PoolError::Refused(_)));
+            let error = pool::advise(error, wait, leave);
+            match thread_settings().filter(|_| is_lack && self.needs.threads.is_none()) {
+                Some(settings) => anyhow!(
+                    "{error}\n  with {settings} a rank takes a slot for each thread; \
+                     --threads 1 gives it one"
+                ),
+                None => error,
+            }
+        })?;
+        Ok(self.adapt_to(arrangement))
+    }
+
+    /// Places the ranks on the nodes of the batch job that this run is in.
+    fn stay_in(&mut self, enclosure: &Enclosure) -> Result<Arrangement> {
+        let pool::Needs { nodes, memory, gpus, exclusive, .. } = self.needs;
+        ensure!(
+            memory.is_none() && gpus.is_none() && !exclusive,
+            "a run inside a batch job has that job's memory, GPUs and nodes\n  \
+             give --memory, --gpus and --exclusive to `muster submit`"
+        );
+        let size = self.size_is_given.then(|| self.spec.size());
+        let arrangement = enclosure.arrange(&self.hosts.choice, size, nodes, self.per_node)?;
+        Ok(self.adapt_to(arrangement))
+    }
+
+    /// Gives the programs as many ranks and threads as have been found room for.
+    fn adapt_to(&mut self, arrangement: Arrangement) -> Arrangement {
+        if !self.size_is_given {
+            self.spec.programs[0].rank_count = arrangement.shares.iter().map(|it| it.1).sum();
+        }
+        if let Some(count) = self.needs.threads {
+            self.spec.programs.iter_mut().for_each(|it| {
+                it.environment.push((THREADS_VARIABLE.into(), count.to_string().into()))
+            });
+        }
+        arrangement
+    }
+
     fn fill_slots(&mut self) -> Result<Arrangement> {
+        let size = self.size_is_given.then(|| self.spec.size());
+        let lines = self.in_turn.as_deref().map(|list| pse::hosts_in_turn(list, size));
+        let lines = lines.transpose().map_err(anyhow::Error::msg)?;
+        let named = lines.as_ref().map(Partition::of_lines);
+        if let Some(pool) = self.hosts.pool()? {
+            return self.lease(&pool, named);
+        }
+        if let Some(enclosure) = self.hosts.enclosure()?.filter(|_| named.is_none()) {
+            return self.stay_in(enclosure);
+        }
+        self.needs.check_without_pool()?;
+        if let Some(named) = named {
+            self.spec.programs[0].rank_count = named.tasks.len() as u32;
+            let hosts = named.hosts.iter().zip(named.shares());
+            let hosts = hosts.map(|(host, share)| Host { slots: Some(share), ..host.clone() });
+            let shares = named.tasks.iter().map(|&host| (host, 1)).collect();
+            return Ok(Arrangement { machines: Machines::named(hosts.collect()), shares });
+        }
         self.hosts.check_for_copies(self.size_is_given)?;
         let machines = self.hosts.machines()?;
-        let size = self.size_is_given.then(|| self.spec.size());
         let counts = count_ranks(&machines.slots(), size, self.per_node)?;
         if !self.size_is_given {
             self.spec.programs[0].rank_count = counts.iter().sum();
@@ -110,6 +219,16 @@ impl Launch {
         self.open_network(&machines);
         let grounds = self.grounds(&machines)?;
         let chosen = self.folder.as_ref().map(std::path::absolute).transpose()?;
+        let has_own =
+            |it: &Program| it.folder.as_ref().is_some_and(|it| Path::new(it).is_absolute());
+        let is_settled = chosen.is_some()
+            || self.shipping.ship_dir.is_some()
+            || self.spec.programs.iter().all(has_own);
+        ensure!(
+            is_settled || working_folder().is_some(),
+            "the working folder has been deleted, so the ranks have none to start in\n  \
+             `cd` to one that exists"
+        );
         let preparation = Preparation {
             architecture: muster_prefix::own_architecture(),
             needs_folder: chosen.is_some(),
@@ -152,15 +271,12 @@ impl Launch {
     /// What the run has for the jobs that it may spawn.
     fn grounds(&self, machines: &Machines) -> Result<Grounds> {
         let unstated = (!matches!(machines, Machines::Here)).then_some(1);
+        // A pool has lent just so many.
+        let per_node = self.per_node.filter(|_| machines.lease().is_none());
         let slots: Vec<_> =
-            machines.slots().into_iter().map(|it| self.per_node.or(it).or(unstated)).collect();
+            machines.slots().into_iter().map(|it| per_node.or(it).or(unstated)).collect();
         let total = slots.iter().try_fold(0_u32, |sum, &slots| Some(sum.saturating_add(slots?)));
-        let variable = std::env::var(UNIVERSE_VARIABLE).ok().filter(|text| !text.is_empty());
-        let variable = variable.map(|text| parse_rank_count(&text).map_err(anyhow::Error::msg));
-        let universe = match (
-            self.universe_size.or(variable.transpose().context(UNIVERSE_VARIABLE)?),
-            total,
-        ) {
+        let universe = match (stated_universe(self.universe_size)?, total) {
             (Some(stated), _) => Universe::Exactly(stated),
             (None, Some(total)) => Universe::Exactly(total.min(MAX_RANKS).max(self.spec.size())),
             (None, None) => Universe::Cpus(self.spec.size()),
@@ -192,6 +308,20 @@ impl Launch {
             self.set_default(CONNECT_TIMEOUT_VARIABLE, &seconds);
         }
     }
+}
+
+/// The variables that give each rank several threads, if any do.
+fn thread_settings() -> Option<String> {
+    let setting = |name: &str| Some(format!("{name}={}", std::env::var(name).ok()?));
+    let settings = Vec::from_iter(muster_agent::THREAD_COUNTS.into_iter().filter_map(setting));
+    (muster_agent::thread_count(&[]) > 1).then(|| settings.join(" "))
+}
+
+/// `MPI_UNIVERSE_SIZE`, if a `flag` or the variable gives it.
+pub fn stated_universe(flag: Option<u32>) -> Result<Option<u32>> {
+    let variable = std::env::var(UNIVERSE_VARIABLE).ok().filter(|text| !text.is_empty());
+    let variable = variable.map(|text| parse_rank_count(&text).map_err(anyhow::Error::msg));
+    Ok(flag.or(variable.transpose().context(UNIVERSE_VARIABLE)?))
 }
 
 /// The folder by the path that the user took to it: behind a link such as `/home`, other hosts may

@@ -1,8 +1,10 @@
 //! The `muster` binary: arguments in, text out.
 
+mod batch;
 mod builds;
 mod compile;
 mod doctor;
+mod enclosure;
 mod hosts;
 mod job_service;
 mod lam;
@@ -10,16 +12,23 @@ mod launch;
 mod manual;
 mod mpiexec;
 mod poe;
+mod pool;
 mod prefix;
 mod program;
 mod provider;
+mod pse;
+mod remote_shell;
 mod run;
 mod services;
+mod settings;
 mod shell;
 mod shipping;
+mod simulate;
 mod singleton;
 mod spawned;
+mod table;
 mod text_file;
+mod tips;
 mod transfer;
 mod workshop;
 
@@ -55,6 +64,60 @@ struct Arguments {
 enum Command {
     /// Run a program as a parallel job
     Run(Box<run::Run>),
+    /// Start a pool of machines, add to it, or start again what has stopped
+    Up(pool::Up),
+    /// Stop a pool, or take machines out of it
+    Down(pool::Down),
+    /// Print a token with which other machines can join a pool
+    Token(pool::NewToken),
+    /// Make this machine a node of the pool whose token is on standard input
+    Join(pool::Join),
+    /// Be one of a pool's daemons in the foreground, for a service manager
+    Daemon(pool::Foreground),
+    /// Show, edit, check or apply a pool's definition
+    Config(pool::Config),
+    /// Print a pool's figures for Prometheus
+    Metrics(pool::Metrics),
+    /// Copy a pool's store, while jobs go on
+    Backup(pool::Backup),
+    /// List a pool's nodes
+    Nodes(pool::Nodes),
+    /// List a pool's jobs
+    Ps(pool::Ps),
+    /// End jobs of a pool, or send their ranks a signal
+    Kill(pool::Kill),
+    /// Keep new jobs off some of a pool's nodes
+    Drain(pool::Drain),
+    /// Let drained nodes take jobs again
+    Resume(pool::Resume),
+    /// Watch a pool's nodes, jobs and ranks
+    Top(pool::Top),
+    /// List the pools that this machine knows
+    Pools(pool::Pools),
+    /// Replay a trace of jobs through the batch scheduler
+    Simulate(simulate::Simulate),
+    /// Queue a job file, a script or a command, and print the job's id
+    Submit(Box<batch::Submit>),
+    /// List the batch jobs that wait or run
+    Queue(batch::Selection),
+    /// Say what a batch job waits for, and when it should start
+    Why(batch::Why),
+    /// Print a batch job's output
+    Logs(batch::Logs),
+    /// Wait until batch jobs have ended, and exit with their status
+    Wait(batch::Wait),
+    /// End batch jobs, or take them out of the queue
+    Cancel(batch::Cancel),
+    /// Keep batch jobs from starting
+    Hold(batch::Holding),
+    /// Let held jobs start
+    Release(batch::Holding),
+    /// Add to a batch job's time limit, as an administrator
+    Extend(batch::Extend),
+    /// List the batch jobs that have ended, with their status and what they used
+    History(batch::History),
+    /// List the queue's classes, with their limits and free slots
+    Classes(batch::Classes),
     /// Copy files and folders to every host
     Cp(transfer::Copy),
     /// Deal files and folders out to the hosts in turn
@@ -85,12 +148,16 @@ enum Command {
 fn main() -> ExitCode {
     dispatch(std::env::args_os().collect()).unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
-        if error.is::<program::Unrunnable>() {
-            return ExitCode::from(NOT_FOUND);
-        }
-        let timed_out = matches!(error.downcast_ref(), Some(muster_tree::Error::Expired));
-        ExitCode::from(if timed_out { TIMED_OUT } else { OWN_FAILURE })
+        status_for(&error).into()
     })
+}
+
+fn status_for(error: &anyhow::Error) -> u8 {
+    match error.downcast_ref() {
+        _ if error.is::<program::Unrunnable>() => NOT_FOUND,
+        Some(muster_tree::Error::Expired) => TIMED_OUT,
+        _ => OWN_FAILURE,
+    }
 }
 
 /// The classic commands are links to this binary, so the name that it was called by picks one.
@@ -101,6 +168,14 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
         return Ok(outcome?);
     }
     if let Some(outcome) = muster_slurm::enter(arguments.get(1..).unwrap_or_default()) {
+        return Ok(outcome?);
+    }
+    if let Some(outcome) =
+        // SAFETY: nothing has started a thread yet.
+        unsafe {
+            muster_pool::enter(arguments.get(1..).unwrap_or_default(), services::serve)
+        }
+    {
         return Ok(outcome?);
     }
     match arguments.get(1).and_then(|word| word.to_str()) {
@@ -121,8 +196,19 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
     if let Some(status) = poe::dispatch(called_as, arguments.get(1..).unwrap_or_default()) {
         return Ok(status);
     }
+    if let Some(status) =
+        batch::loadleveler::dispatch(called_as, arguments.get(1..).unwrap_or_default())
+    {
+        return Ok(status);
+    }
     match called_as {
         muster_agent::PMIX_HELPER_NAME => match muster_agent::run_pmix_helper()? {},
+        muster_pool::REMOTE_SHELL => remote_shell::run(&arguments[1..]),
+        "psedbedit" => pool::psedbedit(&arguments[1..]),
+        "lspart" => pool::lspart(&arguments[1..]),
+        "pspart" => pool::pspart(&arguments[1..]),
+        "farmd" => pool::farmd(&arguments[1..]),
+        "pse_remote_install" => pool::pse_remote_install(&arguments[1..]),
         "mpicc" => compile::run(Language::C, &arguments[1..]),
         "mpicxx" | "mpic++" | "mpiCC" => compile::run(Language::Cxx, &arguments[1..]),
         "mpicc_abi" => compile::run_for(Abi::Standard, Language::C, &arguments[1..]),
@@ -131,7 +217,13 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
         "mpiexec" | "mpirun" | "lamexec" => mpiexec::run(called_as, &arguments[1..]),
         _ => match muster_classic::lam::Tool::named(called_as) {
             Some(tool) => lam::run(tool, called_as, &arguments[1..]),
-            None => subcommand(Arguments::parse_from(arguments).command),
+            None => {
+                let arguments = pse::translate(arguments)?;
+                match Arguments::try_parse_from(&arguments) {
+                    Ok(parsed) => subcommand(parsed.command),
+                    Err(error) => tips::add_to(error, &arguments).exit(),
+                }
+            }
         },
     }
 }
@@ -139,6 +231,33 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
 fn subcommand(command: Command) -> Result<ExitCode> {
     match command {
         Command::Run(run) => run.run(),
+        Command::Up(up) => up.run(),
+        Command::Down(down) => down.run(),
+        Command::Token(token) => token.run(),
+        Command::Join(join) => join.run(),
+        Command::Daemon(daemon) => daemon.run(),
+        Command::Config(config) => config.run(),
+        Command::Metrics(metrics) => metrics.run(),
+        Command::Backup(backup) => backup.run(),
+        Command::Nodes(nodes) => nodes.run(),
+        Command::Ps(ps) => ps.run(),
+        Command::Kill(kill) => kill.run(),
+        Command::Drain(drain) => drain.run(),
+        Command::Resume(resume) => resume.run(),
+        Command::Top(top) => top.run(),
+        Command::Pools(pools) => pools.run(),
+        Command::Simulate(simulate) => simulate.run(),
+        Command::Submit(submit) => submit.run(),
+        Command::Queue(selection) => selection.list_queue(),
+        Command::Why(why) => why.run(),
+        Command::Logs(logs) => logs.run(),
+        Command::Classes(classes) => classes.run(),
+        Command::Wait(wait) => wait.run(),
+        Command::Cancel(cancel) => cancel.run(),
+        Command::Hold(holding) => holding.hold(),
+        Command::Release(holding) => holding.release(),
+        Command::Extend(extend) => extend.run(),
+        Command::History(history) => history.run(),
         Command::Cp(copy) => copy.run(),
         Command::Scatter(scatter) => scatter.run(),
         Command::Gather(gather) => gather.run(),

@@ -113,6 +113,10 @@ impl Provider for Quartermaster {
         tree.map_err(|error| format!("{error:#}"))
     }
 
+    fn inquire(&self) -> Option<String> {
+        self.machines.lease()?.inquire()
+    }
+
     fn ships(&self) -> bool {
         self.shipping.ship
     }

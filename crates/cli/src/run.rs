@@ -4,28 +4,31 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
 use muster_job::{Binding, JobSpec, MAX_RANKS, OutputMode, Program, StdinMode, parse_timeout};
 use muster_network::{NETWORK_VARIABLE, PORTS_VARIABLE, PortRange, Selection, TRANSPORT_VARIABLE};
 
 use crate::hosts::HostFlags;
 use crate::launch::Launch;
+use crate::pool::Needs;
 use crate::program::MpiChoice;
 use crate::shipping::ShipFlags;
 
 #[derive(Args)]
 pub struct Run {
-    /// How many ranks to start [default: one for each of the hosts' slots]
+    /// How many ranks to start [default: one for each of the named hosts' slots, or else 1]
     #[arg(short = 'n', value_name = "N", value_parser = parse_rank_count)]
     rank_count: Option<u32>,
-
-    #[command(flatten)]
-    hosts: HostFlags,
 
     /// Start this many ranks on each host, whatever its slots
     #[arg(long, value_name = "K", value_parser = parse_rank_count)]
     per_node: Option<u32>,
+
+    /// What PSE's `-on` becomes
+    #[arg(long, hide = true, value_name = "LIST")]
+    #[arg(conflicts_with_all = ["machines", "per_node", "nodes", "only"])]
+    on: Option<String>,
 
     /// Run this in your shell on each host first, such as 'conda activate sim', and keep its variables
     #[arg(long, value_name = "COMMAND")]
@@ -78,10 +81,28 @@ pub struct Run {
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     #[arg(value_hint = ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
+
+    #[command(flatten)]
+    hosts: HostFlags,
+
+    #[command(flatten)]
+    needs: Needs,
 }
 
 impl Run {
     pub fn run(mut self) -> Result<ExitCode> {
+        if let [first, _, ..] = &self.command[..]
+            && self.needs.wait == Some(Duration::MAX)
+            && let Some(time) = first.to_str().filter(|it| parse_timeout(it).is_ok())
+        {
+            bail!("{time} would be taken for the program; to wait that long, write --wait={time}");
+        }
+        let is_counted = self.rank_count.or(self.per_node).or(self.needs.nodes).is_some();
+        // A rank has inherited the count of its own job.
+        if !is_counted && self.hosts.are_open() && std::env::var_os("MUSTER_RANK").is_none() {
+            let peers = muster_classic::pse::usual_peers(&std::env::vars_os().collect());
+            self.rank_count = peers.map_err(anyhow::Error::msg)?;
+        }
         let settings = [
             ("MUSTER_PMI", self.pmi),
             (TRANSPORT_VARIABLE, self.transport),
@@ -110,6 +131,8 @@ impl Run {
             size_is_given: self.rank_count.is_some(),
             per_node: self.per_node,
             hosts: self.hosts,
+            in_turn: self.on,
+            needs: self.needs,
             mpi: self.mpi,
             setup: self.setup,
             shipping: self.shipping,

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use muster_tree::Link;
 use serde::{Deserialize, Serialize};
 
-use crate::{OWN_FAILURE, job_service, poe, transfer};
+use crate::{OWN_FAILURE, job_service, poe, pool, transfer};
 
 /// The message that starts a conversation. When that is over, a host waits for the next of these.
 #[derive(Serialize, Deserialize)]
@@ -14,6 +14,9 @@ pub enum Service {
     Files,
     Doctor,
     Lookup,
+    Kill,
+    Pool,
+    Logs,
 }
 
 /// Runs on each host, until the controller has gone.
@@ -21,10 +24,19 @@ pub fn serve(mut link: Link) -> ExitCode {
     let mut holdings = transfer::holdings();
     while let Ok(service) = link.receive() {
         let outcome = match service {
+            Service::Job if std::env::var_os(muster_pool::VISIT_VARIABLE).is_some() => {
+                Err(anyhow::anyhow!("a visit to a pool's node has no slot for a rank"))
+            }
             Service::Job => job_service::serve(&mut link, &mut holdings),
             Service::Files => muster_files::serve(&mut link, &mut holdings).map_err(Into::into),
             Service::Doctor => muster_doctor::serve(&mut link).map_err(Into::into),
+            Service::Pool if std::env::var_os(muster_pool::VISIT_VARIABLE).is_some() => {
+                Err(anyhow::anyhow!("a visit to a pool's node starts no daemon"))
+            }
+            Service::Pool => pool::serve_errand(&mut link),
+            Service::Logs => crate::batch::serve_logs(&mut link),
             Service::Lookup => poe::serve_lookups(&mut link),
+            Service::Kill => poe::serve_kills(&mut link),
         };
         if let Err(error) = outcome {
             // The relay passes this on, if the controller is still there.

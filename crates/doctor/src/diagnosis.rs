@@ -1,6 +1,7 @@
 //! Judges an examination. It does no I/O.
 
 mod network;
+mod pool;
 mod resources;
 mod software;
 
@@ -14,6 +15,8 @@ use crate::{Examination, HostRecord};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Check {
+    /// Whether a pool's manager answers, and its nodes take jobs.
+    Pool,
     /// Whether each host can be reached and starts muster.
     Logins,
     /// glibc, the kernel, and compilers for other architectures.
@@ -32,11 +35,14 @@ pub enum Check {
     Network,
     /// libpmix and libfabric.
     Libraries,
+    /// How a pool's nodes keep jobs to their shares.
+    Means,
 }
 
 impl Check {
     /// All of them, in the order of a report.
-    pub const ALL: [Check; 9] = [
+    pub const ALL: [Check; 11] = [
+        Check::Pool,
         Check::Logins,
         Check::Versions,
         Check::Ids,
@@ -46,6 +52,7 @@ impl Check {
         Check::Limits,
         Check::Network,
         Check::Libraries,
+        Check::Means,
     ];
 }
 
@@ -84,22 +91,38 @@ impl Findings {
     fn add(
         &mut self,
         host: &HostRecord,
+        kind: (Check, Severity),
+        problem: impl Into<String>,
+        mend: impl Into<String>,
+    ) {
+        self.add_for(&host.name, kind, problem, mend)
+    }
+
+    fn add_for(
+        &mut self,
+        name: &str,
         (check, severity): (Check, Severity),
         problem: impl Into<String>,
         mend: impl Into<String>,
     ) {
         let (problem, mend) = (problem.into(), mend.into());
         let finding = Finding { check, severity, problem, mend, hosts: Vec::new() };
-        self.0.entry(finding).or_default().push(host.name.clone());
+        self.0.entry(finding).or_default().push(name.to_owned());
     }
 }
 
 /// All that is wrong, in the order of [`Check::ALL`].
 pub fn diagnose(examination: &Examination) -> Vec<Finding> {
     let mut findings = Findings::default();
+    if let Some(record) = &examination.pool {
+        pool::manager(record, &mut findings);
+        record.nodes.iter().for_each(|node| pool::node(node, record, &mut findings));
+    }
+    let way = examination.reached_by;
+    let has_passes = examination.pool.as_ref().is_some_and(|pool| pool.shared);
     for host in &examination.hosts {
-        network::login(host, &mut findings);
-        network::clock(host, &mut findings);
+        network::login(host, way, &mut findings);
+        network::clock(host, has_passes, &mut findings);
         resources::working_folder(host, &examination.working_folder, &mut findings);
         if let Some(vitals) = &host.vitals {
             let (there, here) = (&vitals.system, &examination.controller);
@@ -110,7 +133,7 @@ pub fn diagnose(examination: &Examination) -> Vec<Finding> {
                 .scratch
                 .iter()
                 .for_each(|folder| resources::scratch(host, folder, &mut findings));
-            resources::limits(host, vitals, &here.limits, &mut findings);
+            resources::limits(host, vitals, &here.limits, way, &mut findings);
         }
     }
     software::compilers(examination, &mut findings);

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use crate::folders::Marks;
 use crate::reach::{CALL_LIMIT, Door, callees};
 use crate::service::{Question, microseconds};
-use crate::{Call, Sharing, System, Vitals};
+use crate::{Call, PoolRecord, Sharing, System, Vitals};
 
 /// Of this many readings of a clock, the one with the shortest round trip counts.
 const CLOCK_READINGS: usize = 8;
@@ -28,6 +28,20 @@ pub struct Plan {
     pub ports: PortRange,
     /// How long a host may stay silent.
     pub host_timeout: Duration,
+    /// How the hosts were reached.
+    pub reached_by: Way,
+}
+
+/// What starts muster on a host.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs)]
+pub enum Way {
+    #[default]
+    Local,
+    Ssh,
+    Slurm,
+    Pool,
 }
 
 /// All that was found out.
@@ -41,6 +55,10 @@ pub struct Examination {
     pub ports: String,
     /// The hosts, in the user's order.
     pub hosts: Vec<HostRecord>,
+    /// How they were reached.
+    pub reached_by: Way,
+    /// The pool that was asked for them.
+    pub pool: Option<PoolRecord>,
 }
 
 /// What was found out about one host, up to its failure.
@@ -99,6 +117,8 @@ pub fn examine(tree: &mut Tree, plan: &Plan) -> Result<Examination, Error> {
         working_folder: plan.working_folder.display().to_string(),
         ports: plan.ports.to_string(),
         hosts: examiner.hosts,
+        reached_by: plan.reached_by,
+        pool: None,
     })
 }
 

@@ -6,13 +6,15 @@
 mod diagnosis;
 mod examination;
 mod folders;
+mod pool;
 mod reach;
 mod service;
 mod vitals;
 
 pub use diagnosis::{Check, Finding, Severity, diagnose};
-pub use examination::{Clock, Examination, HostRecord, Plan, examine};
+pub use examination::{Clock, Examination, HostRecord, Plan, Way, examine};
 pub use folders::{Scratch, Sharing, Visibility};
+pub use pool::{NodeRecord, PoolRecord, means_here};
 pub use reach::Call;
 pub use service::serve;
 pub use vitals::{Equipment, Limits, System, Vitals};

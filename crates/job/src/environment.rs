@@ -10,8 +10,11 @@ pub type Variables = BTreeMap<OsString, OsString>;
 /// Names a further variable, such as `MP_CHILD`, in which each rank is to find its number.
 pub const RANK_ALIAS_VARIABLE: &str = "MUSTER_RANK_ALIAS";
 
+/// Holds the id of the pool's job that a process is part of.
+pub const JOB_VARIABLE: &str = "MUSTER_JOB_ID";
+
 /// These describe a machine, an account or a session.
-const OWN_NAMES: [&str; 31] = [
+const OWN_NAMES: [&str; 32] = [
     "_",
     "DISPLAY",
     "GPU_DEVICE_ORDINAL",
@@ -24,6 +27,7 @@ const OWN_NAMES: [&str; 31] = [
     "MACHTYPE",
     "MAIL",
     "MUSTER_HOME",
+    JOB_VARIABLE,
     "OLDPWD",
     "OSTYPE",
     "PWD",

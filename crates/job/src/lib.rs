@@ -11,11 +11,11 @@ mod spawning;
 mod spec;
 
 pub use environment::{
-    RANK_ALIAS_VARIABLE, Variables, apply_changes, belongs_to_one_machine, overlay,
+    JOB_VARIABLE, RANK_ALIAS_VARIABLE, Variables, apply_changes, belongs_to_one_machine, overlay,
 };
 pub use hosts::{
     Host, HostError, HostFileError, Listing, MAX_HOST_FILE_BYTES, MAX_HOST_NAMES,
-    expand_host_names, parse_host_file, parse_host_list, parse_listing,
+    expand_host_names, parse_host_file, parse_host_list, parse_listing, parse_node_list,
 };
 pub use layout::Layout;
 pub use placement::count_ranks;

@@ -133,6 +133,10 @@ impl<'a> Agents<'a> {
         !self.all_done() && self.carrier.has_news()
     }
 
+    pub fn inquire(&self) -> Option<String> {
+        self.carrier.inquire()
+    }
+
     pub fn all_done(&self) -> bool {
         self.teams.is_empty()
     }

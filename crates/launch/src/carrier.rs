@@ -33,6 +33,10 @@ pub trait Carrier {
     fn provide(&mut self, _hosts: &[usize], _wishes: &[Wish]) -> Option<Result<Copies, String>> {
         Some(Ok(Copies::new()))
     }
+    /// Why whoever lent the hosts has cut the run short, if they have.
+    fn inquire(&self) -> Option<String> {
+        None
+    }
 }
 
 pub enum Arrival {

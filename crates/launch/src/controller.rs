@@ -38,6 +38,11 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// The job's exit status.
+    pub fn status(&self) -> u8 {
+        self.status
+    }
+
     /// Gives the job `status` if it has not failed otherwise.
     pub fn fail_with(&mut self, status: u8) {
         self.status = if self.status == 0 { status } else { self.status };
@@ -122,9 +127,15 @@ impl<'a> Controller<'a> {
         self.hint_at = None;
         self.output.close_all();
         let cause = self.supervisor.cause().cloned();
-        self.explain(cause.as_ref());
-        if let Some(message) = self.supervisor.later_loss() {
-            self.output.say(format!("error: {message}\n"));
+        // Deaths and losses are only the symptoms of a pool's kill.
+        let may_be_symptom = matches!(cause, Some(Cause::Rank(..) | Cause::Lost(_)));
+        if let Some(reason) = may_be_symptom.then(|| self.agents.inquire()).flatten() {
+            self.output.say(format!("error: {reason}\n"));
+        } else {
+            self.explain(cause.as_ref());
+            if let Some(message) = self.supervisor.later_loss() {
+                self.output.say(format!("error: {message}\n"));
+            }
         }
         if !agents_ended {
             self.output.say("error: some processes of the job did not die of SIGKILL\n".to_owned());

@@ -36,7 +36,7 @@ pub use linkage::{
     Linkage, Tie, architecture_of_mpi_program, is_built_with_muster, loader_knows_mpi,
 };
 pub use prefix::Prefix;
-pub use processor::{foreign_architecture, own_architecture};
+pub use processor::{architecture_of, foreign_architecture, own_architecture};
 pub use runtime::{Runtime, SearchEntries};
 pub use search::{find_program, is_executable};
 pub use unmet::Unmet;

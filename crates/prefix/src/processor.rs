@@ -26,6 +26,11 @@ pub fn own_architecture() -> Architecture {
     Architecture::named(OWN_NAME)
 }
 
+/// The one that `file` was built for, if it is an ELF file.
+pub fn architecture_of(file: &Path) -> Option<Architecture> {
+    Processor::of(file).map(Processor::architecture)
+}
+
 /// The one that `file` was built for, if it is an ELF file and that is not this binary's.
 pub fn foreign_architecture(file: &Path) -> Option<Architecture> {
     let processor = Processor::of(file)?;

@@ -12,6 +12,7 @@
 
 mod allocation;
 mod bridge;
+pub mod handoff;
 mod medium;
 mod request;
 mod step;

@@ -18,10 +18,17 @@ pub struct Cluster {
 impl Cluster {
     pub(crate) fn start(plan: &Plan) -> Result<Self> {
         ensure!((1..=MOST_HOSTS).contains(&plan.count), "a cluster has 1 to {MOST_HOSTS} hosts");
-        let outer = start_outer().context(
-            "cannot make the test hosts' namespaces, which takes root or user namespaces, and \
-             the packages iproute2 and openssh-server",
-        )?;
+        let needs_ids = plan.has_many_users && !namespace::is_root();
+        let outer = start_outer(needs_ids).context(match needs_ids {
+            true => {
+                "cannot make test hosts with several users, which takes root, or else util-linux \
+                 2.38, the package uidmap, and 65536 ids for you in /etc/subuid and /etc/subgid"
+            }
+            false => {
+                "cannot make the test hosts' namespaces, which takes root or user namespaces, and \
+                 the packages iproute2 and openssh-server"
+            }
+        })?;
         let mut cluster = Self { outer, hosts: Vec::new() };
         let public_key = fs::read_to_string(cluster.outer.path(format!("{KEY}.pub")))?;
         let starters: Result<Vec<_>> =
@@ -89,7 +96,7 @@ impl Cluster {
 
 /// Makes the outer namespaces. Their first process ends when its input does, and the kernel then
 /// kills all the others.
-fn start_outer() -> Result<Init> {
+fn start_outer(maps_subordinate_ids: bool) -> Result<Init> {
     let script = format!(
         "mount --no-mtab -t tmpfs -o mode=755 cluster /run
         mkdir -p /run/cluster/home /run/sshd
@@ -100,6 +107,7 @@ fn start_outer() -> Result<Init> {
     );
     let mut command = namespace::bare("unshare");
     command.args((!namespace::is_root()).then_some("--map-root-user"));
+    command.args(maps_subordinate_ids.then_some("--map-auto"));
     command.args(["--net", "--mount", "--pid", "--uts", "--ipc", "--fork", "--kill-child"]);
     Init::await_id(Init::spawn(command.args(["sh", "-ec", &script]))?)
 }

@@ -144,6 +144,34 @@ impl Host {
         fs::create_dir(self.path(format!("/run/home/{name}"))).unwrap();
     }
 
+    /// Adds an account with this user and group id, and a home in `/run/home/NAME` that only it can
+    /// read. Each of `groups` is made if need be. This takes [`Plan::with_many_users`].
+    #[track_caller]
+    pub fn add_account(&self, name: &str, id: u32, groups: &[(&str, u32)]) {
+        // The first line counts, and the machine may have these names or ids too.
+        let account = format!("{name}:*:{id}:{id}::/run/home/{name}:/bin/sh\n");
+        self.write("/etc/passwd", account + &self.read("/etc/passwd"));
+        let mut table = format!("{name}:*:{id}:\n{}", self.read("/etc/group"));
+        for (group, id) in groups {
+            let start = format!("{group}:*:{id}:");
+            table = match table.contains(&start) {
+                true => table.replacen(&start, &format!("{start}{name},"), 1),
+                false => format!("{start}{name}\n{table}"),
+            };
+        }
+        self.write("/etc/group", table);
+        self.administer(&format!("install -d -m 700 -o {id} -g {id} /run/home/{name}"));
+    }
+
+    /// A program to run as such an account, with its groups, in its home.
+    pub fn command_as(&self, name: &str, program: impl AsRef<OsStr>) -> Command {
+        let (mut command, home) = (self.command_in("/", "setpriv"), format!("/run/home/{name}"));
+        command.args(["--reuid", name, "--regid", name, "--init-groups", "env", "-C", &home]);
+        command.arg(program);
+        command.envs([("HOME", &*home), ("USER", name), ("LOGNAME", name), ("SHELL", "/bin/sh")]);
+        command
+    }
+
     /// Refuses logins from anywhere else. With no hosts, it refuses them all.
     pub fn accept_logins_only_from(&self, hosts: &[&Host]) {
         let key = self.read(format!("{}.pub", settings::KEY));

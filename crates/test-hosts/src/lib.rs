@@ -17,6 +17,7 @@ mod namespace;
 mod plan;
 mod processes;
 mod settings;
+mod slurm;
 
 pub use architecture::Architecture;
 pub use cluster::Cluster;
@@ -24,6 +25,7 @@ pub use host::Host;
 pub use plan::Plan;
 pub use processes::{Process, process_behind};
 pub use rustix::process::Signal;
+pub use slurm::SLURM_CONFIGURATION;
 
 /// The name of the account that commands and logins use. It has the caller's user id.
 pub const USER: &str = "tester";

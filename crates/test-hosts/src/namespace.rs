@@ -33,6 +33,9 @@ impl Identity {
     /// What root is called on a host that has such a namespace.
     const STAND_IN: u32 = 1000;
 
+    /// The cluster's own root.
+    pub const ROOT: Self = Self { user: 0, group: 0, is_mapped: false };
+
     pub fn of_caller(needs_user_namespace: bool) -> Self {
         let is_mapped = needs_user_namespace || !is_root();
         let (user, group) = match is_mapped && is_root() {

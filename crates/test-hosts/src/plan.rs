@@ -10,6 +10,8 @@ use crate::{Architecture, Cluster, HOME};
 
 /// What each host has an empty one of.
 const OWN_FOLDERS: [&str; 4] = ["/tmp", "/var/tmp", "/dev/shm", "/run/home"];
+/// The same, where a shared pool may run.
+const ROOTS_FOLDERS: [&str; 2] = ["/var/lib", "/run/muster"];
 
 /// A cluster that has not started yet.
 #[derive(Clone)]
@@ -19,6 +21,7 @@ pub struct Plan {
     /// In the order of their paths, so that a folder is mounted before those inside it.
     folders: BTreeMap<PathBuf, SeenBy>,
     shares_home: bool,
+    pub(crate) has_many_users: bool,
     /// The hosts that are unlike this machine, by number.
     pub(crate) emulated: BTreeMap<usize, Architecture>,
 }
@@ -33,7 +36,8 @@ impl Plan {
     /// That many hosts, with nothing in common that can be written.
     pub fn new(count: usize) -> Self {
         let (folders, emulated) = Default::default();
-        Self { count, working_folder: HOME.into(), folders, shares_home: false, emulated }
+        let (shares_home, has_many_users) = (false, false);
+        Self { count, working_folder: HOME.into(), folders, shares_home, has_many_users, emulated }
     }
 
     /// Every host can read and write this folder of the machine, at its own path.
@@ -51,6 +55,15 @@ impl Plan {
     /// All hosts have one home folder, as with NFS.
     pub fn share_home(mut self) -> Self {
         self.shares_home = true;
+        self
+    }
+
+    /// Commands run as root, and there can be [accounts](crate::Host::add_account) with ids of their
+    /// own. Each host has an empty `/var/lib` and `/run/muster`, for a shared pool.
+    ///
+    /// A caller who is not root needs subordinate ids.
+    pub fn with_many_users(mut self) -> Self {
+        self.has_many_users = true;
         self
     }
 
@@ -74,7 +87,10 @@ impl Plan {
 
     /// Who the caller is on host `number`.
     pub(crate) fn identity(&self, number: usize) -> Identity {
-        Identity::of_caller(self.emulated.contains_key(&number))
+        match self.has_many_users {
+            true => Identity::ROOT,
+            false => Identity::of_caller(self.emulated.contains_key(&number)),
+        }
     }
 
     /// The mounts that give host `number` its view of the folders, in the form of `/etc/fstab`.
@@ -82,6 +98,9 @@ impl Plan {
         let empty = |folder: &Path| line("own".as_ref(), folder, "tmpfs", "mode=1777");
         let mut aside = String::new();
         let mut table: String = OWN_FOLDERS.iter().map(|folder| empty(folder.as_ref())).collect();
+        for folder in ROOTS_FOLDERS.iter().filter(|_| self.has_many_users) {
+            table += &line("own".as_ref(), folder.as_ref(), "tmpfs", "mode=755");
+        }
         if self.shares_home {
             table += &bind("/run/cluster/home".as_ref(), HOME.as_ref());
         }

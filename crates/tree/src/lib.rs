@@ -35,8 +35,8 @@ pub use frames::Facts;
 pub use link::Link;
 pub use loss::Loss;
 pub use platform::own_platform;
-pub use relay::{parcel_label, relay};
-pub use spawn::{block_signals, detach, own_binary};
+pub use relay::{parcel_label, relay, relay_and_serve};
+pub use spawn::{adopt, block_signals, detach, own_binary};
 pub use ssh::{MARK as LOGIN_MARK, explain_lack, login_script, quoted};
 pub use survey::may_be_here;
 pub use tree::{Event, Tree};
@@ -105,6 +105,11 @@ pub fn enter(arguments: &[OsString], serve: fn(Link) -> ExitCode) -> Option<io::
             .map(|()| ExitCode::SUCCESS),
         _ => return None,
     })
+}
+
+/// Is the relay next to the controller, in a process that [`Tree::over_with`] has started.
+pub fn be_top_relay() -> io::Result<()> {
+    relay::relay_standard_streams(false)
 }
 
 /// Waits for one of `interests`, or less long if a signal comes.

@@ -9,6 +9,7 @@ mod service;
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
+use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use muster_network::{Selection, local_addresses};
@@ -18,18 +19,38 @@ use rustix::event::PollFlags;
 
 use crate::deadlines::Deadlines;
 use crate::frames::{Down, Facts, FailureKind, Route, Terms, Up};
-use crate::{MAX_BACKLOG_BYTES, Settings, wait};
+use crate::{Link, MAX_BACKLOG_BYTES, Settings, wait};
 use child::Child;
 pub use parcel::label as parcel_label;
-use service::Service;
+use service::{Forked, Service, Understudy};
 
 /// How long a service or a child gets to end, before it is killed.
 pub const ENDING_PATIENCE: Duration = Duration::from_secs(2);
+
+const RELAY_NAME: &std::ffi::CStr = c"muster-relay";
 
 /// Is a host of the tree that has the other end of `socket`, until that tree ends or is lost.
 pub fn relay(socket: OwnedFd) -> io::Result<()> {
     Relay::new(Channel::new(socket))?.run();
     Ok(())
+}
+
+/// The same on standard input, with a fork of this process as the service that calls `serve`.
+/// The parent may start nothing else, since ssh can run any command.
+///
+/// # Safety
+///
+/// The process must have no other thread.
+pub unsafe fn relay_and_serve(serve: fn(Link) -> ExitCode) -> io::Result<ExitCode> {
+    let _ = rustix::thread::set_name(RELAY_NAME);
+    // SAFETY: the caller vouches for it.
+    let understudy = match unsafe { Understudy::fork() }? {
+        Forked::Relay(understudy) => Some(understudy),
+        Forked::Service(link) => return Ok(link.map_or(ExitCode::SUCCESS, serve)),
+    };
+    let parent = Channel::new(io::stdin().as_fd().try_clone_to_owned()?);
+    Relay { understudy, is_leaf: true, ..Relay::new(parent)? }.run();
+    Ok(ExitCode::SUCCESS)
 }
 
 /// After a login, what a start-up file has left running may print to standard output too.
@@ -54,6 +75,8 @@ struct Relay {
     host: Option<u32>,
     terms: Terms,
     service: Option<Service>,
+    is_leaf: bool,
+    understudy: Option<Understudy>,
     children: BTreeMap<u32, Child>,
     /// The child through which each host beneath this one is reached.
     routes: HashMap<u32, u32>,
@@ -66,7 +89,7 @@ struct Relay {
 
 impl Relay {
     fn new(mut parent: Channel<(), ()>) -> io::Result<Relay> {
-        let _ = rustix::thread::set_name(c"muster-relay");
+        let _ = rustix::thread::set_name(RELAY_NAME);
         let system = rustix::system::uname();
         let addresses = local_addresses(&Selection::default()).unwrap_or_default();
         let facts = Facts {
@@ -83,6 +106,8 @@ impl Relay {
                 Builds::own()?,
             )?,
             service: None,
+            is_leaf: false,
+            understudy: None,
             children: BTreeMap::new(),
             routes: HashMap::new(),
             clock: Duration::ZERO,
@@ -108,7 +133,7 @@ impl Relay {
             }
             self.handle_time();
         }
-        self.service = None;
+        (self.service, self.understudy) = (None, None);
         self.children.clear();
         self.parent.send_any(&Up::Farewell);
         self.parent.flush();
@@ -208,13 +233,16 @@ impl Relay {
     fn welcome(&mut self, host: Option<u32>, terms: Terms) {
         (self.host, self.terms, self.beat_at) = (host, terms, self.clock);
         let Some(host) = host else { return };
-        match Service::start(host) {
+        match self.understudy.take().map_or_else(|| Service::start(host), |it| it.cast(host)) {
             Ok(service) => self.service = Some(service),
             Err(error) => self.report(host, format!("cannot start a process there: {error}")),
         }
     }
 
     fn reach(&mut self, host: u32, route: &Route) {
+        if self.is_leaf {
+            return self.report(host, "the way there leads through a pool's node".to_owned());
+        }
         match Child::start(host, route, &self.terms, self.clock) {
             Ok(child) => drop(self.children.insert(host, child)),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {

@@ -1,9 +1,9 @@
 //! The controller's end of the tree.
 
 use std::collections::VecDeque;
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::process::Child;
+use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use muster_job::{Host, Platform};
@@ -54,8 +54,12 @@ impl Tree {
     /// Logs in to `hosts`, and waits until each has been reached or given up.
     pub fn grow(hosts: &[Host], settings: &Settings) -> Result<Tree, Error> {
         let (mut routes, growth) = Routes::new(hosts, settings.fan_out);
-        let mut tree =
-            Tree::plant(hosts.iter().map(Host::to_string), growth, settings, Vec::new())?;
+        let mut tree = Tree::plant(
+            hosts.iter().map(Host::to_string),
+            growth,
+            settings,
+            spawn::own_binary(RELAY_WORD),
+        )?;
         tree.start_attempts(|host, attempt, patience| routes.get(host, attempt, patience));
         let patience = Instant::now() + tree.deadlines().child_silence();
         routes.place_the_rest(
@@ -70,17 +74,31 @@ impl Tree {
         let mut growth = Growth::new(1, 1, false);
         growth.place(0, None);
         let name = rustix::system::uname().nodename().to_string_lossy().into_owned();
-        Tree::plant([name].into_iter(), growth, settings, Vec::new())?.settle(|_, _, _| Route::Here)
+        Tree::plant([name].into_iter(), growth, settings, spawn::own_binary(RELAY_WORD))?
+            .settle(|_, _, _| Route::Here)
     }
 
     /// Takes named sockets whose far ends have proved who they are, and call [`relay`](crate::relay).
     pub fn over(sockets: Vec<(String, OwnedFd)>, settings: &Settings) -> Result<Tree, Error> {
+        Tree::over_with(spawn::own_binary(RELAY_WORD), Vec::new(), sockets, settings)
+    }
+
+    /// The same, where the process of `top` inherits `extras`, and does other work beside
+    /// [`be_top_relay`](crate::be_top_relay).
+    pub fn over_with(
+        mut top: Command,
+        extras: Vec<OwnedFd>,
+        sockets: Vec<(String, OwnedFd)>,
+        settings: &Settings,
+    ) -> Result<Tree, Error> {
         let numbers: Vec<_> = sockets.iter().map(|(_, socket)| socket.as_raw_fd()).collect();
         let mut growth = Growth::new(sockets.len(), usize::MAX, false);
         (0..sockets.len()).for_each(|host| growth.place(host, None));
         let names = sockets.iter().map(|(name, _)| name.clone());
-        let tree = Tree::plant(names, growth, settings, numbers.clone())?;
-        drop(sockets);
+        let inherited = extras.iter().map(AsRawFd::as_raw_fd).chain(numbers.iter().copied());
+        spawn::pass_on(&mut top, inherited.collect());
+        let tree = Tree::plant(names, growth, settings, top)?;
+        drop((sockets, extras));
         tree.settle(|host, _, _| Route::Socket(numbers[host]))
     }
 
@@ -231,13 +249,11 @@ impl Tree {
         names: impl Iterator<Item = String>,
         growth: Growth,
         settings: &Settings,
-        inherited: Vec<RawFd>,
+        mut command: Command,
     ) -> Result<Tree, Error> {
-        let start = || {
+        let mut start = move || {
             let (near, far) = UnixStream::pair()?;
-            let mut command = spawn::own_binary(RELAY_WORD);
             command.stdin(OwnedFd::from(far.try_clone()?)).stdout(OwnedFd::from(far));
-            spawn::pass_on(&mut command, inherited);
             let terms = Terms::of_this_process(Deadlines(settings.host_timeout), Builds::find()?)?;
             Ok((command.spawn()?, Channel::new(near.into()), terms))
         };

@@ -34,7 +34,7 @@ pub struct Contender {
     pub name: Name,
     pub benchmark: PathBuf,
     /// muster's binary, or a peer's prefix.
-    installation: PathBuf,
+    pub installation: PathBuf,
     /// Keeps muster's state out of the user's own folders.
     home: PathBuf,
 }

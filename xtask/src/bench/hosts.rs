@@ -17,7 +17,7 @@ use super::table::{Table, figure};
 use super::{take_turns, timed};
 use crate::{peers, system};
 
-const SHORT_JOB: &str = "bench/short_job.c";
+pub const SHORT_JOB: &str = "bench/short_job.c";
 const RACE_HOSTS: usize = 16;
 const SCALES: [usize; 3] = [8, 32, 128];
 
@@ -78,7 +78,7 @@ pub fn print_scales(shell: &Shell, muster: &Contender, rounds: u16) -> Result<()
 }
 
 /// Hosts that see the benchmark and the peers. Only the launching one sees `launching`'s launcher.
-fn start(shell: &Shell, count: usize, launching: &Contender) -> Result<Cluster> {
+pub fn start(shell: &Shell, count: usize, launching: &Contender) -> Result<Cluster> {
     system::install(shell, &[system::FOR_HOSTS])?;
     let programs = launching.benchmark.parent().context("the benchmark has no folder")?;
     let mut plan = Plan::new(count + 1).share(shell.create_dir(peers::folder())?);
@@ -110,7 +110,7 @@ fn mpi_job(cluster: &Cluster, contender: &Contender) -> Result<f64> {
     seconds(launcher(cluster, contender).arg(short_job(contender)))
 }
 
-fn short_job(contender: &Contender) -> PathBuf {
+pub fn short_job(contender: &Contender) -> PathBuf {
     contender.benchmark.with_extension("short")
 }
 
@@ -139,14 +139,20 @@ fn weigh_controller(cluster: &Cluster, muster: &Contender) -> Result<String> {
 
 /// Their private memory and their sockets, as two cells.
 fn weigh(processes: &[Process]) -> Result<String> {
-    let (mut kibibytes, mut sockets) = (0.0, std::collections::BTreeSet::new());
+    let (mut mebibytes, mut sockets) = (0.0, std::collections::BTreeSet::new());
     for Process { id, .. } in processes {
-        let status = std::fs::read_to_string(format!("/proc/{id}/status"))?;
-        let private = status.lines().find_map(|line| line.strip_prefix("RssAnon:"));
-        kibibytes += private.context("no RssAnon")?.trim_end_matches("kB").trim().parse::<f64>()?;
+        mebibytes += memory_mebibytes(*id, "RssAnon")?;
         let files = std::fs::read_dir(format!("/proc/{id}/fd"))?.flatten();
         let targets = files.filter_map(|file| file.path().read_link().ok());
         sockets.extend(targets.filter(|target| target.to_string_lossy().starts_with("socket:")));
     }
-    Ok(format!("{} MiB | {}", figure(kibibytes / 1024.0), sockets.len()))
+    Ok(format!("{} MiB | {}", figure(mebibytes), sockets.len()))
+}
+
+/// One of the sizes in a process's `status` file.
+pub fn memory_mebibytes(process: u32, field: &str) -> Result<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
+    let size = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+    let size = size.with_context(|| format!("no {field}"))?;
+    Ok(size.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
 }

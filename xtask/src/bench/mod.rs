@@ -7,6 +7,8 @@ mod contender;
 mod conversion;
 mod footprint;
 mod hosts;
+mod pool;
+mod queue;
 mod scalapack;
 mod table;
 mod timed;
@@ -81,6 +83,12 @@ enum Group {
     Start,
     /// A whole MPI job on 16 test hosts over ssh, beside MPICH
     Ssh,
+    /// Whole jobs on 2 nodes of a pool beside srun, and an idle node daemon
+    Pool,
+    /// Batch jobs on 2 nodes beside Slurm and HyperQueue
+    Queue,
+    /// muster alone: a pool's manager with 100, 1,000 and 10,000 simulated nodes
+    Manager,
     /// muster alone: its start and its controller at 8, 32 and 128 test hosts
     Scale,
     /// muster alone: memory and idle CPU time
@@ -136,6 +144,15 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     }
 
     let muster = contenders.iter().find(|contender| contender.name == Name::Muster);
+    if let Some(muster) = muster.filter(|_| groups.contains(&Group::Pool)) {
+        pool::race(shell, muster, options.rounds)?;
+    }
+    if let Some(muster) = muster.filter(|_| groups.contains(&Group::Queue)) {
+        queue::race(shell, muster, options.rounds)?;
+    }
+    if let Some(muster) = muster.filter(|_| groups.contains(&Group::Manager)) {
+        pool::print_scales(shell, muster, options.rounds)?;
+    }
     if let Some(muster) = muster.filter(|_| groups.contains(&Group::Scale)) {
         hosts::print_scales(shell, muster, options.rounds)?;
     }
@@ -183,7 +200,12 @@ impl Group {
     fn is_for(self, peer: Name) -> bool {
         match self {
             Self::Ssh => peer == Name::Mpich,
-            Self::Scale | Self::Footprint | Self::Conversion => false,
+            Self::Pool
+            | Self::Queue
+            | Self::Manager
+            | Self::Scale
+            | Self::Footprint
+            | Self::Conversion => false,
             _ => true,
         }
     }
@@ -217,7 +239,13 @@ impl Group {
             Self::Files => program("files"),
             Self::Scalapack => program(scalapack::PROGRAM),
             Self::Start => vec![job(2, Work::Init), job(16, Work::Init), job(64, Work::True)],
-            Self::Ssh | Self::Scale | Self::Footprint | Self::Conversion => Vec::new(),
+            Self::Ssh
+            | Self::Pool
+            | Self::Queue
+            | Self::Manager
+            | Self::Scale
+            | Self::Footprint
+            | Self::Conversion => Vec::new(),
         }
     }
 }

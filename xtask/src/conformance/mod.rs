@@ -120,6 +120,9 @@ const JUDGES: [(&str, Judge); 6] = [
     ("mpich", mpich::cases),
 ];
 
+/// Building it takes a minute, however few of its examples then run.
+const UNSAMPLED: &str = "rsmpi";
+
 pub fn sample(shell: &Shell) -> Result<()> {
     run(shell, &clap::Parser::parse_from(["conformance", "--sample"]))
 }
@@ -128,8 +131,9 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     let expected = Expected::parse(&shell.read_file(EXPECTED)?)
         .map_err(|error| error.context(format!("cannot read {EXPECTED}")))?;
     let selection = Selection::new(&options.names);
+    let is_wanted = |name| selection.reaches(name) && !(options.sample && name == UNSAMPLED);
     let mut cases = Vec::new();
-    for (_, judge) in JUDGES.iter().filter(|(name, _)| selection.reaches(name)) {
+    for (_, judge) in JUDGES.iter().filter(|(name, _)| is_wanted(name)) {
         cases.extend(judge(shell)?.into_iter().filter(|case| selection.holds(&case.name)));
     }
     let transports = [Transport::Memory, Transport::Tcp];

@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
-use super::job::{Finished, Job, Transport};
+use super::job::{Finished, Job};
 use super::{Case, Checks};
 use crate::{system, workspace};
 
@@ -31,7 +31,6 @@ debug = false
 
 [workspace]
 "#;
-const SAMPLE: [&str; 3] = ["reduce", "spawn", "struct"];
 
 pub fn cases(shell: &Shell) -> Result<Vec<Case>> {
     system::install(shell, &[system::FOR_RSMPI])?;
@@ -48,9 +47,8 @@ pub fn cases(shell: &Shell) -> Result<Vec<Case>> {
     let examples = shell.read_dir(Path::new(manifest).with_file_name("examples"))?;
     let case = |example: std::path::PathBuf| {
         let name = example.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        let sample = SAMPLE.contains(&&*name).then_some(Transport::Memory);
         let (project, title) = (project.clone(), format!("rsmpi/{name}"));
-        Case { sample, ..Case::new(&title, 4, move |job| run(job, &project, &example, &name)) }
+        Case::new(&title, 4, move |job| run(job, &project, &example, &name))
     };
     Ok(examples.into_iter().map(case).collect())
 }

@@ -110,8 +110,8 @@ impl<'a> Pool<'a> {
             return Pool::new(command, Nodes::default(), false);
         }
         // Counting them takes time, and few jobs depend on it.
-        let is_metered =
-            command.mapping.refuses_crowding || command.parts.iter().any(|it| it.soft.is_some());
+        let is_metered = command.mapping.crowds == Some(false)
+            || command.parts.iter().any(|it| it.soft.is_some());
         let listing =
             Listing::of_hosts(vec![Host { user: None, name, slots: is_metered.then(cpu_count) }]);
         Pool { is_alone: true, ..Pool::new(command, Nodes { listing, here: Some(0) }, false) }

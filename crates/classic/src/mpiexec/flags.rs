@@ -179,7 +179,7 @@ impl Reader<'_> {
                     _ => Err("expected ssh, slurm or fork"),
                 })?;
             }
-            "usize" => command.universe_size = Some(words.read(parse_count)?),
+            "usize" | "universe" => command.universe_size = Some(words.read(parse_count)?),
             "timeout" => command.spec.timeout = Some(words.read(parse_timeout)?),
             "stdin" => command.spec.stdin = words.parsed()?,
             "mpi" => command.mpi = Some(words.text()?),
@@ -230,6 +230,9 @@ impl Reader<'_> {
         match &*key {
             "rmaps_base_mapping_policy" | "rmaps_default_mapping_policy" => {
                 self.command.mapping.map_by(&text).map_err(|error| format!("{key}: {error}"))?;
+            }
+            "rmaps_base_oversubscribe" if ["1", "true", "yes"].contains(&&*text) => {
+                self.command.mapping.crowds = Some(true);
             }
             "mca_base_env_list" => self.shared.exports.extend(text.split(';').map(Into::into)),
             "orte_default_hostfile" | "prte_default_hostfile" => {

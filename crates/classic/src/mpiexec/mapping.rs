@@ -30,7 +30,8 @@ pub struct Mapping {
     pub per_host: Option<u32>,
     /// Whether `per_host` is the most that a host may get, whatever `--oversubscribe` says.
     pub limits_each_host: bool,
-    pub refuses_crowding: bool,
+    /// Whether ranks may outnumber the slots, if that is said.
+    pub crowds: Option<bool>,
     pub skips_this_machine: bool,
     pub cores_per_rank: Option<u32>,
     binding: Option<Binding>,
@@ -57,8 +58,8 @@ impl Mapping {
             "cpus-per-proc" | "cpus-per-rank" => {
                 self.cores_per_rank = Some(words.read(parse_count)?)
             }
-            "oversubscribe" => self.refuses_crowding = false,
-            "nooversubscribe" => self.refuses_crowding = true,
+            "oversubscribe" => self.crowds = Some(true),
+            "nooversubscribe" => self.crowds = Some(false),
             "nolocal" | "skip-launch-node" => self.skips_this_machine = true,
             _ => return Ok(false),
         }
@@ -83,8 +84,8 @@ impl Mapping {
         for modifier in fields {
             match (modifier, modifier.strip_prefix("pe=")) {
                 (_, Some(count)) => self.cores_per_rank = Some(parse_count(count)?),
-                ("oversubscribe", _) => self.refuses_crowding = false,
-                ("nooversubscribe", _) => self.refuses_crowding = true,
+                ("oversubscribe", _) => self.crowds = Some(true),
+                ("nooversubscribe", _) => self.crowds = Some(false),
                 ("nolocal", _) => self.skips_this_machine = true,
                 ("hwtcpus" | "corecpus", _) => {}
                 _ => {
@@ -99,7 +100,7 @@ impl Mapping {
 
     /// Whether a host takes no more ranks than fit.
     pub fn is_strict(&self) -> bool {
-        self.refuses_crowding || self.limits_each_host
+        self.crowds == Some(false) || self.limits_each_host
     }
 
     pub fn binding(&self) -> Result<Binding, String> {

@@ -6,6 +6,7 @@
 mod dealing;
 mod flags;
 mod mapping;
+mod pooling;
 mod reading;
 mod rota;
 
@@ -20,6 +21,7 @@ use crate::lam::Location;
 pub use dealing::{Deal, Pool};
 pub(crate) use flags::login_problem;
 use mapping::Mapping;
+pub use pooling::{Group, Room};
 pub use reading::{looks_like_schema, parse};
 
 /// What a command line depends on, beyond its words.

@@ -330,3 +330,45 @@ fn a_schema_is_told_from_a_script_and_a_binary() {
     }
     assert!(!looks_like_schema(b"echo a\n", false));
 }
+
+#[test]
+fn only_a_command_that_leaves_its_hosts_open_and_keeps_to_their_slots_suits_a_pool() {
+    let suits = |flags| command(&format!("mpirun {flags} a")).unwrap().suits_a_pool();
+    for flags in ["-n 2", "-ppn 2 -s", "--nooversubscribe -arch x", "-n 1 b : -soft 1:4"] {
+        assert!(suits(flags), "{flags}");
+    }
+    for flags in [
+        "--oversubscribe",
+        "--map-by :OVERSUBSCRIBE",
+        "--mca rmaps_base_oversubscribe 1",
+        "-launcher fork",
+        "-hosts localhost",
+        "-n 1 b : -host 1",
+        "-boot",
+        "N",
+    ] {
+        assert!(!suits(flags), "{flags}");
+    }
+}
+
+#[test]
+fn a_pool_is_asked_for_groups_of_ranks_that_fit_the_room() {
+    let triples = ["x86", "arm", "x86"].map(String::from);
+    let asked = |words: &str| {
+        let command = command(&format!("mpiexec {words}")).unwrap();
+        let groups = command.groups(Room { ranks: 8, nodes: 3 }, &triples)?;
+        Ok::<_, String>(Vec::from_iter(groups.into_iter().map(|it| (it.counts, it.nodes, it.only))))
+    };
+    assert_eq!(asked("a").unwrap(), [(vec![1], None, None)]);
+    assert_eq!(asked("-ppn 2 a").unwrap(), [(vec![], None, None)]);
+    assert_eq!(asked("-soft 2:16:2 a : -n 3 b").unwrap(), [(vec![4, 3], None, None)]);
+    assert_eq!(asked("--map-by node -n 7 a").unwrap(), [(vec![7], Some(3), None)]);
+    assert_eq!(asked("--map-by node -n 2 a").unwrap(), [(vec![2], Some(2), None)]);
+    assert_eq!(
+        asked("-arch x86 a : -n 4 -arch arm b").unwrap(),
+        [(vec![2], Some(2), Some(vec![0, 2])), (vec![4], None, Some(vec![1]))]
+    );
+    assert!(asked("-arch vax a").unwrap_err().ends_with("they are arm, x86"));
+    let by_node = command("mpiexec --map-by node a").unwrap().renumber(vec![(0, 2), (1, 1)]);
+    assert_eq!(by_node, [(0, 1), (1, 1), (0, 1)]);
+}

@@ -73,8 +73,7 @@ impl Request {
 
     /// Whether `MP_EUIDEVICE` has one of AIX's names for an adapter.
     pub fn names_an_old_adapter(&self) -> bool {
-        let name = self.parsed::<String>("MP_EUIDEVICE").unwrap_or_default();
-        ADAPTERS.contains(&name.trim_end_matches(|it: char| it.is_ascii_digit()))
+        is_old_adapter(&self.parsed::<String>("MP_EUIDEVICE").unwrap_or_default())
     }
 
     /// Notes on the settings that are followed only in part.
@@ -100,4 +99,9 @@ impl Request {
         let cases = cases.into_iter().filter(|(holds, ..)| *holds);
         cases.map(|(_, level, text)| Note(level, text.to_owned())).collect()
     }
+}
+
+/// Whether `name` is one of AIX's for an adapter.
+pub(crate) fn is_old_adapter(name: &str) -> bool {
+    ADAPTERS.contains(&name.trim_end_matches(|it: char| it.is_ascii_digit()))
 }

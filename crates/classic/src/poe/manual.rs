@@ -7,8 +7,9 @@ Usage: poe [-h] [PROGRAM] [ARGS and FLAGS...]
 
 Runs a parallel job as IBM's POE did. With no PROGRAM, it reads commands from
 MP_CMDFILE or standard input. Hosts come from ./host.list, from an enclosing
-Slurm allocation, or are this machine. Each flag takes a value, and beats its
-variable. `man muster-poe` has more.
+Slurm allocation, from a pool that is up, or are this machine. Each flag takes
+a value, and beats its variable. `man muster-poe` has more, and `man muster-pse`
+has -peers, -on and the other flags of Digital's PSE, which work here too.
 ";
 
 /// What `poe -h` prints.

@@ -6,15 +6,19 @@ mod host_list;
 mod job;
 mod manual;
 mod partition;
+mod pooling;
 mod request;
 mod table;
 mod values;
 
 pub use commands::{Command, Order, first_program, parse_orders};
 pub use compilers::{Dialect, Translation, Wrapper};
-pub use host_list::HostList;
+use host_list::Sharing;
+pub use host_list::{HostList, Places};
+pub(crate) use job::is_old_adapter;
 pub use manual::{help, tables};
 pub use partition::{Counts, Partition};
+pub use pooling::Batch;
 pub use request::Request;
 pub use table::DEFAULT_HOST_LIST;
 
@@ -42,6 +46,8 @@ pub struct Note(pub Level, pub String);
 pub enum Error {
     #[error("{0} lacks a value; if it is meant for the program, see MP_FENCE in `poe -h`")]
     NoValue(String),
+    #[error("{0}; if it is meant for the program, see MP_FENCE in `poe -h`")]
+    Pse(String),
     #[error("{name} cannot be {value:?}; it takes {expected}")]
     Value { name: String, value: String, expected: String },
     #[error("{variable} names task {task}, but the last task is {last}")]

@@ -1,20 +1,23 @@
 //! Parts POE's flags from a program's arguments, and joins them with the variables.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
-use super::table::{Effect, SETTINGS, Setting, Values};
+use super::table::{Effect, MAX_TASKS, SETTINGS, Setting, Values};
 use super::{CHILD_VARIABLE, Error, Level, Note};
+use crate::pse;
 use muster_job::Variables;
 
 /// What chooses and reaches a job's hosts, and how much is told about that.
-const HOST_SETTINGS: [&str; 7] = [
+const HOST_SETTINGS: [&str; 9] = [
     "MP_PROCS",
     "MP_NODES",
     "MP_TASKS_PER_NODE",
     "MP_HOSTFILE",
     "MP_RESD",
+    "MP_RMPOOL",
+    "SP_NAME",
     "MP_PULSE",
     "MP_INFOLEVEL",
 ];
@@ -23,10 +26,14 @@ const HOST_SETTINGS: [&str; 7] = [
 pub struct Request {
     /// Valid, and by the names of their variables.
     values: BTreeMap<&'static str, OsString>,
+    /// Those of them that flags have given.
+    typed: BTreeSet<&'static str>,
     /// Variables that look like POE's, and are not.
     unknown: Vec<String>,
     /// The program and its arguments.
     pub words: Vec<OsString>,
+    /// PSE's options. Those that have a like among POE's settings have become those.
+    pub pse: pse::Options,
 }
 
 impl Request {
@@ -52,16 +59,17 @@ impl Request {
         let mut open = open.iter();
         while let Some((word, was_quoted)) = open.next() {
             let Some(setting) = setting_of(word).filter(|_| !was_quoted) else {
-                words.push(word.clone());
+                words.push((word.clone(), *was_quoted));
                 continue;
             };
             let flag = word.to_string_lossy().into_owned();
             let (value, _) = open.next().ok_or_else(|| Error::NoValue(flag.clone()))?;
             given.insert(setting.variable, (setting, flag, value));
         }
-        words.extend_from_slice(fenced);
+        let pse = pse::Options::take(&mut words, variables).map_err(Error::Pse)?;
+        let words = words.into_iter().map(|(word, _)| word).chain(fenced.iter().cloned()).collect();
 
-        let mut values = BTreeMap::new();
+        let (mut values, mut typed) = (BTreeMap::new(), BTreeSet::new());
         for (setting, name, value) in given.into_values() {
             let text = value.to_string_lossy();
             if !setting.values.admit(text.trim()) {
@@ -69,12 +77,55 @@ impl Request {
                 return Err(Error::Value { name, value, expected });
             }
             values.insert(setting.variable, value.clone());
+            typed.extend((name != setting.variable).then_some(setting.variable));
         }
         let names = variables.keys().map(|name| name.to_string_lossy().into_owned());
         let is_known =
             |name: &str| name == CHILD_VARIABLE || SETTINGS.iter().any(|it| it.variable == name);
         let unknown = names.filter(|name| name.starts_with("MP_") && !is_known(name)).collect();
-        Ok(Request { values, unknown, words })
+        let mut request = Request { values, typed, unknown, words, pse };
+        request.adopt_pse(variables)?;
+        Ok(request)
+    }
+
+    /// A flag of either system beats a variable of the other, and POE's variable beats PSE's.
+    fn adopt_pse(&mut self, variables: &Variables) -> Result<(), Error> {
+        let counts = ["MP_PROCS", "MP_NODES", "MP_TASKS_PER_NODE"];
+        let listed = || match &self.pse.on {
+            Some(list) => pse::hosts_in_turn(list, None).map(|hosts| Some(hosts.len() as u32)),
+            None => Ok(None),
+        };
+        let peers = match self.pse.peers {
+            _ if self.pse.is_local => {
+                self.values.retain(|name, _| !counts.contains(name));
+                Some(1)
+            }
+            Some(peers) if self.typed("MP_PROCS").is_some() => {
+                if self.parsed("MP_PROCS") != Some(peers) {
+                    return Err(Error::Counts("-peers and -procs differ; give one of them".into()));
+                }
+                Some(peers)
+            }
+            None if counts.iter().any(|name| self.get(name).is_some()) => None,
+            None => {
+                let usual = pse::usual_peers(variables).map_err(Error::Counts)?;
+                usual.map_or_else(listed, |it| Ok(Some(it))).map_err(Error::Counts)?
+            }
+            peers => peers,
+        };
+        if let Some(peers) = peers {
+            if peers > MAX_TASKS {
+                let text = format!("{peers} peers are more than the {MAX_TASKS} that poe takes");
+                return Err(Error::Counts(text));
+            }
+            self.values.insert("MP_PROCS", peers.to_string().into());
+            // Under PSE the first peer alone does the input.
+            self.values.entry("MP_STDINMODE").or_insert("0".into());
+        }
+        if self.pse.binds && self.typed("MP_TASK_AFFINITY").is_none() {
+            self.values.insert("MP_TASK_AFFINITY", "core".into());
+        }
+        Ok(())
     }
 
     /// Forgets every setting that is not about the hosts.
@@ -86,6 +137,11 @@ impl Request {
     pub fn get(&self, variable: &str) -> Option<&OsStr> {
         debug_assert!(SETTINGS.iter().any(|it| it.variable == variable), "{variable}");
         self.values.get(variable).map(OsString::as_os_str)
+    }
+
+    /// The same, if a flag has given it.
+    pub fn typed(&self, variable: &str) -> Option<&OsStr> {
+        self.get(variable).filter(|_| self.typed.contains(variable))
     }
 
     /// Whether it is `word`, in any letter case.
@@ -124,7 +180,9 @@ impl Request {
             Some(Note(level, format!("{name}={} has no effect: {reason}", value.display())))
         };
         let stranger = |name| Note(Level::Information, format!("{name} is not a setting of poe"));
-        SETTINGS.iter().filter_map(note).chain(self.unknown.iter().map(stranger)).collect()
+        let pses = self.pse.warnings().map(|text| Note(Level::Warning, text.clone()));
+        let own = SETTINGS.iter().filter_map(note).chain(self.unknown.iter().map(stranger));
+        own.chain(pses).collect()
     }
 }
 

@@ -69,16 +69,14 @@ const FOLDER: Values = Text("a folder");
 const WORD: Values = Text("a word");
 const SECONDS_A_MONTH: u64 = 30 * 24 * 3600;
 
-const NO_POOLS: &str = "there are no pools";
 const SWITCH: Effect = Needless("it tuned the SP's switch");
 const PACKETS: Effect = Needless("it tuned POE's packet protocol");
 const TUNED: Effect = Needless("the library sees to that itself");
-const POOL_DETAIL: Effect = Needless(NO_POOLS);
 const DAEMON: Effect = Needless("there is no partition daemon");
 const NO_TRACES: &str = "there is no tracing";
 const TRACE_DETAIL: Effect = Needless(NO_TRACES);
 const NO_MARKERS: &str = "there is no marker array";
-const LOADLEVELER: Effect = Lacking("LoadLeveler's job files are not supported", &[]);
+const LOADLEVELER: Effect = Lacking("job files are for llsubmit, not for poe", &[]);
 const CHECKPOINT: Effect = Lacking("there are no checkpoints", &["no"]);
 const NO_PRIORITIES: &str = "there is no co-scheduler";
 const DEBUGGER: Effect = Needless("it was for POE's debuggers");
@@ -101,7 +99,13 @@ pub static SETTINGS: &[Setting] = &[
     row("MP_TASKS_PER_NODE", &["tasks_per_node"], COUNT, Does("How many tasks each host runs.")),
     row("MP_HOSTFILE", &["hostfile", "hfile"], Any("a file, NULL"), Does("The host list, in place of ./host.list. NULL or nothing means none.")),
     row("MP_SAVEHOSTFILE", &["savehostfile"], FILE, Does("Writes each task's host there, as a host list.")),
-    row("MP_RESD", &["resd"], YES_NO, Does("With no, an enclosing Slurm allocation does not choose the hosts.")),
+    row("MP_RESD", &["resd"], YES_NO, Does("With yes, the nodes must come from a pool or a Slurm allocation. With no, neither chooses them.")),
+    row("MP_RMPOOL", &["rmpool"], Text("a partition"), Does("The partition of the pool that gives the nodes, if there is no host list.")),
+    row("SP_NAME", &["spname"], Text("a pool"), Does("Which of your pools gives the nodes.")),
+    row("MP_RETRY", &["retry"], Either(&Words(&["wait"]), &WHOLE), Does("Seconds that a job waits for room in the pool, for each retry. wait has no limit.")),
+    row("MP_RETRYCOUNT", &["retrycount"], WHOLE, Does("How many retries there are: 1 by default (guess).")),
+    row("MP_CPU_USE", &["cpu_use"], Words(&["unique", "multiple"]), Does("With unique, the job shares no node of the pool with another.")),
+    row("MP_ADAPTER_USE", &["adapter_use"], Words(&["dedicated", "shared"]), Does("dedicated does the same, unless MP_CPU_USE is multiple.")),
     row("MP_PGMMODEL", &["pgmmodel"], Words(&["spmd", "mpmd"]), Does("With mpmd, each task gets a command of its own.")),
     row("MP_CMDFILE", &["cmdfile"], FILE, Does("Commands are read from it, and not from standard input.")),
     row("MP_NEWJOB", &["newjob"], YES_NO, Does("Runs one job step after another, until quit.")),
@@ -121,7 +125,6 @@ pub static SETTINGS: &[Setting] = &[
     row("MP_PRINTENV", &["printenv"], Either(&YES_NO, &Text("a script")), Does("Prints the settings first, and then what the script prints on this machine.")),
     row("MP_COREDIR", &["coredir"], Either(&Words(&["none"]), &FOLDER), Does("none prevents core files. Otherwise they go where the system puts them, with a warning.")),
 
-    row("MP_RMPOOL", &["rmpool"], Text("a pool"), Lacking(NO_POOLS, &[])),
     row("MP_LLFILE", &["llfile"], FILE, LOADLEVELER),
     row("MP_SAVE_LLFILE", &["save_llfile"], FILE, LOADLEVELER),
     row("MP_MSG_API", &["msg_api"], Pair(&Words(&["MPI", "LAPI", "MPI_LAPI"])), Lacking("there is no LAPI", &["MPI"])),
@@ -140,10 +143,6 @@ pub static SETTINGS: &[Setting] = &[
     row("MP_CHECKDIR", &[], FOLDER, CHECKPOINT),
     row("MP_CHECKFILE", &[], FILE, CHECKPOINT),
 
-    row("MP_RETRY", &["retry"], Either(&Words(&["wait"]), &WHOLE), POOL_DETAIL),
-    row("MP_RETRYCOUNT", &["retrycount"], WHOLE, POOL_DETAIL),
-    row("MP_CPU_USE", &["cpu_use"], Words(&["unique", "multiple"]), POOL_DETAIL),
-    row("SP_NAME", &["spname"], Text("a host"), POOL_DETAIL),
     row("MP_EAGER_LIMIT", &["eager_limit"], Size(0, 256 << 10), Needless("the limit is always POE's highest, 256 KiB")),
     row("MP_WAIT_MODE", &["wait_mode"], Words(&["poll", "yield", "sleep", "nopoll"]), Needless("a waiting task polls, then yields, then sleeps")),
     row("MP_EUILIBPATH", &["euilibpath"], FOLDER, Needless("muster supplies its library")),
@@ -160,8 +159,7 @@ pub static SETTINGS: &[Setting] = &[
     row("MP_IO_BUFFER_SIZE", &["io_buffer_size"], Size(1, 128 << 20), Needless("the hint cb_buffer_size sets that")),
     row("MP_IO_ERRLOG", &["io_errlog"], YES_NO, Needless("the call that fails tells the error")),
     row("MP_HOLD_STDIN", &[], YES_NO, Needless("input never holds up the start")),
-    row("MP_AUTH", &[], WORD, Needless("ssh or Slurm proves who you are")),
-    row("MP_ADAPTER_USE", &["adapter_use"], Words(&["dedicated", "shared"]), SWITCH),
+    row("MP_AUTH", &[], WORD, Needless("ssh, Slurm or the pool proves who you are")),
     row("MP_INSTANCES", &["instances"], Either(&Words(&["max"]), &Number(1, MANY)), SWITCH),
     row("MP_RDMA_COUNT", &["rdma_count"], Pair(&WHOLE), SWITCH),
     row("MP_CSS_INTERRUPT", &["css_interrupt"], YES_NO, SWITCH),

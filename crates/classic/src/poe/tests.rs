@@ -24,10 +24,15 @@ fn names(partition: Result<Partition, Error>) -> Result<String, Error> {
 
 /// The host of each task.
 fn placed(list: &str, arguments: &str) -> Result<String, Error> {
-    let HostList::Hosts(lines) = HostList::parse(list.as_bytes())? else {
-        return Ok("pools".into());
-    };
-    names(Partition::listed(&lines, counts(arguments)?))
+    match HostList::parse(list.as_bytes())?.places {
+        Places::Hosts(lines) => names(Partition::listed(&lines, counts(arguments)?)),
+        Places::Pools(pools) => {
+            let shown = |Batch { partition, tasks, nodes }| {
+                format!("{tasks}@{}/{} ", partition.unwrap(), nodes.unwrap_or(0))
+            };
+            Ok(counts(arguments)?.batches(&pools).into_iter().map(shown).collect())
+        }
+    }
 }
 
 fn translated(command: &str) -> Result<(String, usize), Error> {
@@ -101,11 +106,11 @@ fn values_are_checked_even_where_they_have_no_effect() {
 #[test]
 fn a_missing_feature_is_a_warning_and_vanished_hardware_is_information() {
     let request =
-        request("MP_RMPOOL=1 MP_PMLIGHTS=0 MP_CSS_INTERRUPT=yes MP_PROC=2 MP_PROCS=2", "");
+        request("MP_LLFILE=1 MP_PMLIGHTS=0 MP_CSS_INTERRUPT=yes MP_PROC=2 MP_PROCS=2", "");
     let notes = request.unwrap().idle_settings();
     let levels: Vec<_> =
         notes.iter().map(|Note(level, text)| (*level as u8, &text[3..7])).collect();
-    assert_eq!(levels, [(1, "RMPO"), (2, "PMLI"), (2, "CSS_"), (2, "PROC")]);
+    assert_eq!(levels, [(1, "LLFI"), (2, "PMLI"), (2, "CSS_"), (2, "PROC")]);
 }
 
 #[test]
@@ -138,11 +143,63 @@ fn tasks_follow_the_lines_of_a_host_list() {
     assert_eq!(placed(list, "-nodes 3 -tasks_per_node 3").unwrap(), "aaabbbccc");
     assert_eq!(placed(list, "-procs 7"), Err(Error::TooFewLines { lines: 6, tasks: 7 }));
     assert_eq!(placed(list, "-nodes 4"), Err(Error::TooFewNodes { hosts: 3, nodes: 4 }));
-    assert_eq!(placed("@1\n@2 shared", "").unwrap(), "pools");
     for wrong in ["a\n@1", "a\na b", "a\n-oProxyCommand=x", "a\n@", "a:100000\nb"] {
         assert!(matches!(placed(wrong, ""), Err(Error::Line(2, _))), "{wrong}");
     }
     assert_eq!(placed("! none", ""), Err(Error::NoHosts));
+}
+
+#[test]
+fn each_task_takes_the_pool_of_its_line_and_the_last_supplies_the_rest() {
+    let list = "@1\n@1\n@Big shared ! why\n@2";
+    assert_eq!(placed(list, "").unwrap(), "1@1/0 ");
+    assert_eq!(placed(list, "-procs 6").unwrap(), "2@1/0 1@Big/0 3@2/0 ");
+    assert_eq!(placed(list, "-nodes 4 -tasks_per_node 2").unwrap(), "2@1/1 2@Big/1 4@2/2 ");
+    let anywhere = counts("-procs 6 -nodes 2").unwrap().batches(&[]);
+    assert_eq!(anywhere, [Batch { partition: None, tasks: 6, nodes: Some(2) }]);
+}
+
+#[test]
+fn nodes_are_shared_unless_a_setting_or_a_used_line_says_otherwise() {
+    for (variables, list, is_exclusive) in [
+        ("MP_EUILIB=us", "", false),
+        ("MP_CPU_USE=unique", "", true),
+        ("MP_ADAPTER_USE=dedicated", "", true),
+        ("MP_ADAPTER_USE=dedicated MP_CPU_USE=multiple", "", false),
+        ("MP_CPU_USE=unique", "a shared multiple\nb m", false),
+        ("MP_CPU_USE=unique", "a shared multiple\nb", true),
+        ("", "@1\n@1 DEDICATED", true),
+        ("", "a:2\nb unique", false),
+    ] {
+        let list = HostList::parse(list.as_bytes()).ok();
+        let found = request(variables, "").unwrap().is_exclusive(list.as_ref(), 2);
+        assert_eq!(found, is_exclusive, "{variables} {list:?}");
+    }
+}
+
+#[test]
+fn a_job_waits_for_as_long_as_its_retries_would_take() {
+    let seconds = |flags| request("", flags).unwrap().patience().map(|time| time.as_secs());
+    assert_eq!(seconds("-retry 20 -retrycount 3"), Some(60));
+    assert_eq!(seconds("-retry 20"), Some(20));
+    assert_eq!(seconds("-retry WAIT -retrycount 0"), Some(u64::MAX));
+    assert_eq!(["", "-retrycount 3", "-retry 9 -retrycount 0"].map(seconds), [None; 3]);
+}
+
+#[test]
+fn pses_options_become_settings_unless_a_fence_protects_them() {
+    let size = |variables, line| request(variables, line).map(|it| it.parsed::<u32>("MP_PROCS"));
+    assert_eq!(size("MP_PROCS=2 PSE_PEERS=3", "a -peers 4"), Ok(Some(4)));
+    assert_eq!(size("MP_PROCS=2 PSE_PEERS=3", "a"), Ok(Some(2)));
+    assert_eq!(size("PSE_PEERS=3", "a -on b"), Ok(Some(3)));
+    assert_eq!(size("PSE_FARM=f", "a -on b,c"), Ok(Some(2)));
+    assert_eq!(size("MP_NODES=2", "a -peers 4 -local"), Ok(Some(1)));
+    assert!(size("", "a -peers 4 -procs 2").is_err() && size("", "a -peers 8193").is_err());
+    let left = |variables, arguments| request(variables, arguments).unwrap().words;
+    assert_eq!(left("", "a -procs 2 -on b -use c"), words("a -on b -use c"));
+    assert_eq!(left("MP_FENCE=--", "a -peers 2 -- -on b"), words("a -on b"));
+    assert_eq!(left("", r#"a -peers 2 "-on" b"#), words("a -on b"));
+    assert_eq!(left("MP_NOARGLIST=yes PSE_PEERS=2", "a -peers 3"), words("a -peers 3"));
 }
 
 #[test]

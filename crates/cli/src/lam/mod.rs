@@ -60,7 +60,9 @@ pub fn read_schema(file: Option<&Path>) -> Result<Listing> {
     if let Some(file) = file.map(Path::to_owned).or(variable("LAMBHOST")) {
         return read(file);
     }
-    if let Machines::Allocated(hosts, _) = HostFlags::default().machines()? {
+    if let Machines::Allocated(hosts, _) | Machines::Pooled(hosts, _) =
+        HostFlags::default().machines()?
+    {
         return Ok(Listing::of_hosts(hosts));
     }
     let usual = Some(PathBuf::from("lam-bhost.def")).filter(|file| file.exists());

@@ -1,6 +1,7 @@
 //! `mpiexec`, `mpirun` and `lamexec`: the command lines that other MPIs' users and scripts know.
 
 mod fetching;
+mod pooled;
 mod surroundings;
 
 use std::ffi::OsString;
@@ -13,6 +14,7 @@ use muster_classic::mpiexec::{Command, Deal, Launcher, Part, Pool, Request, pars
 use muster_job::{Host, Listing, Program, belongs_to_one_machine};
 use muster_tree::may_be_here;
 
+use crate::enclosure::Enclosure;
 use crate::hosts::{Arrangement, HostFlags, Machines};
 use crate::lam::{self, session};
 use crate::launch::Launch;
@@ -70,14 +72,46 @@ fn start(command: &Command, mpi: MpiChoice, booted: Result<Option<Nodes>>) -> Re
         None if command.names_all_hosts() => booted.unwrap_or_default(),
         None => booted?,
     };
+    // Hosts that were booted outside a batch job are not its own.
+    let enclosure = Enclosure::find()?;
+    let booted =
+        booted.filter(|it| enclosure.is_none_or(|job| job.subset(&it.listing.hosts).is_ok()));
+    let is_open = booted.is_none() && command.suits_a_pool();
     let uses_booted = booted.is_some() && !command.names_all_hosts();
-    let outcome = deal(command, named, booted).and_then(|deal| launch(command, deal, mpi));
+    if is_open && let Some(pool) = HostFlags::default().pool()? {
+        let (arrangement, counts) = pooled::arrange(command, &pool)?;
+        let shipped = command.sent_programs().map(|number| (number, None)).collect();
+        return launch(command, arrangement, counts, shipped, mpi);
+    }
+    let outcome = deal(command, named, booted).and_then(|deal| {
+        let Deal { hosts, mut shares, counts, shipped } = deal;
+        let machines = reach(command, hosts);
+        if let Machines::Here = machines {
+            shares = vec![(0, counts.iter().sum())];
+        }
+        if let Some(enclosure) = enclosure.filter(|_| is_open) {
+            shares = in_order_of(enclosure, &machines, shares)?;
+        }
+        launch(command, Arrangement { machines, shares }, counts, shipped, mpi)
+    });
     outcome.map_err(|error| match error.downcast_ref() {
         Some(muster_tree::Error::Lost(_)) if uses_booted => {
             anyhow!("{error:#}\n  the hosts are those of an earlier lamboot, which lamhalt undoes")
         }
         _ => error,
     })
+}
+
+/// Ranks that just fill all of a batch job's nodes take the job's own order.
+fn in_order_of(
+    enclosure: &Enclosure,
+    machines: &Machines,
+    shares: Vec<(usize, u32)>,
+) -> Result<Vec<(usize, u32)>> {
+    let own = enclosure.ranks(&Default::default())?;
+    let filled = own.machines.slots().into_iter().flatten().enumerate();
+    let fills_all = machines.names() == own.machines.names() && filled.eq(shares.iter().copied());
+    Ok(if fills_all { own.shares } else { shares })
 }
 
 /// The hosts are the named ones, or else the booted ones, an allocation's, or this machine.
@@ -94,7 +128,9 @@ fn deal(command: &Command, named: Option<Listing>, booted: Option<Nodes>) -> Res
         (None, None) => {
             flags.check_for_copies(command.size_is_given())?;
             match flags.machines()? {
-                Machines::Named(hosts) | Machines::Allocated(hosts, _) => {
+                Machines::Named(hosts)
+                | Machines::Allocated(hosts, _)
+                | Machines::Pooled(hosts, _) => {
                     Pool::new(command, as_nodes(Listing::of_hosts(hosts)), false)
                 }
                 here => Pool::alone(command, here.names().remove(0), muster_agent::cpu_count),
@@ -124,7 +160,9 @@ fn deal(command: &Command, named: Option<Listing>, booted: Option<Nodes>) -> Res
 
 /// A node of the enclosing allocation has a slot for each of its tasks, unless the list says otherwise.
 fn with_allocated_slots(mut listing: Listing) -> Listing {
-    if let Machines::Allocated(nodes, _) = Machines::named(listing.hosts.clone()) {
+    if let Machines::Allocated(nodes, _) | Machines::Pooled(nodes, _) =
+        Machines::named(listing.hosts.clone())
+    {
         for (host, slots) in
             listing.turns.iter_mut().filter(|it| listing.hosts[it.0].slots.is_none())
         {
@@ -143,12 +181,14 @@ fn reach(command: &Command, hosts: Option<Vec<Host>>) -> Machines {
     }
 }
 
-fn launch(command: &Command, deal: Deal, mpi: MpiChoice) -> Result<ExitCode> {
-    let Deal { hosts, mut shares, counts, shipped } = deal;
-    let machines = reach(command, hosts);
-    if let Machines::Here = machines {
-        shares = vec![(0, counts.iter().sum())];
-    }
+/// `counts` and `shipped` are as in a [`Deal`].
+fn launch(
+    command: &Command,
+    Arrangement { machines, shares }: Arrangement,
+    counts: Vec<u32>,
+    shipped: Vec<(usize, Option<Host>)>,
+    mpi: MpiChoice,
+) -> Result<ExitCode> {
     let mut launch = Launch {
         spec: command.spec.clone(),
         per_node: command.per_host(),

@@ -1,17 +1,24 @@
 //! `mcp`, `mcpscat`, `mcpgath` and `mprcp`. This machine stands for POE's home node and for its task 0.
 
 use std::ffi::OsString;
+use std::io::Write;
+use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use muster_classic::poe::{Command, HostList, Partition, Request, first_program};
+use muster_classic::poe::{Command, Partition, Places, Request, first_program};
+use muster_cluster::ALL;
 use muster_files::{Distribution, Report, Sources};
+use muster_job::Program;
+use muster_pool::NO_POOL;
 use muster_tree::{Settings, Tree};
+use rustix::io::{FdFlags, fcntl_setfd};
 
 use super::lookup::{Found, look_up};
-use super::partition::{Site, read_list};
+use super::partition::{Reach, Site};
+use super::source::{Source, read_list};
 use super::{gather, note, warn};
 use crate::prefix;
 use crate::services::Service;
@@ -47,24 +54,41 @@ pub fn run(name: &str, words: &[OsString], request: &Request) -> Result<ExitCode
     let are_known = letters.chars().all(|letter| allowed.contains(letter));
     let report = match (name, &paths[..]) {
         ("mcp", [source, target @ ..]) if are_known && target.len() < 2 => {
-            copy(&Site::choose(request)?, source, target.first())?
+            copy(&Site::for_errands(Source::find(request)?, request)?, source, target.first())?
         }
         ("mprcp", [list, file]) if are_known => {
-            let HostList::Hosts(lines) = read_list(list)? else {
+            let Places::Hosts(lines) = read_list(list)?.places else {
                 bail!("host list {}: mprcp needs hosts, and not pools", list.display());
             };
-            copy(&Site::on(Partition::of_lines(&lines), request), file, None)?
+            copy(&Site::new(Partition::of_lines(&lines), Reach::Login, request), file, None)?
         }
         ("mcpscat" | "mcpgath", [sources @ .., target]) if are_known && !sources.is_empty() => {
             let (keeps_existing, appends_task) = (letters.contains('i'), letters.contains('a'));
             let copy = Copy { request, keeps_existing, appends_task, sources, target };
-            let site = Site::choose(request)?;
-            if name == "mcpscat" { scatter(&copy, &site)? } else { gather::run(&copy, &site)? }
+            let site = site_of_tasks(name, request)?;
+            let report =
+                if name == "mcpscat" { scatter(&copy, &site)? } else { gather::run(&copy, &site)? };
+            site.lease().inspect(|lease| lease.set_status((!report.succeeded()).into()));
+            report
         }
         _ => bail!("usage: {name} {usage}"),
     };
     summary::tell(&summary::notes(&report));
     Ok(if report.succeeded() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Tasks whose nodes are not named have none until a pool has placed them.
+fn site_of_tasks(name: &str, request: &Request) -> Result<Site> {
+    let source = Source::find(request)?;
+    if !matches!(&source, Source::Pool(plea) if plea.named.is_none()) {
+        return Site::for_errands(source, request);
+    }
+    let advice = "make it a job step, or name the nodes with -hostfile";
+    warn(request, format!("the pool may give {name} other nodes than it gives a job; {advice}"));
+    let program = Program { executable: name.into(), ..Default::default() };
+    let site = Site::for_tasks(source, request, &[program])?;
+    site.save(request)?;
+    Ok(site)
 }
 
 /// The copy command of a job step, if the step is one.
@@ -82,12 +106,29 @@ pub fn among(commands: &[Command]) -> Result<Option<&Command>> {
 }
 
 /// Becomes the command, on this machine, with the job's settings. It may need a shell first.
-pub fn run_as_step(command: &Command, request: &Request) -> Result<ExitCode> {
+pub fn run_as_step(command: &Command, request: &Request, site: &Site) -> Result<u8> {
     let mut path = prefix::unpack()?.binary_dir().into_os_string();
     path.extend(std::env::var_os("PATH").into_iter().flat_map(|rest| [":".into(), rest]));
     let mut step = std::process::Command::new(&command[0]);
-    let error = step.args(&command[1..]).envs(request.settings()).env("PATH", path).exec();
-    Err(error).with_context(|| format!("cannot run {}", command[0].display()))
+    step.args(&command[1..]).envs(request.settings()).env("PATH", path);
+    match &site.reach {
+        Reach::Here => step.env("MP_RESD", "no"),
+        Reach::Login => step.env("MUSTER_POOL", NO_POOL),
+        Reach::Pool(name, _) => {
+            step.envs([("MP_RESD", "yes"), ("MUSTER_POOL", name), ("MUSTER_PARTITION", ALL)])
+        }
+    };
+    // The settings alone would not lead to the same hosts again.
+    let mut list = None;
+    if site.lease().is_some() || request.pse.on.is_some() {
+        let file = list.insert(tempfile::tempfile()?);
+        file.write_all(site.list().as_bytes())?;
+        fcntl_setfd(&*file, FdFlags::empty())?;
+        step.env("MP_HOSTFILE", format!("/proc/self/fd/{}", file.as_raw_fd()));
+        step.env("MP_PROCS", site.partition.tasks.len().to_string());
+        step.env_remove("MP_NODES").env_remove("MP_TASKS_PER_NODE").env_remove("PSE_EXCLUDE");
+    }
+    Err(step.exec()).with_context(|| format!("cannot run {}", command[0].display()))
 }
 
 /// Logs in to the hosts. With `needs_all`, one that cannot be reached is an error at once.

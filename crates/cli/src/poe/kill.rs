@@ -18,12 +18,17 @@ use muster_agent::{AGENT_NAME, KEEPER_NAME, all_processes, parent_of};
 use muster_classic::poe::Request;
 use muster_job::Program;
 use muster_prefix::OWN_BINARY;
+use muster_tree::Link;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{
     Pid, PidfdFlags, Resource, Rlimit, Signal, getpid, getrlimit, getuid, pidfd_open,
     pidfd_send_signal, setrlimit,
 };
+
+use super::copies::reach;
+use super::partition::Site;
+use crate::services::Service;
 
 pub const NAME: &str = "poekill";
 
@@ -43,7 +48,7 @@ pub fn run(mut request: Request, arguments: &[OsString]) -> Result<ExitCode> {
         request.words.insert(0, NAME.into());
         return super::run::run(request);
     }
-    if end_tasks(name)? == 0 {
+    if end_here(name)? == 0 {
         bail!(
             "no muster job of yours runs {} on this host\n  \
              to reach other hosts, add the job's -procs and -hostfile",
@@ -64,9 +69,39 @@ pub fn substitute(program: &mut Program) {
 /// Finding nothing is no failure here: the job ends everywhere as soon as one host has killed a task.
 pub fn run_as_task(arguments: &[OsString]) -> Result<ExitCode> {
     if std::env::var_os("MUSTER_LOCAL_RANK").is_none_or(|rank| rank == "0") {
-        end_tasks(program_name(arguments)?)?;
+        end_here(program_name(arguments)?)?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Visits a pool's nodes, since the job that is to be ended may have all their slots.
+pub fn run_on_nodes(site: &Site, arguments: &[OsString]) -> Result<ExitCode> {
+    let (name, mut tree) = (program_name(arguments)?, reach(site, true)?);
+    tree.broadcast(&Service::Kill);
+    tree.broadcast(&name.to_owned());
+    for (count, host) in tree.gather()?.into_iter().zip(&site.partition.hosts) {
+        report(count, name, &host.name);
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A visited node's side.
+pub fn serve(link: &mut Link) -> Result<()> {
+    let name: OsString = link.receive()?;
+    Ok(link.send(&(end_tasks(&name)? as u64))?)
+}
+
+fn end_here(name: &OsStr) -> Result<usize> {
+    let count = end_tasks(name)?;
+    report(count as u64, name, &rustix::system::uname().nodename().to_string_lossy());
+    Ok(count)
+}
+
+fn report(count: u64, name: &OsStr, host: &str) {
+    if count > 0 {
+        let noun = if count == 1 { "process" } else { "processes" };
+        println!("ended {count} {noun} of {} on {host}", name.display());
+    }
 }
 
 fn program_name(words: &[OsString]) -> Result<&OsStr> {
@@ -102,11 +137,6 @@ fn end_tasks(name: &OsStr) -> Result<usize> {
     }
     let pins: Vec<_> = pins.into_values().collect();
     terminate(&pins);
-    if !pins.is_empty() {
-        let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
-        let noun = if pins.len() == 1 { "process" } else { "processes" };
-        println!("ended {} {noun} of {} on {host}", pins.len(), name.display());
-    }
     Ok(pins.len())
 }
 

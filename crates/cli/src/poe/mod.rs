@@ -7,7 +7,9 @@ mod kill;
 mod lookup;
 mod orders;
 mod partition;
+mod pooled;
 mod run;
+mod source;
 mod steps;
 
 use std::ffi::OsString;
@@ -16,12 +18,15 @@ use std::process::ExitCode;
 use anyhow::Result;
 use muster_classic::poe::{Level, Note, Request, Wrapper};
 
-pub use kill::{TASK_WORD as KILL_WORD, run_as_task as kill_as_task};
+pub use kill::{TASK_WORD as KILL_WORD, run_as_task as kill_as_task, serve as serve_kills};
 pub use lookup::serve as serve_lookups;
 
 use crate::shell;
 use crate::text_file::read;
 use crate::transfer::summary::tell;
+
+/// The status of a job that `poe` itself has failed.
+const FAILURE: u8 = 1;
 
 /// Does the work of the command called `name`, if that is one of POE's. Its own failures give 1.
 pub fn dispatch(name: &str, arguments: &[OsString]) -> Option<ExitCode> {
@@ -36,10 +41,13 @@ pub fn dispatch(name: &str, arguments: &[OsString]) -> Option<ExitCode> {
         }
         _ => compile::run(Wrapper::named(name)?, arguments),
     };
-    Some(outcome.unwrap_or_else(|error| {
-        tell(&format!("error: {error:#}\n"));
-        ExitCode::FAILURE
-    }))
+    Some(outcome.unwrap_or_else(|error| fail(&error).into()))
+}
+
+/// Reports a failure of `poe`'s own, and gives its status.
+fn fail(error: &anyhow::Error) -> u8 {
+    tell(&format!("error: {error:#}\n"));
+    FAILURE
 }
 
 fn request(arguments: &[OsString]) -> Result<Request> {

@@ -1,118 +1,98 @@
-//! Finds the hosts that POE's settings mean here: a host list's, an allocation's, or this machine.
+//! A job's hosts, once they are chosen, and how they are reached.
 
-use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use muster_classic::poe::{Counts, DEFAULT_HOST_LIST, HostList, Partition, Request};
-use muster_job::Host;
-use muster_slurm::Surroundings;
+use muster_classic::poe::{Partition, Request};
+use muster_job::{Host, Program};
+use muster_pool::Lease;
 
-use super::{inform, read, warn};
+use super::FAILURE;
+use super::source::Source;
 use crate::hosts::{Arrangement, HostFlags, Machines};
 
 /// A partition, and how its hosts are reached.
 pub struct Site {
     pub partition: Partition,
-    /// Whether it is this machine, unnamed.
-    pub is_here: bool,
+    pub reach: Reach,
     pulse: Option<Duration>,
 }
 
+pub enum Reach {
+    /// It is this machine, unnamed.
+    Here,
+    /// With ssh or srun, or through the enclosing batch job.
+    Login,
+    /// Through the pool of this name. The hosts go back to it when the last copy is dropped.
+    Pool(String, Arc<Lease>),
+}
+
 impl Site {
-    pub fn choose(request: &Request) -> Result<Site> {
-        let counts = Counts::of(request)?;
-        let named = request.get("MP_HOSTFILE");
-        let path = match named {
-            Some(name) if name.is_empty() || request.is("MP_HOSTFILE", "NULL") => None,
-            Some(name) => Some(Path::new(name)),
-            None => Some(Path::new(DEFAULT_HOST_LIST)).filter(|path| path.exists()),
-        };
-        let allocation = || match Surroundings::detect() {
-            _ if request.is("MP_RESD", "no") => Ok(None),
-            Ok(Surroundings::Allocation(allocation)) => Ok(Some(allocation)),
-            other => other.map(|_| None),
-        };
-
-        if let Some(path) = path {
-            let shown = path.display();
-            match read_list(path)? {
-                HostList::Pools => {
-                    warn(request, format!("{shown} has no effect: there are no pools"));
-                }
-                // A list that was left in the folder must not take a batch job out of its nodes.
-                HostList::Hosts(lines)
-                    if named.is_none()
-                        && allocation()?.is_some_and(|it| it.subset(&lines).is_none()) =>
-                {
-                    let advice = "to follow it, name it with -hostfile";
-                    warn(
-                        request,
-                        format!(
-                            "{shown} has hosts outside the allocation, and is ignored; {advice}"
-                        ),
-                    );
-                }
-                HostList::Hosts(lines) => {
-                    inform(request, format!("the hosts come from {shown}"));
-                    let partition = Partition::listed(&lines, counts);
-                    return Ok(Site::on(
-                        partition.with_context(|| format!("host list {shown}"))?,
-                        request,
-                    ));
-                }
-            }
-        }
-        if let Some(allocation) = allocation()? {
-            inform(request, "the hosts come from the Slurm allocation".into());
-            let partition = Partition::allocated(&allocation.hosts(), counts);
-            return Ok(Site::on(partition.context("the Slurm allocation")?, request));
-        }
-        HostFlags::default().check_for_copies(counts.tasks.is_some())?;
-        match counts.nodes {
-            Some(nodes @ 2..) => {
-                warn(
-                    request,
-                    format!("there is no host list, so this machine stands for all {nodes} nodes"),
-                );
-            }
-            _ => inform(request, "there is no host list, so the tasks run on this machine".into()),
-        }
-        let here = Host { user: None, name: Machines::Here.names().remove(0), slots: None };
-        let lines = std::iter::repeat_n(&here, counts.tasks.unwrap_or(1) as usize);
-        Ok(Site { is_here: true, ..Site::on(Partition::of_lines(lines), request) })
+    /// Hosts for the tasks of `programs`, as far as those are known.
+    pub fn for_tasks(source: Source, request: &Request, programs: &[Program]) -> Result<Site> {
+        let Source::Pool(plea) = source else { return Site::for_errands(source, request) };
+        let (partition, lease) = plea.lease(programs, &flags(request.pulse()).settings()?)?;
+        lease.set_status(FAILURE);
+        Ok(Site::new(partition, Reach::Pool(plea.pool.home.name, lease), request))
     }
 
-    pub fn on(partition: Partition, request: &Request) -> Site {
-        Site { partition, is_here: false, pulse: request.pulse() }
+    /// Hosts for work that starts no task. Of a pool it takes no slot, and all nodes that a job might.
+    pub fn for_errands(source: Source, request: &Request) -> Result<Site> {
+        let (partition, reach) = match source {
+            Source::Here(partition) => (partition, Reach::Here),
+            Source::Named(partition) => (partition, Reach::Login),
+            Source::Pool(plea) => {
+                let (partition, lease) = plea.visit(&flags(request.pulse()).settings()?)?;
+                (partition, Reach::Pool(plea.pool.home.name, lease))
+            }
+        };
+        Ok(Site::new(partition, reach, request))
     }
 
+    pub fn new(partition: Partition, reach: Reach, request: &Request) -> Site {
+        Site { partition, reach, pulse: request.pulse() }
+    }
+
+    pub fn lease(&self) -> Option<&Arc<Lease>> {
+        if let Reach::Pool(_, lease) = &self.reach { Some(lease) } else { None }
+    }
+
+    /// The partition's hosts.
     pub fn machines(&self) -> Machines {
         let hosts = self.partition.hosts.iter().zip(self.partition.shares());
         let hosts = hosts.map(|(host, share)| Host { slots: Some(share), ..host.clone() });
-        if self.is_here { Machines::Here } else { Machines::named(hosts.collect()) }
+        match &self.reach {
+            Reach::Here => Machines::Here,
+            Reach::Login => Machines::named(hosts.collect()),
+            Reach::Pool(_, lease) => Machines::Pooled(hosts.collect(), Arc::clone(lease)),
+        }
     }
 
+    /// A lease may have further hosts, for spawned jobs.
     pub fn arrangement(&self) -> Arrangement {
         let shares = self.partition.tasks.iter().map(|&host| (host, 1)).collect();
-        Arrangement { machines: self.machines(), shares }
+        let machines = self.lease().cloned().map_or_else(|| self.machines(), Machines::pooled);
+        Arrangement { machines, shares }
     }
 
     pub fn flags(&self) -> HostFlags {
-        HostFlags { host_timeout: self.pulse, ..Default::default() }
+        flags(self.pulse)
+    }
+
+    /// Each task's host, as a host list.
+    pub fn list(&self) -> String {
+        self.partition.lines().map(|host| format!("{host}\n")).collect()
     }
 
     /// Writes the file that `MP_SAVEHOSTFILE` names.
     pub fn save(&self, request: &Request) -> Result<()> {
         let Some(path) = request.get("MP_SAVEHOSTFILE") else { return Ok(()) };
-        let lines: String = self.partition.lines().map(|host| format!("{host}\n")).collect();
-        std::fs::write(path, lines)
+        std::fs::write(path, self.list())
             .with_context(|| format!("MP_SAVEHOSTFILE: cannot write {}", path.display()))
     }
 }
 
-pub fn read_list(path: &Path) -> Result<HostList> {
-    let bytes =
-        read(path).with_context(|| format!("cannot read the host list {}", path.display()))?;
-    HostList::parse(&bytes).with_context(|| format!("host list {}", path.display()))
+fn flags(pulse: Option<Duration>) -> HostFlags {
+    HostFlags { host_timeout: pulse, ..Default::default() }
 }

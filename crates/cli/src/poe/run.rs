@@ -8,16 +8,18 @@ use std::process::{ExitCode, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use muster_classic::poe::{Command, Level, Note, Request};
-use muster_job::Conventions;
+use muster_job::{Conventions, Program};
 use muster_network::{NETWORK_VARIABLE, Selection, local_addresses};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::orders::Orders;
-use super::partition::Site;
-use super::steps::{self, Side};
+use super::partition::{Reach, Site};
+use super::source::Source;
+use super::steps::{self, Ending, Side};
 use super::{copies, inform, kill, note, warn};
 use crate::launch::Launch;
 use crate::shell;
+use crate::transfer::summary::tell;
 
 /// What all steps of a job have in common.
 struct Job {
@@ -40,7 +42,14 @@ pub fn run(mut request: Request) -> Result<ExitCode> {
             return copies::run(&name, rest, &request);
         }
     }
-    let job = Job::prepare(request)?;
+    request.idle_settings().into_iter().for_each(|it| note(&request, it));
+    let source = Source::find(&request)?;
+    if let (Source::Pool(_), [first, rest @ ..]) = (&source, &request.words[..])
+        && first == kill::NAME
+    {
+        return kill::run_on_nodes(&Site::for_errands(source, &request)?, rest);
+    }
+    let job = Job::prepare(request, source)?;
     let (request, partition) = (&job.request, &job.site.partition);
     let mut named = (!request.words.is_empty()).then(|| vec![request.words.clone()]);
     let is_overruled = request.is("MP_PGMMODEL", "mpmd") && request.get("MP_CMDFILE").is_some();
@@ -52,10 +61,11 @@ pub fn run(mut request: Request) -> Result<ExitCode> {
     let has_orders =
         named.is_none() || request.get("MP_CMDFILE").is_some() || stdin().is_terminal();
     if request.is("MP_NEWJOB", "yes") && has_orders {
-        return job.run_steps(named, Orders::open(request, partition)?);
+        let ending = job.run_steps(named, Orders::open(request, partition)?)?;
+        return Ok(job.conclude(ending));
     }
     if let Some(commands) = named {
-        return job.run_step(&commands);
+        return job.run_alone(&commands);
     }
     let mut orders = Orders::open(request, partition)?;
     let commands = orders.first_step()?;
@@ -63,13 +73,25 @@ pub fn run(mut request: Request) -> Result<ExitCode> {
         let advice = "see -procs, -pgmmodel and -newjob";
         warn(request, format!("{unused} of the command file's commands will not run; {advice}"));
     }
-    job.run_step(&commands)
+    job.run_alone(&commands)
+}
+
+/// What a pool is told that the job runs. It gets its nodes before its commands are read.
+fn headline(request: &Request) -> Program {
+    let has_orders = request.is("MP_NEWJOB", "yes") || request.is("MP_PGMMODEL", "mpmd");
+    let (executable, arguments) = match &request.words[..] {
+        [first, rest @ ..] if !has_orders => (first.clone(), rest.to_vec()),
+        words => {
+            let file = request.get("MP_CMDFILE").map(|file| ["-cmdfile".into(), file.to_owned()]);
+            ("poe".into(), words.iter().cloned().chain(file.into_iter().flatten()).collect())
+        }
+    };
+    Program { executable, arguments, ..Default::default() }
 }
 
 impl Job {
-    fn prepare(request: Request) -> Result<Job> {
-        request.idle_settings().into_iter().for_each(|it| note(&request, it));
-        let site = Site::choose(&request)?;
+    fn prepare(request: Request, source: Source) -> Result<Job> {
+        let site = Site::for_tasks(source, &request, &[headline(&request)])?;
         request.partial_settings(&site.partition).into_iter().for_each(|it| note(&request, it));
         for (task, host) in site.partition.lines().enumerate() {
             note(&request, Note(Level::Detail, format!("task {task} runs on {host}")));
@@ -86,11 +108,42 @@ impl Job {
         Ok(Job { request, site, network, folder })
     }
 
-    fn run_step(&self, commands: &[Command]) -> Result<ExitCode> {
-        match copies::among(commands)? {
-            Some(command) => copies::run_as_step(command, &self.request),
-            None => self.launch(commands)?.run(),
+    /// Runs the job's only step.
+    fn run_alone(self, commands: &[Command]) -> Result<ExitCode> {
+        if copies::among(commands)?.is_none() {
+            let launch = self.launch(commands)?;
+            // The launch gives a pool its nodes back, before Ctrl-C ends this process.
+            drop(self);
+            return launch.run();
         }
+        let ending = self.run_apart(commands)?;
+        Ok(self.conclude(ending))
+    }
+
+    /// Runs a step in a process of its own, while this one keeps the nodes.
+    fn run_apart(&self, commands: &[Command]) -> Result<Ending> {
+        // SAFETY: this process has started no thread.
+        let Side::After(ending) = unsafe { steps::fork() }.context("cannot run a job step")? else {
+            let outcome = copies::among(commands).and_then(|copy| match copy {
+                Some(command) => copies::run_as_step(command, &self.request, &self.site),
+                None => Ok(self.launch(commands)?.finish()?.conclude()),
+            });
+            std::process::exit(outcome.unwrap_or_else(|error| super::fail(&error)).into());
+        };
+        let lease = self.site.lease().filter(|_| ending.status != 0);
+        let Some(reason) = lease.and_then(|lease| lease.inquire()) else { return Ok(ending) };
+        tell(&format!("error: {reason}\n"));
+        Ok(Ending { was_interrupted: true, ..ending })
+    }
+
+    /// Gives a pool its nodes back, and ends as the last step did.
+    fn conclude(self, ending: Ending) -> ExitCode {
+        self.site.lease().inspect(|lease| lease.set_status(ending.status));
+        drop(self);
+        if ending.died_of_interrupt {
+            muster_agent::signals::suffer(libc::SIGINT);
+        }
+        ending.status.into()
     }
 
     fn launch(&self, commands: &[Command]) -> Result<Launch> {
@@ -111,7 +164,7 @@ impl Job {
         })
     }
 
-    fn run_steps(&self, named: Option<Vec<Command>>, mut orders: Orders) -> Result<ExitCode> {
+    fn run_steps(&self, named: Option<Vec<Command>>, mut orders: Orders) -> Result<Ending> {
         let mut known = Vec::from_iter(named);
         // Otherwise the first step would take the later commands for its input.
         while !orders.are_typed()
@@ -125,18 +178,16 @@ impl Job {
                 None if orders.are_typed() => orders.next_step()?,
                 next => next,
             };
-            let Some(commands) = commands else { return Ok(largest.into()) };
-            // SAFETY: this process has started no thread.
-            match unsafe { steps::fork() }.context("cannot run a job step")? {
-                Side::Step => return self.run_step(&commands),
-                Side::After { status, was_interrupted } => {
-                    if was_interrupted || !Conventions::Poe.tolerate(status) {
-                        inform(&self.request, format!("status {status} ends the job's steps"));
-                        return Ok(status.into());
-                    }
-                    largest = largest.max(status);
-                }
+            let Some(commands) = commands else {
+                return Ok(Ending { status: largest, ..Ending::default() });
+            };
+            let ending = self.run_apart(&commands)?;
+            let status = ending.status;
+            if ending.was_interrupted || !Conventions::Poe.tolerate(status) {
+                inform(&self.request, format!("status {status} ends the job's steps"));
+                return Ok(ending);
             }
+            largest = largest.max(status);
         }
     }
 }
@@ -152,7 +203,7 @@ fn network(request: &Request, site: &Site) -> Result<Option<Selection>> {
             inform(request, format!("there is no adapter {name}, so the fastest network is used"));
             Ok(None)
         }
-        Err(error) if site.is_here => Err(error.into()),
+        Err(error) if matches!(site.reach, Reach::Here) => Err(error.into()),
         // Each host checks for itself, and this one need not be on their network.
         _ => Ok(Some(selection)),
     }

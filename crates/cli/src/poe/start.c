@@ -15,7 +15,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-/* The build appends these, from poe's table. The lists end with a null pointer. */
+/* The build appends these, from poe's table and PSE's signs. The lists end with a null pointer. */
 extern const char *const muster_poe_flags[], *const muster_poe_variables[];
 extern const char muster_poe_host_list[];
 
@@ -61,7 +61,7 @@ static int wants_poe(int count, char **arguments) {
         for (const char *const *flag = muster_poe_flags; *flag; flag++)
             if (strcmp(arguments[word], *flag) == 0) return 1;
     return is_any_set(muster_poe_variables) || is_set("SLURM_JOB_NODELIST") ||
-           access(muster_poe_host_list, F_OK) == 0;
+           is_set("MUSTER_JOB_FOLDER") || access(muster_poe_host_list, F_OK) == 0;
 }
 
 static int find_poe(struct dl_phdr_info *loaded, size_t size, void *path) {

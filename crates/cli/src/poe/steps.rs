@@ -20,7 +20,17 @@ pub enum Side {
     /// The new one, which is to run the step and exit.
     Step,
     /// The old one, once that has ended.
-    After { status: u8, was_interrupted: bool },
+    After(Ending),
+}
+
+/// How a step has ended.
+#[derive(Default)]
+pub struct Ending {
+    pub status: u8,
+    /// Whether this process got a signal meanwhile that would have ended it.
+    pub was_interrupted: bool,
+    /// Whether the step has died of Ctrl-C, as this process should once it has tidied up.
+    pub died_of_interrupt: bool,
 }
 
 /// # Safety
@@ -63,10 +73,9 @@ fn attend(step: Pid, queue: &SignalQueue) -> io::Result<Side> {
             }
         }
         let Some((_, ending)) = waitpid(Some(step), WaitOptions::NOHANG)? else { continue };
-        if ending.terminating_signal() == Some(libc::SIGINT) {
-            signals::suffer(libc::SIGINT);
-        }
+        let died_of_interrupt = ending.terminating_signal() == Some(libc::SIGINT);
         let status = ending.exit_status().or(ending.terminating_signal().map(|it| 128 + it));
-        return Ok(Side::After { status: status.unwrap_or(1) as u8, was_interrupted });
+        let status = status.unwrap_or(1) as u8;
+        return Ok(Side::After(Ending { status, was_interrupted, died_of_interrupt }));
     }
 }

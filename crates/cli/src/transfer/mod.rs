@@ -119,7 +119,7 @@ impl Flags {
         direction: Direction,
         work: impl FnOnce(&mut Tree, &mut dyn FnMut(Progress)) -> Result<Report, muster_files::Error>,
     ) -> Result<ExitCode> {
-        let machines = self.hosts.machines()?;
+        let machines = self.hosts.machines_to_visit()?;
         if matches!(machines, Machines::Here) && !self.hosts.local {
             bail!("no hosts are named\n  add --hosts a,b or --hostfile FILE");
         }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 
 use indicatif::HumanBytes;
+use muster_cluster::counted;
 use muster_files::{HostReport, Notes, Outcome, Report, Tally};
 use serde_json::{Value, json};
 
@@ -62,10 +63,6 @@ fn headline(report: &Report, direction: Direction) -> String {
 
 pub fn amount(tally: Tally) -> String {
     format!("{} ({})", counted(tally.files, "file"), HumanBytes(tally.bytes))
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// A line for each thing that was skipped or failed, with the hosts that it holds for.

@@ -114,7 +114,7 @@ fn other_ids_a_wrong_clock_and_low_limits_are_found() {
         .arg(&clock)
         .arg(source("doctor/fast_clock.c"))
         .succeed();
-    hosts.host(2).write(".bashrc", &format!("export LD_PRELOAD={}", clock.display()));
+    hosts.host(2).write(".bashrc", format!("export LD_PRELOAD={}", clock.display()));
     hosts.host(3).write(".bashrc", "ulimit -n 256 -s 2048 -l 64; ulimit -Su 1000");
     hosts
         .host(3)

@@ -5,14 +5,14 @@ mod environment;
 mod faults;
 mod logins;
 mod promises;
-mod terminal;
+pub mod terminal;
 
 use std::process::Command;
 
 use crate::support::{Finished, Hosts, On, binary};
 
 /// Hosts that all see the binary, so that none has to be sent it.
-fn cluster(count: usize) -> Hosts {
+pub fn cluster(count: usize) -> Hosts {
     Hosts::with(count, |plan| plan.share(binary().parent().unwrap()))
 }
 

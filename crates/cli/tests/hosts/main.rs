@@ -5,6 +5,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod batch_disk;
+mod batch_logs;
+mod batch_nodes;
+mod batch_slurm;
 mod building;
 mod collectives;
 mod doctor;
@@ -20,6 +24,13 @@ mod other_jobs;
 mod other_launchers;
 mod other_mpis;
 mod poe;
+mod pool_classic;
+mod pool_dns;
+mod pool_faults;
+mod pool_life;
+mod pool_placement;
+mod pool_shared;
+mod pool_strangers;
 mod shipping;
 mod slurm;
 mod spawning;

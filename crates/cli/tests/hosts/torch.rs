@@ -10,7 +10,7 @@ pub fn misleading_hosts() -> Hosts {
     for (host, number) in hosts.all().iter().zip(1..) {
         host.add_dead_end("docker0", "172.17.0.1/16");
         host.add_dead_end("vpn0", &format!("100.64.0.{number}/10"));
-        host.write("/etc/hosts", &format!("127.0.1.1 host{number}\n{}", host.read("/etc/hosts")));
+        host.write("/etc/hosts", format!("127.0.1.1 host{number}\n{}", host.read("/etc/hosts")));
     }
     hosts
 }

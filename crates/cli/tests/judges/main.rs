@@ -7,6 +7,7 @@ mod support;
 
 mod build_systems;
 mod containers;
+mod cylc;
 mod fortran;
 mod open_mpi;
 mod other_libraries;

@@ -10,15 +10,15 @@ use crate::support::{Account, Architecture, Run, peer, source, workspace};
 /// A build from nothing, on a small and busy machine.
 const BUILD_DEADLINE: Duration = Duration::from_secs(20 * 60);
 
-/// This machine's file from `cargo xtask dist` with that extension.
+/// This machine's package with that extension.
 fn package(extension: &str) -> PathBuf {
     let (version, native) = (env!("CARGO_PKG_VERSION"), Architecture::native().unwrap());
     let name = match extension {
         "deb" => format!("muster_{version}_{}.deb", native.debian_name()),
         _ => format!("muster-{version}-{native}-linux.tar.{extension}"),
     };
-    let file = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("dist").join(name);
-    assert!(file.exists(), "run `cargo xtask dist` first");
+    let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join("dist").join(name);
+    assert!(file.exists(), "`cargo xtask judges` makes it");
     file
 }
 
@@ -37,6 +37,9 @@ fn assert_documented(account: &Account, root: &Path, man_page: &str) {
             root.join("share").join(file).metadata().is_ok_and(|found| found.len() > 0),
             "{file}"
         );
+    }
+    for daemon in ["manager", "node"] {
+        assert!(root.join(format!("lib/systemd/system/muster-{daemon}@.service")).is_file());
     }
     let notices = fs::read_to_string(root.join("share/doc/muster/THIRD-PARTY-NOTICES")).unwrap();
     for part in ["\nclap v4.", "\nrustix v1.", "Permission is hereby granted"] {
@@ -121,6 +124,7 @@ fn the_deb_works_and_can_be_installed_beside_debians_mpich() {
 }
 
 #[test]
+#[ignore = "it builds everything again, so only `cargo xtask judges` runs it"]
 fn cargo_install_from_git_works_with_the_checkout_gone() {
     let account = Account::new();
     // A repository of the working tree as it is, and a cargo home that shares only the downloads.
@@ -136,7 +140,7 @@ fn cargo_install_from_git_works_with_the_checkout_gone() {
             if [ -e "$real" ]; then ln -s "$real" gone/cargo; fi
         done
         # What is tested is where files come from, which optimising would only make slower to learn.
-        export CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_LIBRARY_LTO=off
+        export CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_LIBRARY_LTO=off CFLAGS=-O0
         unset MUSTER_BUILT_LIBRARIES
         CARGO_HOME=$PWD/gone/cargo cargo install --root . --target-dir gone/target \
             --git "file://$PWD/gone/checkout" muster-cli

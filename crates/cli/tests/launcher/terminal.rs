@@ -1,93 +1,18 @@
 //! Jobs typed into an interactive shell on a pseudo-terminal.
 
-use std::fs::File;
-use std::io::{Read, Write};
-use std::os::unix::process::CommandExt;
-
-use rustix::fs::{Mode, OFlags};
-use rustix::pty::{OpenptFlags, openpt, ptsname, unlockpt};
-
 use crate::processes::Marked;
-use crate::support::{DEADLINE, Run, Running, binary, command, plain_program, scratch, source};
+use crate::support::terminal::{CTRL_C, CTRL_D, CTRL_Z, PROMPT, Terminal};
+use crate::support::{command, plain_program, scratch, source};
 
-const PROMPT: &str = "prompt> ";
-const CTRL_C: &str = "\x03";
-const CTRL_D: &str = "\x04";
-const CTRL_Z: &str = "\x1a";
-
-struct Terminal {
-    keyboard: File,
-    /// What has been shown since the last text that was expected.
-    screen: String,
-    marked: Marked,
-    _shell: Running,
-}
-
-impl Terminal {
-    fn open() -> Terminal {
-        let keyboard =
-            openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
-        unlockpt(&keyboard).unwrap();
-        rustix::fs::fcntl_setfl(&keyboard, OFlags::NONBLOCK).unwrap();
-        let name = ptsname(&keyboard, Vec::new()).unwrap();
-        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let device = || rustix::fs::open(&name, flags, Mode::empty()).unwrap();
-
-        let mut shell = command("sh");
-        shell.arg("-i").stdin(device()).stdout(device()).stderr(device());
-        shell.env("PS1", PROMPT).env("TERM", "dumb").env("HISTFILE", "").env_remove("ENV");
-        shell.env("MUSTER", binary()).env("FAMILY", plain_program("launcher/family.c"));
-        let take_terminal = || {
-            rustix::process::setsid()?;
-            Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
-        };
-        // SAFETY: the hook makes two system calls, and neither allocates nor locks.
-        unsafe { shell.pre_exec(take_terminal) };
-        let marked = Marked::new(&mut shell);
-        let mut terminal = Terminal {
-            keyboard: keyboard.into(),
-            screen: String::new(),
-            marked,
-            _shell: shell.start(),
-        };
-        terminal.expect(PROMPT);
-        terminal
-    }
-
-    fn press(&mut self, keys: &str) {
-        self.keyboard.write_all(keys.as_bytes()).unwrap();
-    }
-
-    /// Types a line, in which `$RUN` stands for `muster run`.
-    fn enter(&mut self, line: &str) {
-        self.press(&format!("{}\n", line.replace("$RUN", r#""$MUSTER" run --bind none"#)));
-    }
-
-    #[track_caller]
-    fn expect(&mut self, text: &str) {
-        let start = std::time::Instant::now();
-        crate::support::wait_until(text, || {
-            let mut bytes = Vec::new();
-            // It always fails in the end, as the terminal has no more for now.
-            let _ = self.keyboard.read_to_end(&mut bytes);
-            self.screen += &String::from_utf8_lossy(&bytes);
-            assert!(start.elapsed() < DEADLINE / 2, "no {text:?} in {:?}", self.screen);
-            self.screen.contains(text)
-        });
-        self.screen = self.screen.split_once(text).unwrap().1.to_owned();
-    }
-
-    #[track_caller]
-    fn expect_status(&mut self, status: u8) {
-        self.expect(PROMPT);
-        self.enter("echo status=$?.");
-        self.expect(&format!("status={status}."));
-    }
+fn open() -> (Terminal, Marked) {
+    let mut shell = command("sh");
+    let marked = Marked::new(shell.env("FAMILY", plain_program("launcher/family.c")));
+    (Terminal::open(&mut shell), marked)
 }
 
 #[test]
 fn typed_lines_reach_rank_0_until_ctrl_d() {
-    let mut terminal = Terminal::open();
+    let (mut terminal, _marked) = open();
     terminal.enter("$RUN -n 2 --label sh -c 'printf %s? $MUSTER_RANK; tr a-z A-Z'");
     terminal.expect("0: 0?");
     terminal.enter("typed");
@@ -98,20 +23,20 @@ fn typed_lines_reach_rank_0_until_ctrl_d() {
 
 #[test]
 fn ctrl_c_once_is_passed_on_and_twice_kills() {
-    let mut terminal = Terminal::open();
+    let (mut terminal, marked) = open();
     terminal.enter(r#"$RUN "$FAMILY" stay daemon"#);
     terminal.expect("ready");
     terminal.press(CTRL_C);
     terminal.expect("Ctrl-C again");
-    assert_eq!(terminal.marked.named("family").len(), 4);
+    assert_eq!(marked.named("family").len(), 4);
     terminal.press(CTRL_C);
     terminal.expect_status(130);
-    assert_eq!(terminal.marked.living().len(), 1);
+    assert_eq!(marked.living().len(), 1);
 }
 
 #[test]
 fn ctrl_c_ends_a_loop_of_jobs() {
-    let mut terminal = Terminal::open();
+    let (mut terminal, _marked) = open();
     terminal.enter("while :; do $RUN sh -c 'echo size=$MUSTER_SIZE; exec sleep 999'; done");
     terminal.expect("size=1");
     terminal.press(CTRL_C);
@@ -120,15 +45,15 @@ fn ctrl_c_ends_a_loop_of_jobs() {
 
 #[test]
 fn ctrl_z_suspends_the_ranks_and_bg_and_fg_resume_them() {
-    let mut terminal = Terminal::open();
+    let (mut terminal, marked) = open();
     terminal.enter("$RUN -n 2 --label --stdin all cat");
     terminal.enter("before");
     terminal.expect("0: before");
     terminal.press(CTRL_Z);
     terminal.expect(PROMPT);
-    terminal.marked.wait_until_stopped("cat", 2);
+    marked.wait_until_stopped("cat", 2);
     terminal.enter("bg");
-    terminal.marked.wait_until_stopped("cat", 0);
+    marked.wait_until_stopped("cat", 0);
     terminal.expect(PROMPT);
     terminal.enter("fg");
     terminal.expect("--label");
@@ -140,7 +65,7 @@ fn ctrl_z_suspends_the_ranks_and_bg_and_fg_resume_them() {
 
 #[test]
 fn a_background_job_is_not_stopped_by_typing_that_is_not_for_it() {
-    let mut terminal = Terminal::open();
+    let (mut terminal, _marked) = open();
     // The second line lies unread for as long as the shell waits, which is until the job has ended.
     terminal.enter("$RUN --label sh -c 'sleep 0.5; echo ended' & wait\necho typed=$?.");
     terminal.expect("0: ended");
@@ -149,25 +74,25 @@ fn a_background_job_is_not_stopped_by_typing_that_is_not_for_it() {
 
 #[test]
 fn a_rank_that_opens_the_terminal_gets_an_error_and_is_not_stopped() {
-    let mut terminal = Terminal::open();
+    let (mut terminal, _marked) = open();
     terminal.enter("$RUN cat /dev/tty");
     terminal.expect("exited with status 1");
 }
 
 #[test]
 fn closing_the_terminal_ends_the_job() {
-    let mut terminal = Terminal::open();
+    let (mut terminal, marked) = open();
     terminal.enter("$RUN -n 2 sh -c 'echo size=$MUSTER_SIZE; sleep 999'");
     terminal.expect("size=2");
     drop(terminal.keyboard);
-    terminal.marked.wait_until_none_left();
+    marked.wait_until_none_left();
 }
 
 const POE_ON_PATH: &str = r#"PATH=$("$MUSTER" prefix)/bin:$PATH; export MP_TASK_AFFINITY=-1"#;
 
 #[test]
 fn poe_prompts_for_each_step_and_again_after_a_slip() {
-    let mut terminal = Terminal::open();
+    let (mut terminal, _marked) = open();
     terminal
         .enter(&format!("{POE_ON_PATH}; poe printenv MP_PROCS -newjob yes -procs 2 -labelio yes"));
     terminal.expect("1:2");
@@ -185,7 +110,7 @@ fn poe_prompts_for_each_step_and_again_after_a_slip() {
 
 #[test]
 fn in_the_shell_of_srun_a_program_from_mpcc_starts_itself_unless_a_launcher_has() {
-    let (mut terminal, folder) = (Terminal::open(), scratch());
+    let ((mut terminal, _marked), folder) = (open(), scratch());
     let (folder, tasks) = (folder.path().display(), source("poe/tasks.c"));
     terminal.enter(&format!("{POE_ON_PATH}; cd '{folder}' && mpcc '{}'", tasks.display()));
     terminal.expect_status(0);

@@ -30,7 +30,7 @@ fn settings_for_the_sp_run_here_and_the_info_level_says_what_is_told() {
     let run = |settings| account.classic(&format!("{sp}; {settings} ./myprog")).finish();
     let small = run("MP_PROCS=4 MP_RMPOOL=0");
     assert!(small.text().contains("3 of 4"), "{small:?}");
-    assert_eq!(small.stderr, "warning: MP_RMPOOL=0 has no effect: there are no pools\n");
+    assert_eq!(small.stderr, "warning: MP_RMPOOL=0 has no effect: the job does not go to a pool\n");
     let large = run("MP_NODES=4 MP_TASKS_PER_NODE=4 MP_RMPOOL=2 MP_INFOLEVEL=0");
     assert!(large.text().contains("15 of 16") && large.stderr.is_empty(), "{large:?}");
     let told = run("MP_INFOLEVEL=3 MP_LABELIO=yes MP_ADAPTER_USE=dedicated");
@@ -46,6 +46,7 @@ fn a_slip_is_named_and_gives_status_one() {
     for (line, part) in [
         ("MP_CPU_USE=all poe true", "MP_CPU_USE cannot be \"all\"; it takes unique, multiple"),
         ("poe true -procs 2 -stdoutmode 2", "the last task is 1"),
+        ("poe true -peers 2 -use a,b", "no pool is up"),
         ("poe -n 2 true", "poe has no flag -n"),
         ("poe true -hfile absent", "cannot read the host list absent"),
         (

@@ -18,6 +18,20 @@ fn a_program_starts_itself_in_parallel_and_sees_none_of_poes_flags() {
 }
 
 #[test]
+fn it_starts_itself_on_pses_options_only_where_those_are_meant() {
+    let account = with_program();
+    let run = |lines| ordered(&account, lines);
+    assert_eq!(run("./myprog x -peers 2 -bind_to_cpu y"), "0 of 2 [x] [y]\n1 of 2 [x] [y]\n");
+    assert_eq!(run("PSE_PEERS=2 ./myprog -on localhost"), "0 of 2\n1 of 2\n");
+    assert_eq!(run("PSE_PEERS=2 ./myprog -local"), "0 of 1\n");
+    assert_eq!(run("./myprog -procs 1 -on x -debug"), "0 of 1 [-on] [x] [-debug]\n");
+    let native = r#""$0" run --output ordered -peers 2 -on localhost --label ./myprog -use x"#;
+    assert_eq!(run(native), "0: 0 of 2 [-use] [x]\n1: 1 of 2 [-use] [x]\n");
+    let warned = account.classic("./myprog -peers 1 -loadserver a,b").finish();
+    assert!(warned.text() == "0 of 1\n" && warned.stderr.lines().count() == 1, "{warned:?}");
+}
+
+#[test]
 fn it_does_not_start_again_under_a_launcher_or_when_nothing_asks_for_poe() {
     let account = with_program();
     let run = |lines| ordered(&account, lines);

@@ -33,6 +33,22 @@ impl Hosts {
         Self { cluster: change(plan).start().unwrap(), shared }
     }
 
+    /// Hosts that all have muster on their `PATH`, and the accounts `alice`, `bob` and `ada`, whose
+    /// ids differ from host to host. Alice is in the group `lab` too. Other commands run as root.
+    #[track_caller]
+    pub fn with_users(count: usize) -> Self {
+        let hosts = Self::with(count, Plan::with_many_users);
+        for (host, shift) in hosts.all().iter().zip(0..) {
+            host.install(binary());
+            host.administer("chmod 755 /usr/local/bin");
+            // On the next host, each has the id that the next user has here.
+            host.add_account("alice", 2001 + shift, &[("lab", 3001 + shift)]);
+            host.add_account("bob", 2002 + shift, &[]);
+            host.add_account("ada", 2003 + shift, &[]);
+        }
+        hosts
+    }
+
     /// The shared folder, which has this path on every host and outside them.
     pub fn shared(&self) -> &Path {
         self.shared.path()
@@ -78,6 +94,9 @@ impl Deref for Hosts {
 pub trait On {
     fn program(&self, program: impl AsRef<OsStr>) -> Command;
 
+    /// Lines of shell as one of [`Hosts::with_users`], in that user's home.
+    fn shell_as(&self, user: &str, lines: &str) -> Command;
+
     /// Lines of shell, in which `$0` is the binary.
     fn shell(&self, lines: &str) -> Command {
         let mut command = self.program("sh");
@@ -88,8 +107,17 @@ pub trait On {
 
 impl On for Host {
     fn program(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut command = self.command(program);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        captured(self.command(program))
+    }
+
+    fn shell_as(&self, user: &str, lines: &str) -> Command {
+        let mut command = captured(self.command_as(user, "sh"));
+        command.args(["-ec", lines]);
         command
     }
+}
+
+fn captured(mut command: Command) -> Command {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
 }

@@ -4,37 +4,50 @@ use std::collections::{HashMap, HashSet};
 
 use super::Severity::{Error, Warning};
 use super::{Check, Findings};
-use crate::{Examination, HostRecord};
+use crate::{Examination, HostRecord, Way};
 
 /// Clocks that NTP keeps are far closer, and file times often count whole seconds.
 const MAX_CLOCK_OFFSET_SECONDS: f64 = 1.0;
 
-pub fn login(host: &HostRecord, findings: &mut Findings) {
+/// Half of the life of a shared pool's pass, since another node may be as far off the other way.
+const MAX_PASS_OFFSET_SECONDS: f64 = 300.0;
+
+pub fn login(host: &HostRecord, way: Way, findings: &mut Findings) {
     let Some(failure) = &host.failure else { return };
     // After the first line come quotations of ssh, which start with a bar, and then advice.
     let mut lines = failure.lines().map(str::trim);
     let headline = lines.next();
     let (quotations, advice): (Vec<_>, Vec<_>) = lines.partition(|line| line.starts_with('|'));
     let problem: Vec<_> = headline.into_iter().chain(quotations).collect();
-    let mend = match advice.first().filter(|line| !line.contains("muster doctor")) {
-        Some(_) => advice.join("\n"),
-        None => {
+    let is_of_use = |line: &&&str| {
+        !line.contains("muster doctor") && (way == Way::Ssh || !line.contains("ssh"))
+    };
+    let mend = match (advice.first().filter(is_of_use), way) {
+        (Some(_), _) => advice.join("\n"),
+        (None, Way::Ssh) => {
             format!("see that it is up and runs sshd; `ssh -v {} true` shows each step", host.name)
         }
+        (None, Way::Pool) => {
+            "see that it is up; `muster nodes` shows whether it reports".to_owned()
+        }
+        (None, Way::Slurm) => format!("see that it is up, with `scontrol show node {}`", host.name),
+        (None, Way::Local) => "see whether `muster run --local true` works".to_owned(),
     };
     findings.add(host, (Check::Logins, Error), problem.join("\n"), mend);
 }
 
-pub fn clock(host: &HostRecord, findings: &mut Findings) {
+pub fn clock(host: &HostRecord, has_passes: bool, findings: &mut Findings) {
     let Some(clock) = host.clock else { return };
     let seconds = clock.offset_seconds.abs();
     if seconds - clock.uncertainty_seconds > MAX_CLOCK_OFFSET_SECONDS {
         let side = if clock.offset_seconds > 0.0 { "ahead of" } else { "behind" };
-        let problem = format!(
-            "its clock is {seconds:.0} s {side} this machine's, which confuses make and merged logs"
-        );
+        let (severity, effect) = match has_passes && seconds > MAX_PASS_OFFSET_SECONDS {
+            true => (Error, "and a shared pool refuses users between machines 10 minutes apart"),
+            false => (Warning, "which confuses make and merged logs"),
+        };
+        let problem = format!("its clock is {seconds:.0} s {side} this machine's, {effect}");
         let mend = "as root, on both machines, run `timedatectl set-ntp true` or install chrony";
-        findings.add(host, (Check::Clocks, Warning), problem, mend);
+        findings.add(host, (Check::Clocks, severity), problem, mend);
     }
 }
 

@@ -3,7 +3,7 @@
 use super::Severity::{Error, Note, Warning};
 use super::{Check, Findings};
 use crate::folders::{MUSTERS_OWN, SHARED_MEMORY, TEMPORARY};
-use crate::{HostRecord, Limits, Scratch, Visibility, Vitals};
+use crate::{HostRecord, Limits, Scratch, Visibility, Vitals, Way};
 
 const MIB: u64 = 1 << 20;
 
@@ -74,10 +74,19 @@ pub fn scratch(host: &HostRecord, folder: &Scratch, findings: &mut Findings) {
     findings.add(host, (Check::Scratch, severity), problem, mend);
 }
 
-pub fn limits(host: &HostRecord, vitals: &Vitals, here: &Limits, findings: &mut Findings) {
+pub fn limits(
+    host: &HostRecord,
+    vitals: &Vitals,
+    here: &Limits,
+    way: Way,
+    findings: &mut Findings,
+) {
     let limits = &vitals.system.limits;
     let mut warn = |problem: String, setting: &str| {
-        let mend = format!("as root, add `USER {setting}` to /etc/security/limits.conf there");
+        let mut mend = format!("as root, add `USER {setting}` to /etc/security/limits.conf there");
+        if way == Way::Pool {
+            mend += ",\nor raise the limit in the node daemon's systemd unit; then start that daemon anew";
+        }
         findings.add(host, (Check::Limits, Warning), problem, mend);
     };
     let below = |limit: Option<u64>, enough| limit.filter(|&limit| limit < enough);

@@ -1,7 +1,10 @@
 //! What test hosts on one machine cannot be made to show.
 
+use muster_cluster::{Enforcement, Means};
+use muster_sched::NodeState;
+
 use super::*;
-use crate::{Call, Clock, Equipment, System, Vitals};
+use crate::{Call, Clock, Equipment, NodeRecord, PoolRecord, System, Vitals, Way};
 
 fn healthy(count: usize) -> Examination {
     let system = System {
@@ -74,4 +77,63 @@ fn a_host_that_is_walled_off_both_ways_makes_two_findings_among_many_hosts() {
     assert_eq!(found.len(), 2, "{found:?}");
     assert!(found[0].starts_with("h7: ranks cannot reach any other host, such as h3"));
     assert!(found[1].ends_with("ranks cannot reach h7 (10.0.0.7: no answer)"));
+}
+
+#[test]
+fn a_pools_nodes_are_named_for_their_states_releases_and_means() {
+    let node = |name: &str, state| NodeRecord {
+        name: name.into(),
+        state,
+        obstacle: (state == NodeState::Drained).then(|| "was drained by ann".into()),
+        release: String::new(),
+        means: Means::default(),
+        left_out: None,
+    };
+    let remark = Some("no cgroup is mounted; mount one".into());
+    let means = Means { memory: Enforcement::Watch, remark, ..Means::default() };
+    let nodes = vec![
+        node("a", NodeState::Up),
+        node("b", NodeState::Down),
+        node("c", NodeState::Drained),
+        NodeRecord { release: "other".into(), ..node("d", NodeState::Up) },
+        NodeRecord { left_out: Some("it cannot be visited".into()), ..node("e", NodeState::Up) },
+        NodeRecord { means, ..node("f", NodeState::Up) },
+    ];
+    let pool = Some(PoolRecord { nodes, ..PoolRecord::default() });
+    let examination = Examination { pool, ..healthy(1) };
+    let starts = [
+        "e: it cannot be visited",
+        "b: it is down",
+        "d: it runs another release",
+        "c: it was drained by ann",
+        "f: without a cgroup, a job can pass its memory between two looks\nno cgroup is mounted",
+    ];
+    let found = summary(&examination);
+    assert_eq!(found.len(), starts.len(), "{found:?}");
+    assert!(found.iter().zip(starts).all(|(line, start)| line.starts_with(start)), "{found:?}");
+    assert_eq!(diagnose(&examination)[4].mend, "mount one");
+}
+
+#[test]
+fn clocks_minutes_apart_are_an_error_only_in_a_shared_pool() {
+    for (shared, severity) in [(false, Severity::Warning), (true, Severity::Error)] {
+        let mut examination = healthy(1);
+        examination.pool = Some(PoolRecord { shared, ..PoolRecord::default() });
+        examination.hosts[0].clock =
+            Some(Clock { offset_seconds: 700.0, uncertainty_seconds: 0.0 });
+        let finding = diagnose(&examination).into_iter().find(|it| it.check == Check::Clocks);
+        assert_eq!(finding.unwrap().severity, severity);
+    }
+}
+
+#[test]
+fn only_a_host_that_ssh_was_to_reach_gets_advice_about_ssh() {
+    for way in [Way::Ssh, Way::Pool, Way::Slurm, Way::Local] {
+        let mut examination = Examination { reached_by: way, ..healthy(2) };
+        examination.hosts[0].failure = Some("lost h0".into());
+        examination.hosts[1].failure = Some("cannot reach h1\n  `ssh h1 true` must work".into());
+        let found = diagnose(&examination);
+        let about_ssh = found.iter().filter(|finding| finding.mend.contains("ssh")).count();
+        assert_eq!((found.len(), about_ssh), (2, if way == Way::Ssh { 2 } else { 0 }), "{way:?}");
+    }
 }

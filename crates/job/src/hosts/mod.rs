@@ -25,7 +25,7 @@ pub struct Host {
     pub user: Option<String>,
     /// A name, an alias from ssh's configuration, or an address without brackets.
     pub name: String,
-    /// How many ranks it takes, if the list says. Never zero.
+    /// How many ranks it takes, if the list says. Only [`parse_node_list`] gives zero.
     pub slots: Option<u32>,
 }
 
@@ -85,6 +85,12 @@ pub fn parse_host_list(text: &str) -> Result<Vec<Host>, HostError> {
     Ok(Listing::of_list(text)?.hosts)
 }
 
+/// The same, but a host with no slots stays, as a pool's node may have none.
+pub fn parse_node_list(text: &str) -> Result<Vec<Host>, HostError> {
+    let hosts = List::parse(text)?.listing.hosts;
+    if hosts.is_empty() { Err(HostError::Empty) } else { Ok(hosts) }
+}
+
 /// A list of hosts, with what other launchers make of its order and of LAM's `schedule=no`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Listing {
@@ -99,11 +105,7 @@ pub struct Listing {
 impl Listing {
     /// Reads what [`parse_host_list`] does.
     pub fn of_list(text: &str) -> Result<Listing, HostError> {
-        let mut list = List::default();
-        for item in entry::split(text) {
-            list.add(&entry::Entry::parse(item)?, true)?;
-        }
-        list.finish()
+        List::parse(text)?.finish()
     }
 
     /// Names each of `hosts` once.
@@ -131,6 +133,14 @@ struct List {
 }
 
 impl List {
+    fn parse(text: &str) -> Result<List, HostError> {
+        let mut list = List::default();
+        for item in entry::split(text) {
+            list.add(&entry::Entry::parse(item)?, true)?;
+        }
+        Ok(list)
+    }
+
     fn add(&mut self, entry: &entry::Entry, is_scheduled: bool) -> Result<(), HostError> {
         let Listing { hosts, turns, unscheduled } = &mut self.listing;
         for name in entry.names(MAX_HOST_NAMES - self.names_seen)? {

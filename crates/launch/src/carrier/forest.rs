@@ -21,6 +21,8 @@ pub trait Provider: Send + Sync {
     fn ships(&self) -> bool;
     /// Sends them those that this machine has.
     fn ship(&self, hosts: &[usize], wishes: &[Wish]) -> Result<Copies, String>;
+    /// Why whoever lent the hosts has cut the run short, if they have.
+    fn inquire(&self) -> Option<String>;
 }
 
 /// What a provider's thread brings back.
@@ -153,6 +155,10 @@ impl Carrier for Forest {
             }
         }
         arrivals
+    }
+
+    fn inquire(&self) -> Option<String> {
+        self.provider.inquire()
     }
 
     fn provide(&mut self, hosts: &[usize], wishes: &[Wish]) -> Option<Result<Copies, String>> {

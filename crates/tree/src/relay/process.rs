@@ -1,11 +1,12 @@
 //! A child process of a relay, and the last of what it has complained of.
 
-use std::io::{self, Read};
-use std::process::{Child, ChildStderr};
+use std::io::{self, PipeReader, Read};
+use std::os::fd::OwnedFd;
+use std::process::Child;
 
 use rustix::event::{PollFd, PollFlags};
-use rustix::io::ioctl_fionbio;
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::io::{ioctl_fionbio, retry_on_intr};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, waitpid};
 
 use crate::ssh::MARK;
 
@@ -33,8 +34,8 @@ const VERBOSE: [&str; 5] =
 
 /// Dropping it kills the process, and the group that it leads unless that has been spared.
 pub struct Process {
-    child: Child,
-    errors: Option<ChildStderr>,
+    id: Pid,
+    errors: Option<PipeReader>,
     said: Vec<u8>,
     milestone: Milestone,
     spares_group: bool,
@@ -43,9 +44,14 @@ pub struct Process {
 
 impl Process {
     pub fn new(mut child: Child) -> io::Result<Process> {
-        let errors = child.stderr.take();
+        let errors = child.stderr.take().map(|errors| OwnedFd::from(errors).into());
+        Process::with_id(Pid::from_child(&child), errors)
+    }
+
+    /// A child of this process that has not been collected.
+    pub fn with_id(id: Pid, errors: Option<PipeReader>) -> io::Result<Process> {
         let process = Process {
-            child,
+            id,
             errors,
             said: Vec::new(),
             milestone: Milestone::Started,
@@ -112,10 +118,10 @@ impl Drop for Process {
     fn drop(&mut self) {
         // It has not been collected, so a group with its id can only be its own.
         if !self.spares_group {
-            let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+            let _ = kill_process_group(self.id, Signal::KILL);
         }
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        let _ = kill_process(self.id, Signal::KILL);
+        let _ = retry_on_intr(|| waitpid(Some(self.id), WaitOptions::empty()));
         if self.may_prompt && self.milestone < Milestone::LoggedIn {
             let _ = crate::spawn::restore_echo();
         }

@@ -6,14 +6,14 @@ use std::process::Stdio;
 use super::cluster;
 use crate::support::{Hosts, On, Run, Running, binary, plain_program, wait_until};
 
-const CTRL_C: &str = "\x03";
-const CTRL_Z: &str = "\x1a";
+pub const CTRL_C: &str = "\x03";
+pub const CTRL_Z: &str = "\x1a";
 
 /// A shell on `host1`, on a terminal that script(1) provides.
-struct Terminal(Running);
+pub struct Terminal(Running);
 
 impl Terminal {
-    fn open(hosts: &Hosts) -> Terminal {
+    pub fn open(hosts: &Hosts) -> Terminal {
         let mut script = hosts.host(1).program("script");
         Terminal(
             script.args(["-qc", "PS1='prompt> ' sh -i", "/dev/null"]).stdin(Stdio::piped()).start(),
@@ -22,14 +22,14 @@ impl Terminal {
 
     /// Waits until `text` has been shown `count` times, and then presses `keys`.
     #[track_caller]
-    fn after(&mut self, count: usize, text: &str, keys: &str) {
+    pub fn after(&mut self, count: usize, text: &str, keys: &str) {
         wait_until(text, || self.0.stdout().matches(text).count() >= count);
         let keys = keys.replace("$RUN", &format!("'{}' run --bind none", binary().display()));
         self.0.child.stdin.as_mut().unwrap().write_all(keys.as_bytes()).unwrap();
     }
 }
 
-fn is_stopped(id: u32) -> bool {
+pub fn is_stopped(id: u32) -> bool {
     std::fs::read_to_string(format!("/proc/{id}/stat")).is_ok_and(|it| it.contains(") T "))
 }
 

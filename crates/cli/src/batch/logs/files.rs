@@ -1,0 +1,145 @@
+//! A task's output, on the machine that has it. This runs as the user who asks.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::{Context, Result, ensure};
+use muster_batch::TaskId;
+use muster_machine::Account;
+use muster_pool::{Pool, log_file};
+use muster_prefix::Folders;
+use muster_tree::Link;
+use serde::{Deserialize, Serialize};
+
+const PIECE_BYTES: u64 = 1 << 20;
+/// A file among the logs, whose time is that of the last sweep.
+const SWEEP_MARK: &str = ".swept";
+const SWEEP_PERIOD: Duration = Duration::from_secs(86_400);
+
+/// Where a pool keeps the output of one user's tasks that name no file.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Shelf {
+    pool: String,
+    /// In a shared pool, which knows only the account's home.
+    owner: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Source {
+    Named(OsString),
+    Kept(Shelf, TaskId),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Errand {
+    /// A file last written before `since_ms` is an earlier job's, and counts as missing.
+    Read { source: Source, offset: u64, since_ms: u64 },
+    /// Removes the logs that have not been written for so long, but those of the tasks `spared`.
+    Sweep { shelf: Shelf, age: Duration, spared: HashSet<TaskId> },
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Piece {
+    pub path: String,
+    pub is_missing: bool,
+    pub bytes: Vec<u8>,
+    pub next_offset: u64,
+    pub has_more: bool,
+    pub is_sweep_due: bool,
+}
+
+pub type Report = Result<Piece, String>;
+
+impl Shelf {
+    pub fn of(pool: &Pool, user: &str) -> Shelf {
+        Shelf { pool: pool.home.name.clone(), owner: pool.home.is_shared.then(|| user.to_owned()) }
+    }
+
+    fn file(&self, task: TaskId) -> Result<PathBuf> {
+        let data = match &self.owner {
+            Some(owner) => muster_pool::shared_data_folder(&Account::named(owner)?),
+            None => Folders::from_environment()?.data,
+        };
+        Ok(log_file(&data, &self.pool, task))
+    }
+
+    fn folder(&self) -> Result<PathBuf> {
+        Ok(self.file(TaskId::default())?.with_file_name(""))
+    }
+
+    pub fn is_sweep_due(&self) -> bool {
+        let is_due = |folder: PathBuf| {
+            age_of(&folder.join(SWEEP_MARK)).map_or_else(|| folder.is_dir(), |it| it > SWEEP_PERIOD)
+        };
+        self.folder().is_ok_and(is_due)
+    }
+
+    fn sweep(&self, age: Duration, spared: &HashSet<TaskId>) -> Result<()> {
+        let folder = self.folder()?;
+        File::create(folder.join(SWEEP_MARK))?;
+        for path in fs::read_dir(folder)?.flatten().map(|entry| entry.path()) {
+            let name = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".out"));
+            let task = name.and_then(|name| name.parse::<TaskId>().ok());
+            if task.is_some_and(|it| !spared.contains(&it)) && age_of(&path) > Some(age) {
+                fs::remove_file(path)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Errand {
+    pub fn run(&self) -> Report {
+        let outcome = match self {
+            Errand::Read { source: Source::Named(path), offset, since_ms } => {
+                read(path.as_ref(), *offset, *since_ms)
+            }
+            Errand::Read { source: Source::Kept(shelf, task), offset, since_ms } => shelf
+                .file(*task)
+                .and_then(|path| read(&path, *offset, *since_ms))
+                .map(|piece| Piece { is_sweep_due: shelf.is_sweep_due(), ..piece }),
+            Errand::Sweep { shelf, age, spared } => {
+                shelf.sweep(*age, spared).map(|()| Piece::default())
+            }
+        };
+        outcome.map_err(|error| format!("{error:#}"))
+    }
+}
+
+fn read(path: &Path, offset: u64, since_ms: u64) -> Result<Piece> {
+    let mut piece = Piece { path: path.display().to_string(), ..Piece::default() };
+    let mut attempt = || {
+        let since = UNIX_EPOCH + Duration::from_millis(since_ms);
+        let facts = match fs::metadata(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            outcome => Some(outcome?).filter(|it| it.modified().is_ok_and(|time| time >= since)),
+        };
+        let Some(facts) = facts else {
+            (piece.is_missing, piece.next_offset) = (true, offset);
+            return Ok(());
+        };
+        ensure!(facts.is_file(), "it is not a plain file, so it keeps no output");
+        // A file that has shrunk has been started afresh.
+        let (mut file, start) = (File::open(path)?, if offset > facts.len() { 0 } else { offset });
+        file.seek(SeekFrom::Start(start))?;
+        let count = file.take(PIECE_BYTES).read_to_end(&mut piece.bytes)? as u64;
+        (piece.next_offset, piece.has_more) = (start + count, count == PIECE_BYTES);
+        Ok(())
+    };
+    attempt().with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(piece)
+}
+
+fn age_of(path: &Path) -> Option<Duration> {
+    Some(fs::metadata(path).ok()?.modified().ok()?.elapsed().unwrap_or_default())
+}
+
+/// A visited node's side.
+pub fn serve(link: &mut Link) -> Result<()> {
+    let report = link.receive::<Errand>()?.run();
+    Ok(link.send(&report)?)
+}

@@ -1,0 +1,147 @@
+//! `muster submit`.
+
+mod checks;
+mod flags;
+mod reading;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use clap::{Args, ValueHint};
+use muster_batch::{TaskId, is_for_slurm, unmet_slurm_word};
+use muster_classic::job_file::{Reading, describe};
+use serde_json::json;
+
+use super::Target;
+use super::queue::Queue;
+use crate::shell::print;
+use crate::table::print_json;
+use flags::Flags;
+pub use reading::read_job;
+use reading::{Submitter, launch_ranks};
+
+#[derive(Args)]
+#[command(override_usage = "muster submit [OPTIONS] FILE [ARGS]...\n       \
+    muster submit [OPTIONS] -- COMMAND...")]
+pub struct Submit {
+    /// A job file or a script (- for standard input) and its arguments, or after -- a command
+    #[arg(value_name = "FILE|COMMAND", required = true, trailing_var_arg = true)]
+    #[arg(value_hint = ValueHint::CommandWithArguments)]
+    words: Vec<OsString>,
+
+    /// Wait until the job has ended, and exit with its status
+    #[arg(long, conflicts_with = "dry_run")]
+    wait: bool,
+
+    /// Show how the job was read and whether the queue would take it, and submit nothing
+    #[arg(long)]
+    dry_run: bool,
+
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    flags: Flags,
+
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Submit {
+    pub fn run(self) -> Result<ExitCode> {
+        let reading = self.read()?;
+        if self.dry_run {
+            return self.rehearse(&reading);
+        }
+        checks::check_here(&reading)?;
+        let mut queue = self.target.open_or_start()?;
+        let job = hand_in(&mut *queue, &reading, false)?;
+        match self.json {
+            true => print_json(&json!({ "id": job.to_string() }))?,
+            false => print(format!("{job}\n").as_bytes())?,
+        };
+        super::logs::sweep_here(&mut *queue);
+        match self.wait {
+            true => super::wait::await_status(&mut *queue, &[TaskId { job, ..TaskId::default() }]),
+            false => Ok(ExitCode::SUCCESS),
+        }
+    }
+
+    fn read(&self) -> Result<Reading> {
+        // The parser does not tell whether `--` came before the words.
+        let is_command =
+            std::env::args_os().nth_back(self.words.len()).is_some_and(|it| it == "--");
+        let (submitter, first) = (Submitter::here()?, &self.words[0]);
+        let mut reading =
+            if is_command { submitter.command(first) } else { submitter.read(first)? };
+        let arguments = if is_command { &self.words[1..] } else { arguments_of(&self.words)? };
+        for command in &mut reading.submission.payload.commands {
+            command.arguments.extend(arguments.iter().map(Into::into));
+        }
+        self.flags.apply(&mut reading, &submitter.setting(first))?;
+        launch_ranks(&mut reading.submission);
+        let script = reading.submission.payload.script.as_ref().filter(|it| is_for_slurm(&it.0));
+        reading.slurm_warnings.extend(script.and_then(|it| unmet_slurm_word(&it.0)).map(|word| {
+            format!(
+                "the script uses {word}, which a pool lacks; it has `muster run` and MUSTER_JOB_ID"
+            )
+        }));
+        Ok(reading)
+    }
+
+    fn rehearse(&self, reading: &Reading) -> Result<ExitCode> {
+        let description = describe(&reading.submission);
+        if !self.json {
+            print(description.as_bytes())?;
+        }
+        checks::check_here(reading)?;
+        let mut queue = self.target.find()?;
+        match &mut queue {
+            Some(queue) => _ = hand_in(&mut **queue, reading, true)?,
+            None => {
+                checks::warn(reading, &reading.slurm_warnings);
+                eprintln!("muster: no pool is up, so classes and nodes were not checked");
+            }
+        }
+        match self.json {
+            true => {
+                print_json(&json!({ "description": description, "is_checked": queue.is_some() }))
+            }
+            false => Ok(ExitCode::SUCCESS),
+        }
+    }
+}
+
+/// What follows the file. A flag there is more likely misplaced than meant for the script.
+fn arguments_of(words: &[OsString]) -> Result<&[OsString]> {
+    let Some(next) = words.get(1).and_then(|word| word.to_str()) else { return Ok(&words[1..]) };
+    let name = next.strip_prefix("--").and_then(|rest| rest.split('=').next());
+    let is_own = |name| {
+        let submit = Submit::augment_args(clap::Command::new("submit"));
+        submit.get_arguments().any(|flag| flag.get_long() == Some(name))
+    };
+    match name {
+        _ if next == "--" => Ok(&words[2..]),
+        Some(name) if is_own(name) => bail!(
+            "--{name} comes after the file, where it would go to the job\n  \
+             put it before the file, or put -- before it if the job is to have it"
+        ),
+        _ => Ok(&words[1..]),
+    }
+}
+
+/// Prints the warnings, and gives the job's number, or 0 if it was only to be checked.
+pub fn submit_reading(queue: &mut dyn Queue, reading: &Reading, only_check: bool) -> Result<u64> {
+    checks::check_here(reading)?;
+    hand_in(queue, reading, only_check)
+}
+
+fn hand_in(queue: &mut dyn Queue, reading: &Reading, only_check: bool) -> Result<u64> {
+    if queue.pool().is_some() {
+        checks::warn(reading, &reading.slurm_warnings);
+    }
+    let outcome = queue.submit(&reading.submission, only_check)?;
+    outcome.map_err(|rejection| checks::refusal(reading, &rejection))
+}

@@ -1,0 +1,66 @@
+//! The rows for batch jobs: muster's queue beside Slurm's and HyperQueue's.
+
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use muster_test_hosts::SLURM_CONFIGURATION;
+use xshell::Shell;
+
+use super::contender::Contender;
+use super::table::{figure, verdict};
+use super::{hosts, timed};
+use crate::peers::Peer;
+use crate::system;
+
+const DRIVER: &str = include_str!("../../../bench/queues.py");
+/// All hosts see this folder.
+const FIFO: &str = "/run/cluster/started";
+/// A round of Slurm's takes half a minute.
+const MOST_SLURM_ROUNDS: u16 = 3;
+
+pub fn race(shell: &Shell, muster: &Contender, rounds: u16) -> Result<()> {
+    system::install(shell, &[system::FOR_HOST_TESTS])?;
+    let python = Peer::HyperQueue.install(shell)?.join("bin/python");
+    let cluster = hosts::start(shell, 2, muster)?;
+    cluster.start_slurm()?;
+    cluster.host(1).install(&muster.installation);
+    // The hosts' own homes are in memory, where the manager's durable writes would cost nothing.
+    let home = tempfile::tempdir_in(muster.benchmark.parent().context("no folder")?)?;
+    let mut up = cluster.host(1).command(&muster.installation);
+    up.env("MUSTER_HOME", home.path());
+    timed::run(up.args(["up", "--hosts", "host2,host3", "--slots", "8"]))?;
+
+    let time = |name, rounds| {
+        let mut driver = cluster.host(1).command_in("/tmp", &python);
+        driver.env("MUSTER_HOME", home.path()).env("SLURM_CONF", SLURM_CONFIGURATION);
+        milliseconds(driver, name, rounds)
+    };
+    let (ours, hyperqueue) = (time("muster", rounds)?, time("hyperqueue", rounds)?);
+    let slurm = time("slurm", rounds.min(MOST_SLURM_ROUNDS))?;
+    println!(
+        "From submitting until every job has started, on 2 nodes of 8 slots, in milliseconds.\n\n\
+         | | muster | Slurm | HyperQueue | ratio | target | |\n|---|--:|--:|--:|--:|---|---|"
+    );
+    let rows = [
+        ("one job", slurm, "Slurm", 1.0 / 30.0),
+        ("200 separate jobs", slurm, "Slurm", 0.1),
+        ("an array of 200", hyperqueue, "HyperQueue", 1.0),
+    ];
+    for (row, (name, theirs, peer, target)) in rows.into_iter().enumerate() {
+        let cells = [ours, slurm, hyperqueue].map(|times| figure(times[row])).join(" | ");
+        let ratio = ours[row] / theirs[row];
+        let verdict = verdict(ratio, target);
+        println!("| {name} | {cells} | {ratio:.3} | {target:.3} of {peer}'s | {verdict} |");
+    }
+    println!();
+    Ok(())
+}
+
+fn milliseconds(mut python: Command, name: &str, rounds: u16) -> Result<[f64; 3]> {
+    let output = python.args(["-c", DRIVER, name, FIFO, &rounds.to_string()]).output()?;
+    ensure!(output.status.success(), "{name} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    let text = String::from_utf8_lossy(&output.stdout);
+    let words = text.lines().last().unwrap_or_default().split(' ');
+    let times = words.map(|word| Ok(word.parse::<f64>()? * 1e3)).collect::<Result<Vec<_>>>()?;
+    times.try_into().ok().with_context(|| format!("{name} gave no three times: {text}"))
+}
