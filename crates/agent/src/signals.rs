@@ -86,6 +86,12 @@ pub fn unblock_all() {
     change_mask(libc::SIG_SETMASK, &set_of(&[]));
 }
 
+/// The same, after giving each signal its default action.
+pub fn reset_all() {
+    (1..=libc::SIGRTMAX()).for_each(restore_default);
+    unblock_all();
+}
+
 fn restore_default(signal: i32) {
     // SAFETY: the default action runs no code of ours. For a fixed signal the call merely fails.
     unsafe { libc::signal(signal, libc::SIG_DFL) };

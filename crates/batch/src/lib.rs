@@ -17,7 +17,7 @@ mod text;
 mod view;
 
 pub use dependency::{Comparison, Dependency, NOT_RUN, Outcome, REMOVED};
-pub use payload::{Command, Payload, ProcessLimit, Submission};
+pub use payload::{Command, Payload, ProcessLimit, Staging, Submission};
 pub use plan::{Array, Hold, Layout, Notification, Plan, Step, TimeLimit};
 pub use request::{Change, Explanation, Filter};
 pub use requirement::{Attribute, Requirement, Traits, Value};

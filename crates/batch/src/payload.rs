@@ -28,6 +28,20 @@ pub struct Payload {
     pub commands: Vec<Command>,
     /// The words of the file's `#SBATCH` lines, which Slurm is given as they are.
     pub slurm_words: Vec<Text>,
+    /// If it has this, its commands' relative paths are in a copy of the files that were sent with it.
+    pub staging: Option<Staging>,
+}
+
+/// For a job whose nodes cannot see its files.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Staging {
+    /// The submission's token, under which the manager has the archive of its inputs.
+    pub token: u64,
+    /// That archive's length.
+    pub archive_bytes: u64,
+    /// What to keep of all that a task writes, as patterns from the top of the copy. With none, all.
+    pub kept: Vec<Text>,
 }
 
 /// What one step runs. Its texts may hold [`Text::JOB`] and [`Text::INDEX`].
@@ -40,7 +54,7 @@ pub struct Command {
     pub arguments: Vec<Text>,
     /// What runs a script that has no `#!` line, in place of the user's login shell.
     pub shell: Option<Text>,
-    /// Where it starts, as an absolute path. The next three may be relative to it.
+    /// Where it starts, as an absolute path unless the job has [`Staging`]. The next three may be relative to it.
     pub folder: Text,
     /// Without one it reads nothing.
     pub input: Option<Text>,

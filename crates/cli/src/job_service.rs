@@ -196,7 +196,7 @@ pub fn serve(link: &mut Link, holdings: &mut Holdings) -> Result<()> {
 }
 
 /// Takes on the job's folder and variables, and runs `--setup`.
-fn settle_in(
+pub fn settle_in(
     link: &mut Link,
     job: &mut Preparation,
     paths: OwnPaths,

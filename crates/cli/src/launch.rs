@@ -67,7 +67,17 @@ impl Launch {
         Ok(self.finish()?.conclude().into())
     }
 
-    /// The same, for a front end that has more to do before it exits.
+    /// Gets the job's slots, and runs its program only once, on a terminal.
+    pub fn run_on_terminal(mut self) -> Result<ExitCode> {
+        let Arrangement { machines, shares } = self.fill_slots()?;
+        let mut settings = self.hosts.settings()?;
+        settings.expires_at = self.spec.timeout.and_then(|limit| Instant::now().checked_add(limit));
+        let threads = muster_agent::thread_count(&self.spec.programs[0].environment) as u32;
+        let preparation = self.preparation(None, Layout::of_shares(shares).0);
+        crate::terminal::run(&machines, &settings, preparation, threads)
+    }
+
+    /// As [`run`](Self::run), for a front end that has more to do before it exits.
     pub fn finish(mut self) -> Result<Outcome> {
         let Arrangement { machines, shares } = match self.arrangement.take() {
             Some(chosen) => chosen,
@@ -229,22 +239,7 @@ impl Launch {
             "the working folder has been deleted, so the ranks have none to start in\n  \
              `cd` to one that exists"
         );
-        let preparation = Preparation {
-            architecture: muster_prefix::own_architecture(),
-            needs_folder: chosen.is_some(),
-            folder: chosen.or_else(working_folder).map(OsString::from),
-            variables: std::env::vars_os()
-                .filter(|(name, _)| !belongs_to_one_machine(name))
-                .filter(|(name, _)| {
-                    !self.withholds_variables || name.as_encoded_bytes().starts_with(b"MUSTER_")
-                })
-                .collect(),
-            limits: Limits::of_this_process(),
-            setup: self.setup,
-            programs: self.spec.programs.clone(),
-            mpi: self.mpi,
-            layout: layout.clone(),
-        };
+        let preparation = self.preparation(chosen, layout.clone());
         let first = machines.first(layout.host_count());
         let quartermaster = Arc::new(Quartermaster {
             machines,
@@ -266,6 +261,26 @@ impl Launch {
             outcome.fail_with(OWN_FAILURE);
         }
         Ok(outcome)
+    }
+
+    /// What the hosts are told. `chosen` is the working folder, if that is not this process's.
+    fn preparation(&self, chosen: Option<PathBuf>, layout: Layout) -> Preparation {
+        Preparation {
+            architecture: muster_prefix::own_architecture(),
+            needs_folder: chosen.is_some(),
+            folder: chosen.or_else(working_folder).map(OsString::from),
+            variables: std::env::vars_os()
+                .filter(|(name, _)| !belongs_to_one_machine(name))
+                .filter(|(name, _)| {
+                    !self.withholds_variables || name.as_encoded_bytes().starts_with(b"MUSTER_")
+                })
+                .collect(),
+            limits: Limits::of_this_process(),
+            setup: self.setup.clone(),
+            programs: self.spec.programs.clone(),
+            mpi: self.mpi,
+            layout,
+        }
     }
 
     /// What the run has for the jobs that it may spawn.

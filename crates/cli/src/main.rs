@@ -27,6 +27,7 @@ mod simulate;
 mod singleton;
 mod spawned;
 mod table;
+mod terminal;
 mod text_file;
 mod tips;
 mod transfer;
@@ -106,6 +107,8 @@ enum Command {
     Logs(batch::Logs),
     /// Wait until batch jobs have ended, and exit with their status
     Wait(batch::Wait),
+    /// Collect the results of a batch job that had --ship-dir or --fetch
+    Fetch(batch::staging::Fetch),
     /// End batch jobs, or take them out of the queue
     Cancel(batch::Cancel),
     /// Keep batch jobs from starting
@@ -182,6 +185,8 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
         Some(muster_launch::AGENT_WORD) => match spawned::run(&arguments[2..])? {},
         Some(muster_pmi::HELPER_WORD) => return singleton::serve(&arguments[2..]),
         Some(singleton::STAND_IN_WORD) => return singleton::stand_in(&arguments[2..]),
+        Some(muster_pool::STAGE_IN_WORD) => return batch::staging::stage_in(&arguments[2..]),
+        Some(muster_pool::STAGE_OUT_WORD) => return batch::staging::stage_out(&arguments[2..]),
         Some(poe::KILL_WORD) => return poe::kill_as_task(&arguments[2..]),
         _ => {}
     }
@@ -253,6 +258,7 @@ fn subcommand(command: Command) -> Result<ExitCode> {
         Command::Logs(logs) => logs.run(),
         Command::Classes(classes) => classes.run(),
         Command::Wait(wait) => wait.run(),
+        Command::Fetch(fetch) => fetch.run(),
         Command::Cancel(cancel) => cancel.run(),
         Command::Hold(holding) => holding.hold(),
         Command::Release(holding) => holding.release(),

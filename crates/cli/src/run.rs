@@ -37,6 +37,10 @@ pub struct Run {
     #[command(flatten)]
     shipping: ShipFlags,
 
+    /// Run the program once, such as a shell, on a terminal of the first host; runs in it use the slots
+    #[arg(long, conflicts_with_all = ["label", "output", "stdin", "ship", "ship_dir", "bind", "mpi"])]
+    pty: bool,
+
     /// Start each line of output with its rank
     #[arg(long)]
     label: bool,
@@ -126,7 +130,7 @@ impl Run {
             timeout: self.timeout,
             ..Default::default()
         };
-        Launch {
+        let launch = Launch {
             spec,
             size_is_given: self.rank_count.is_some(),
             per_node: self.per_node,
@@ -137,8 +141,8 @@ impl Run {
             setup: self.setup,
             shipping: self.shipping,
             ..Default::default()
-        }
-        .run()
+        };
+        if self.pty { launch.run_on_terminal() } else { launch.run() }
     }
 }
 

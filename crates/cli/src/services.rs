@@ -17,24 +17,31 @@ pub enum Service {
     Kill,
     Pool,
     Logs,
+    Inputs,
+    Results,
+    Terminal,
 }
 
 /// Runs on each host, until the controller has gone.
 pub fn serve(mut link: Link) -> ExitCode {
     let mut holdings = transfer::holdings();
     while let Ok(service) = link.receive() {
+        let is_visit = std::env::var_os(muster_pool::VISIT_VARIABLE).is_some();
         let outcome = match service {
-            Service::Job if std::env::var_os(muster_pool::VISIT_VARIABLE).is_some() => {
+            Service::Job | Service::Terminal if is_visit => {
                 Err(anyhow::anyhow!("a visit to a pool's node has no slot for a rank"))
             }
             Service::Job => job_service::serve(&mut link, &mut holdings),
             Service::Files => muster_files::serve(&mut link, &mut holdings).map_err(Into::into),
             Service::Doctor => muster_doctor::serve(&mut link).map_err(Into::into),
-            Service::Pool if std::env::var_os(muster_pool::VISIT_VARIABLE).is_some() => {
+            Service::Pool if is_visit => {
                 Err(anyhow::anyhow!("a visit to a pool's node starts no daemon"))
             }
             Service::Pool => pool::serve_errand(&mut link),
             Service::Logs => crate::batch::serve_logs(&mut link),
+            Service::Inputs => crate::batch::staging::serve_inputs(&mut link),
+            Service::Results => crate::batch::staging::serve_results(&mut link),
+            Service::Terminal => crate::terminal::serve(&mut link),
             Service::Lookup => poe::serve_lookups(&mut link),
             Service::Kill => poe::serve_kills(&mut link),
         };

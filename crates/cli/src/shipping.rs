@@ -3,7 +3,7 @@
 mod unlike;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -90,9 +90,10 @@ impl ShipFlags {
             let named = || format!("--ship-dir {}", given.display());
             let path = given.canonicalize().with_context(named)?;
             ensure!(path.is_dir(), "{}: it is not a folder", named());
+            let arguments = programs.iter().flat_map(|it| &it.arguments).map(OsString::as_os_str);
             let (top, start) = match std::env::current_dir() {
                 Ok(here) if here.starts_with(&path) => (path.clone(), here),
-                Ok(here) if is_named_from(&here, &path, programs) => (here.clone(), here),
+                Ok(here) if is_named_from(&here, &path, arguments) => (here.clone(), here),
                 _ => (path.clone(), path.clone()),
             };
             let entry = start.strip_prefix(&top)?;
@@ -176,9 +177,12 @@ fn base_of<'a>(program: &'a Program, base: Option<&'a Path>) -> &'a Path {
 }
 
 /// Whether an argument leads from `here` into `folder` beneath it, and would lead nowhere from there.
-fn is_named_from(here: &Path, folder: &Path, programs: &[Program]) -> bool {
+pub fn is_named_from<'a>(
+    here: &Path,
+    folder: &Path,
+    mut arguments: impl Iterator<Item = &'a OsStr>,
+) -> bool {
     let Ok(way) = folder.strip_prefix(here) else { return false };
-    let mut arguments = programs.iter().flat_map(|program| &program.arguments);
     !folder.join(way).exists()
         && arguments.any(|it| has_path_into(&it.to_string_lossy(), &way.to_string_lossy()))
 }
@@ -187,7 +191,7 @@ fn is_named_from(here: &Path, folder: &Path, programs: &[Program]) -> bool {
 fn has_path_into(argument: &str, way: &str) -> bool {
     argument.match_indices(&format!("{way}/")).any(|(position, _)| {
         let before = argument[..position].trim_end_matches("./");
-        before.is_empty() || before.ends_with([' ', '=', '<', '>', '"', '\''])
+        before.is_empty() || before.ends_with([' ', '\t', '\n', '=', '<', '>', '"', '\''])
     })
 }
 
@@ -198,13 +202,13 @@ fn is_configured(folder: &Path) -> bool {
 }
 
 /// muster's own, by paths with no link in them. They may not exist yet.
-fn own_folders() -> Vec<PathBuf> {
+pub fn own_folders() -> Vec<PathBuf> {
     let folders = Folders::from_environment().into_iter().flat_map(|own| [own.cache, own.data]);
     folders.filter_map(|folder| without_links(&folder)).collect()
 }
 
 /// The real path of what may not exist yet.
-fn without_links(path: &Path) -> Option<PathBuf> {
+pub fn without_links(path: &Path) -> Option<PathBuf> {
     let known =
         |above: &Path| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?));
     path.ancestors().find_map(known)

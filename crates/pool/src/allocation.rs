@@ -1,5 +1,8 @@
 //! What a batch task's script is told of its nodes, so that runs inside it use exactly those.
 
+mod folder;
+mod launchers;
+
 use std::path::{Path, PathBuf};
 
 use muster_batch::TaskId;
@@ -8,6 +11,8 @@ use muster_seal::Credential;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, home};
+pub(crate) use folder::lead_to;
+pub use launchers::script_only_variables;
 
 /// Names a task's own folder on its first node, which is removed when it ends.
 pub const FOLDER_VARIABLE: &str = "MUSTER_JOB_FOLDER";
@@ -61,4 +66,9 @@ pub fn shared_data_folder(account: &muster_machine::Account) -> PathBuf {
 /// Where a task that names no file has its output, in its user's `data` folder on its first node.
 pub fn log_file(data: &Path, pool: &str, task: TaskId) -> PathBuf {
     data.join("logs-v1").join(pool).join(format!("{task}.out"))
+}
+
+/// Where a task with a [`Stage`](crate::Stage) has its errors, if they are to be a result of their own.
+pub fn error_log_file(data: &Path, pool: &str, task: TaskId) -> PathBuf {
+    log_file(data, pool, task).with_extension("err")
 }

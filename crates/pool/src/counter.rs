@@ -11,6 +11,7 @@ use muster_sched::{Answer, Ask, Clock, Desk, Outgoing, Role, ToNode};
 use muster_seal::{Event, Key, Line, Link, Switchboard};
 use rustix::event::{PollFd, PollFlags, poll};
 
+use crate::depot::Depot;
 use crate::home::failure;
 use crate::mail::Mailer;
 use crate::metrics::Exporter;
@@ -32,6 +33,7 @@ pub struct Counter {
     /// Only the manager has one.
     pub exporter: Option<Exporter>,
     store: Store,
+    depot: Depot,
     key: Key,
     /// That of its host.
     name: String,
@@ -61,6 +63,7 @@ impl Counter {
             desk: Desk::new(role, key.clone(), stored).map_err(failure(path))?,
             board: Switchboard::new(listener)?,
             exporter: None,
+            depot: Depot::open(path.with_file_name("archives-v1")),
             store,
             key,
             name: name.to_owned(),
@@ -89,7 +92,11 @@ impl Counter {
             exporter.count(&changes, &self.store);
             exporter.turn(&self.desk);
         }
+        let closed = Vec::from_iter(changes.closed.keys().copied());
         let trouble = self.store.save(changes).err().map(|error| error.to_string());
+        if trouble.is_none() {
+            self.depot.tidy(&closed, &self.store);
+        }
         for (line, answer) in self.desk.handle_stored(trouble.as_deref()) {
             self.board.send(line, &answer);
         }
@@ -170,6 +177,14 @@ impl Counter {
             }
             (Outgoing::Answer(answer), _) => self.board.send(line, &answer),
             (Outgoing::Order(order), _) => self.board.send(line, &order),
+            (Outgoing::Deposit { user, token, offset, piece }, _) => {
+                let outcome = self.depot.write((user, token), offset, &piece);
+                self.board.send(line, &outcome.map_or_else(Answer::Refused, |()| Answer::Done));
+            }
+            (Outgoing::Archive { user, token, offset }, _) => {
+                let outcome = self.depot.read(&(user, token), offset);
+                self.board.send(line, &outcome.map_or_else(Answer::Refused, Answer::Piece));
+            }
             (Outgoing::Close, _) => self.board.close(line),
             (Outgoing::Metrics, _) => match &self.exporter {
                 Some(exporter) => self.board.send(line, &exporter.answer(&self.desk)),

@@ -52,6 +52,8 @@ pub enum ToWarden {
     /// The job is to end if the client's machine is silent for this long.
     Hold(Duration),
     Inquire,
+    /// When it is over, its results are to be put away.
+    Stage(Box<crate::Stage>),
     /// The job is over, with this status.
     Release(u8),
 }

@@ -7,7 +7,7 @@
 //!               stores.json                hosts that keep a store from an earlier manager
 //!               boots/ID                   which HOST a machine is, until it restarts
 //!               binaries/HOST/             the copy of muster that the daemons run
-//!               hosts/HOST/manager/        setup.json, lock, log, store.db
+//!               hosts/HOST/manager/        setup.json, lock, log, store.db, archives-v1/
 //!               hosts/HOST/node/           setup.json, lock, log, terms.json, jobs/
 //! ```
 //!

@@ -72,6 +72,7 @@ enum Tenure {
 struct Lines {
     desk: Connection,
     holds: Holds,
+    nodes: Vec<(Endpoint, Credential)>,
     status: u8,
 }
 
@@ -198,7 +199,7 @@ fn place(
 impl Lease {
     fn new(placement: Placement, desk: Connection, holds: Holds) -> Lease {
         let Placement { job, nodes, turns, .. } = placement;
-        let lines = Mutex::new(Lines { desk, holds, status: OWN_FAILURE });
+        let lines = Mutex::new(Lines { desk, holds, nodes: nodes.clone(), status: OWN_FAILURE });
         Lease::over(job, nodes, turns, Tenure::Own(Box::new(lines)))
     }
 
@@ -232,6 +233,12 @@ impl Lease {
             slots: slots.get(&position).copied(),
         });
         Lease { job, hosts: hosts.collect(), turns, holder: std::process::id(), tenure }
+    }
+
+    /// The way for a program on its first node to use all of it, unless it is a batch task's already.
+    pub fn allocation(&self, threads: u32) -> Option<Allocation> {
+        let (id, nodes) = (self.job.as_ref()?.task(), self.lines()?.nodes.clone());
+        Some(Allocation { id, nodes, turns: self.turns.clone(), threads })
     }
 
     /// Whether it has only the node on which a batch task's script runs, which is this machine.
@@ -284,7 +291,7 @@ impl Drop for Lease {
             return;
         }
         let Tenure::Own(lines) = &mut self.tenure else { return };
-        let Ok(Lines { desk, holds, status }) = lines.get_mut() else { return };
+        let Ok(Lines { desk, holds, status, .. }) = lines.get_mut() else { return };
         let deadline = Instant::now() + RELEASE_PATIENCE;
         holds.release(*status);
         if self.job.is_some() {

@@ -18,6 +18,7 @@ mod choice;
 mod client;
 mod counter;
 mod daemons;
+mod depot;
 mod doors;
 mod home;
 mod lease;
@@ -27,6 +28,7 @@ mod metrics;
 mod neighbours;
 mod node;
 mod packets;
+mod stage;
 mod store;
 mod token;
 mod upkeep;
@@ -39,17 +41,21 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::SystemTime;
 
-pub use allocation::{Allocation, FOLDER_VARIABLE, REMOTE_SHELL, log_file, shared_data_folder};
+pub use allocation::{
+    Allocation, FOLDER_VARIABLE, REMOTE_SHELL, error_log_file, log_file, script_only_variables,
+    shared_data_folder,
+};
 pub use choice::{NO_POOL, POOL_VARIABLES};
 pub use client::{Connection, NodeCalls, Pool};
 pub use daemons::Daemon;
+pub use depot::{MAX_ARCHIVE_BYTES, PIECE_BYTES};
 pub use doors::{Directory, FromDaemon, MANAGER as MANAGER_DOOR, NODE as NODE_DOOR, ToDaemon};
 pub use home::{Card, DEFAULT_NAME, Home, Post, Setup, own_host_name};
 pub use lease::{Lease, Notice, Request};
 pub use metrics::METRICS_PURPOSE;
+pub use stage::{STAGE_IN_WORD, STAGE_OUT_WORD, STAGE_VARIABLE, Stage, results_folder};
 pub use token::Token;
 pub use upkeep::{Errand, LEAVING_PATIENCE, Outcome, Task, await_exit};
-pub use warden::script_only_variables;
 
 /// The first arguments by which the binary starts copies of itself.
 const BRIDGE_WORD: &str = "--pool-bridge";

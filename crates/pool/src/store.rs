@@ -110,6 +110,12 @@ impl Store {
         statements.into_iter().try_for_each(delete).map_err(failure(&self.path))
     }
 
+    /// Whether a batch job that has not ended was submitted with `token`. If in doubt, one was.
+    pub fn has_open_filing(&self, token: u64) -> bool {
+        let query = "SELECT count(*) FROM filings WHERE token = ? AND ended_at_ms IS NULL";
+        self.connection.query_row(query, [token as i64], |row| row.get(0)).unwrap_or(true)
+    }
+
     /// Notes that nothing has been lost.
     pub fn close(self) -> Result<(), Error> {
         let statement = "PRAGMA synchronous = FULL; UPDATE pool SET boot = ''";

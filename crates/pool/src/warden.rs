@@ -1,9 +1,9 @@
 //! The process that keeps one job on one node: it starts its relays as the user, holds it to its
 //! share, and leaves nothing of it behind. It needs the node daemon only to be handed new callers.
 
-mod launchers;
 mod lead;
 mod script;
+mod staging;
 mod surroundings;
 
 use std::io;
@@ -28,9 +28,7 @@ use crate::charge::{Brief, Order};
 use crate::doors::{self, FromWarden, ToWarden};
 use crate::neighbours::claim_cpu;
 use crate::packets::Packets;
-use crate::{Error, RELAY_WORD, VISIT_VARIABLE, home, log};
-
-pub use launchers::script_only_variables;
+use crate::{Error, RELAY_WORD, Stage, VISIT_VARIABLE, home, log};
 
 /// How long the client has, after its claim, to take hold.
 const HOLD_PATIENCE: Duration = Duration::from_secs(15);
@@ -58,6 +56,8 @@ struct Warden {
     pumps: Vec<Pump>,
     /// On the first node of a batch task, once that has come.
     lead: Option<lead::Lead>,
+    /// Where a batch task has its own copy of its files.
+    stage: Option<Stage>,
     /// It tells of the script's end.
     deaths: Option<SignalQueue>,
     /// The socket of the first relay, which starts while the client is still on its way.
@@ -86,6 +86,7 @@ pub fn run(listener: OwnedFd) -> Result<(), Error> {
         fence: brief.charge.fences.raise(&brief.charge.name, &brief.charge.grant),
         deaths: brief.leads.then(|| SignalQueue::new(&[libc::SIGCHLD])).transpose()?,
         lead: None,
+        stage: None,
         brief,
         listener,
         daemon: Some(daemon),
@@ -198,6 +199,7 @@ impl Warden {
                 self.check_memory();
                 self.board.send(line, &self.reason as &FromWarden);
             }
+            ToWarden::Stage(stage) => self.stage = Some(*stage),
             ToWarden::Release(status) => {
                 (self.status, self.end_at) = (Some(status), Some(Instant::now()))
             }
@@ -229,6 +231,11 @@ impl Warden {
     /// Has `command` run inside the fence, as the job's user.
     fn enclose(&self, command: &mut Command) {
         self.fence.enclose(command);
+        self.entrust(command);
+    }
+
+    /// Has `command` run as the job's user.
+    fn entrust(&self, command: &mut Command) {
         self.account.iter().for_each(|account| account.assume(command));
         // SAFETY: it makes one system call.
         unsafe {
@@ -303,7 +310,13 @@ impl Warden {
         {
             std::thread::sleep(Duration::from_millis(collected.is_none().into()));
         }
+        let stage_out = self.stage.as_ref().map(|stage| self.stage_out(stage));
         let usage = self.fence.clear();
+        if let Some(Err(cause)) = stage_out.map(staging::run) {
+            let node = self.brief.node.clone();
+            log(format!("job {}: {cause}", self.brief.charge.name));
+            self.reason.get_or_insert(Reason::ResultsLeft { node, cause });
+        }
         let untold = match self.lead.map(|lead| lead.finish(self.status)) {
             None if self.brief.leads => {
                 Reason::Unstarted { cause: "its node's daemon stopped".into() }

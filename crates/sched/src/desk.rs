@@ -124,6 +124,12 @@ pub enum Outgoing {
     Backup,
     /// Send [`Answer::Metrics`].
     Metrics,
+    /// Store this piece, in base64, of the archive that `user` has under `token`, and answer.
+    #[allow(missing_docs)]
+    Deposit { user: String, token: u64, offset: u64, piece: String },
+    /// Send a piece of such an archive.
+    #[allow(missing_docs)]
+    Archive { user: String, token: u64, offset: u64 },
     /// Hang up.
     Close,
 }
@@ -370,7 +376,9 @@ impl Desk {
             | Ask::Await(_)
             | Ask::Change { .. }
             | Ask::Why(_)
-            | Ask::Submission(_)) => self.serve_batch(line, caller, ask, archive)?,
+            | Ask::Submission(_)
+            | Ask::Deposit { .. }
+            | Ask::Archive { .. }) => self.serve_batch(line, caller, ask, archive)?,
             other => self.administer(line, caller, other)?,
         })
     }

@@ -68,6 +68,10 @@ pub enum Ask {
     Why(TaskId),
     /// Gives a batch job as it was submitted.
     Submission(u64),
+    /// Stores some of the archive, in base64, of the job that is to be submitted with this token.
+    Deposit { token: u64, offset: u64, piece: String },
+    /// Gives an [`Answer::Piece`] of a job's archive, which is empty at the end.
+    Archive { job: u64, offset: u64 },
 }
 
 /// To a person's command.

@@ -1,6 +1,8 @@
 //! A batch job as a pool knows it. These types are stored, so a field may be added but never renamed.
 
-use muster_batch::{Command, Hold, Plan, Step, TaskId, TaskState, TaskView, Text, TimeLimit};
+use muster_batch::{
+    Command, Hold, Plan, Staging, Step, TaskId, TaskState, TaskView, Text, TimeLimit,
+};
 use muster_cluster::Caller;
 use muster_seal::Credential;
 use serde::{Deserialize, Serialize};
@@ -77,6 +79,11 @@ pub struct Dispatch {
     /// Empty unless the command copies it.
     pub environment: Vec<(Text, Text)>,
     pub file_mask: u32,
+    #[serde(default)]
+    pub staging: Option<Staging>,
+    /// Whether some of its nodes have their scratch folders at different paths.
+    #[serde(default)]
+    pub has_unlike_scratch: bool,
     pub before_job: Option<String>,
     pub after_job: Option<String>,
 }
@@ -108,6 +115,7 @@ impl Record {
             (Some(Reason::OutOfMemory { .. }), _) => TaskState::OutOfMemory,
             (Some(Reason::TimedOut { .. }), _) => TaskState::TimedOut,
             (Some(Reason::NotRun), _) => TaskState::NotRun,
+            (Some(Reason::ResultsLeft { .. }), _) => TaskState::Failed,
             (_, Some(0)) => TaskState::Finished,
             (None | Some(Reason::CannotStart { .. }), Some(_)) => TaskState::Failed,
             _ => TaskState::Lost,

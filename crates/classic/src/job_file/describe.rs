@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, UNIX_EPOCH};
 
 use muster_batch::{
-    Array, Command, Dependency, Layout, NOT_RUN, Outcome, REMOVED, Step, Submission, Text,
+    Array, Command, Dependency, Layout, NOT_RUN, Outcome, REMOVED, Staging, Step, Submission, Text,
 };
 use muster_cluster::{counted, shown_bytes};
 
@@ -33,6 +33,7 @@ pub fn describe(submission: &Submission) -> String {
         None,
         vec![
             ("array", plan.array.as_ref().map(array)),
+            ("keeps", payload.staging.as_ref().map(kept)),
             ("#SBATCH", Some(words(&payload.slurm_words))),
         ],
     );
@@ -41,6 +42,11 @@ pub fn describe(submission: &Submission) -> String {
         add(None, command_rows(command, &copied));
     }
     description
+}
+
+fn kept(staging: &Staging) -> String {
+    let which = Some(words(&staging.kept)).filter(|it| !it.is_empty()).unwrap_or("all".into());
+    format!("{which} of what it writes in its own copy of its files, for `muster fetch`")
 }
 
 fn step_rows(step: &Step, steps: &[Step]) -> Vec<Row> {

@@ -9,6 +9,7 @@ pub mod loadleveler;
 mod logs;
 pub mod queue;
 mod slurm;
+pub mod staging;
 pub mod submit;
 mod target;
 mod wait;

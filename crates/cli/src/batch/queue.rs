@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
 pub use muster_batch::{Change, Explanation, Filter};
 use muster_batch::{Rejection, Submission, TaskId, TaskView};
 use muster_pool::{Connection, Error, Pool};
@@ -88,6 +89,20 @@ impl PoolQueue {
         }
     }
 
+    /// Stores the next piece of the archive of the job that will have `token`.
+    pub fn deposit(&mut self, token: u64, offset: u64, piece: &[u8]) -> Result<(), Error> {
+        let ask = Ask::Deposit { token, offset, piece: BASE64_STANDARD.encode(piece) };
+        self.insist(&ask, Some(RETRY_TIME), |answer| matches!(answer, Answer::Done).then_some(()))
+    }
+
+    /// A piece of a job's archive. It waits for a manager that is away.
+    pub fn archive(&mut self, job: u64, offset: u64) -> Result<Vec<u8>, Error> {
+        self.insist(&Ask::Archive { job, offset }, None, |answer| match answer {
+            Answer::Piece(text) => BASE64_STANDARD.decode(text).ok(),
+            _ => None,
+        })
+    }
+
     fn tasks(
         &mut self,
         filter: &Filter,
@@ -108,7 +123,9 @@ impl Queue for PoolQueue {
         submission: &Submission,
         only_check: bool,
     ) -> Result<Result<u64, Rejection>> {
-        let (submission, token) = (Box::new(submission.clone()), muster_seal::random_number());
+        let staging = submission.payload.staging.as_ref();
+        let token = staging.map_or_else(muster_seal::random_number, |it| it.token);
+        let submission = Box::new(submission.clone());
         let pick = |answer| match answer {
             Answer::Submitted(number) => Some(Ok(number)),
             Answer::Rejected(rejection) => Some(Err(rejection)),

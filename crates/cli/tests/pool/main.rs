@@ -16,6 +16,7 @@ mod loadleveler;
 mod metrics;
 mod queue_core;
 mod runs;
+mod staging;
 mod views;
 
 use std::ops::Deref;

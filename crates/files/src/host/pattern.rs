@@ -15,15 +15,38 @@ pub fn wild_parts(pattern: &Path) -> usize {
 
 /// The paths that match `pattern`, which may be relative to the folder `start`, in order.
 pub fn matches(start: &Path, pattern: &Path) -> Vec<PathBuf> {
+    let whole = escaped(start).join(pattern);
+    CString::new(whole.as_os_str().as_bytes()).map_or(Vec::new(), |whole| glob(&whole))
+}
+
+/// Whether a relative `path` matches `pattern`. With `**` in that, wildcards match slashes too.
+pub fn is_match(pattern: &Path, path: &Path) -> bool {
+    let parts = Vec::from_iter(pattern.iter().map(OsStr::as_bytes));
+    let is_deep = parts.contains(&&b"**"[..]);
+    // It may stand for no folder at all, so the slash after it goes.
+    let with_slash =
+        |part: &&[u8]| if *part == b"**" { b"*".to_vec() } else { [part, &b"/"[..]].concat() };
+    let mut text = Vec::from_iter(parts.iter().flat_map(with_slash));
+    text.pop_if(|last| *last == b'/');
+    let (Ok(pattern), Ok(path)) = (CString::new(text), CString::new(path.as_os_str().as_bytes()))
+    else {
+        return false;
+    };
+    let flags = if is_deep { 0 } else { libc::FNM_PATHNAME };
+    // SAFETY: both are terminated strings.
+    unsafe { libc::fnmatch(pattern.as_ptr(), path.as_ptr(), flags) == 0 }
+}
+
+/// The pattern that matches only `path`.
+pub fn escaped(path: &Path) -> PathBuf {
     let mut literal = Vec::new();
-    for &byte in start.as_os_str().as_bytes() {
+    for &byte in path.as_os_str().as_bytes() {
         if WILDCARDS.contains(&byte) || byte == b'\\' {
             literal.push(b'\\');
         }
         literal.push(byte);
     }
-    let whole = Path::new(OsStr::from_bytes(&literal)).join(pattern);
-    CString::new(whole.as_os_str().as_bytes()).map_or(Vec::new(), |whole| glob(&whole))
+    OsStr::from_bytes(&literal).into()
 }
 
 fn glob(pattern: &CStr) -> Vec<PathBuf> {

@@ -3,18 +3,17 @@
 //! Beside it lies a record of what was shipped, which the job keeps locked. If the host goes down,
 //! the next job there finds the record free, and tidies up by it.
 
-use std::collections::{HashMap, HashSet};
-use std::ffi::OsString;
-use std::fs::{self, File, Metadata, Permissions};
+use std::collections::HashSet;
+use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use rustix::fs::{FlockOperation, flock};
 
-use crate::protocol::{Attributes, Time};
 use crate::sink::{Folder, Name};
+use crate::stamps::{Stamps, is_unchanged, prune, stamps_in, visit};
 use crate::temporary::Token;
 
 const FOLDER: &str = "work-v1";
@@ -33,16 +32,6 @@ pub struct WorkingCopy {
     /// What was there before the addition that is under way.
     before: Option<Stamps>,
     record: Option<File>,
-}
-
-/// What changes whenever a file is written to or replaced. A folder has none.
-type Stamp = Option<(u64, u64, Time, Time)>;
-
-type Stamps = HashMap<OsString, Stamp>;
-
-fn stamp(file: &Metadata) -> Stamp {
-    let changed = (file.ctime(), file.ctime_nsec() as u32);
-    (!file.is_dir()).then(|| (file.ino(), file.len(), Attributes::of(file).modified, changed))
 }
 
 impl WorkingCopy {
@@ -78,7 +67,7 @@ impl WorkingCopy {
 
     /// From now on, any change is the job's.
     pub fn seal(&mut self) {
-        self.shipped = Some(self.stamps());
+        self.shipped = Some(stamps_in(&self.path));
         // The job does not depend on the record.
         self.record = File::create_new(record_of(&self.path)).ok();
         self.write_record();
@@ -86,13 +75,13 @@ impl WorkingCopy {
 
     /// Until [`end_addition`](Self::end_addition), any change is muster's own.
     pub fn begin_addition(&mut self) {
-        self.before = Some(self.stamps());
+        self.before = Some(stamps_in(&self.path));
     }
 
     /// Counts what has been made or changed meanwhile as shipped, and gives its paths.
     pub fn end_addition(&mut self) -> HashSet<PathBuf> {
         let Some(before) = self.before.take() else { return HashSet::new() };
-        let mut changed = self.stamps();
+        let mut changed = stamps_in(&self.path);
         changed.retain(|path, stamp| before.get(path) != Some(stamp));
         let paths = changed.keys().map(PathBuf::from).collect();
         self.shipped.get_or_insert_default().extend(changed);
@@ -116,14 +105,6 @@ impl WorkingCopy {
         self.end_addition();
     }
 
-    fn stamps(&self) -> Stamps {
-        let mut stamps = HashMap::new();
-        visit(&self.path, false, &mut |path, found| {
-            stamps.insert(path.into(), stamp(found));
-        });
-        stamps
-    }
-
     fn write_record(&self) {
         if let (Some(record), Some(shipped)) = (&self.record, &self.shipped)
             && flock(record, FlockOperation::LockExclusive).is_ok()
@@ -134,13 +115,8 @@ impl WorkingCopy {
 
     /// Removes all that is as it was shipped, but for the folders that lead to anything else.
     pub fn remove_unchanged(&self) {
-        visit(&self.path, true, &mut |path, found| {
-            let is_unchanged =
-                |all: &HashMap<_, _>| all.get(path.as_os_str()) == Some(&stamp(found));
-            if self.shipped.as_ref().is_none_or(is_unchanged) {
-                let _ = if found.is_dir() { fs::remove_dir(path) } else { fs::remove_file(path) };
-            }
-        });
+        let shipped = self.shipped.as_ref();
+        prune(&self.path, |path, found| shipped.is_none_or(|it| is_unchanged(it, path, found)));
     }
 
     /// Removes what the job wrote too.
@@ -165,18 +141,4 @@ fn record_of(copy: &Path) -> PathBuf {
     let mut path = copy.as_os_str().to_owned();
     path.push(format!(".shipped-to-{host}"));
     path.into()
-}
-
-/// Calls `action` on all beneath `path` and then on `path`, and follows no link.
-fn visit(path: &Path, will_remove: bool, action: &mut dyn FnMut(&Path, &Metadata)) {
-    let Ok(found) = fs::symlink_metadata(path) else { return };
-    if found.is_dir() {
-        if will_remove && found.mode() & 0o700 != 0o700 {
-            let _ = fs::set_permissions(path, Permissions::from_mode(found.mode() | 0o700));
-        }
-        let entries = fs::read_dir(path).into_iter().flatten().flatten();
-        let paths: Vec<_> = entries.map(|entry| entry.path()).collect();
-        paths.iter().for_each(|entry| visit(entry, will_remove, action));
-    }
-    action(path, &found);
 }

@@ -111,10 +111,7 @@ impl Shipment {
     ) -> Result<Receipt, Error> {
         let walk = Walk::new(vec![Item::named(folder)?]);
         let walk = walk.only(move |path, _| path.starts_with(&part) || part.starts_with(path));
-        let walk = walk.only(move |path, _| own.iter().all(|own| own != path));
-        // What earlier jobs brought back is no input of this one.
-        let walk = walk.only(|path, found| !(found.is_dir() && path.ends_with(returns::FOLDER)));
-        Ok(self.add(Purpose::Folder, walk, start.to_owned()))
+        Ok(self.add(Purpose::Folder, without_muster(walk, own), start.to_owned()))
     }
 
     /// Sends it to the hosts of `tree`, which must be serving files.
@@ -149,6 +146,12 @@ impl Shipment {
         }
         Ok(Delivered { report: session.close(), places })
     }
+}
+
+/// Leaves out muster's `own` folders, and what earlier jobs brought back.
+pub fn without_muster(walk: Walk, own: Vec<PathBuf>) -> Walk {
+    let walk = walk.only(move |path, _| own.iter().all(|own| own != path));
+    walk.only(|path, found| !(found.is_dir() && path.ends_with(returns::FOLDER)))
 }
 
 /// A shipment that has been sent.

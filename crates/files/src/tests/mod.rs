@@ -3,6 +3,7 @@
 mod copies;
 mod hostile;
 mod shipping;
+mod staging;
 
 use std::collections::BTreeMap;
 use std::fs;

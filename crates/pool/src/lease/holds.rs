@@ -156,7 +156,11 @@ impl Holds {
     }
 
     pub fn release(&mut self, status: u8) {
-        self.open.iter().for_each(|&line| self.board.send(line, &ToWarden::Release(status)));
+        self.tell_all(&ToWarden::Release(status));
+    }
+
+    pub fn tell_all(&mut self, message: &ToWarden) {
+        self.open.iter().for_each(|&line| self.board.send(line, message));
         self.board.flush();
     }
 

@@ -19,6 +19,7 @@ use tempfile::TempDir;
 
 use super::{KILL_GRACE, Warden, script, surroundings};
 use crate::allocation::{Allocation, log_file};
+use crate::doors::ToWarden;
 use crate::lease::Holds;
 use crate::log;
 
@@ -81,7 +82,7 @@ impl Warden {
         let dispatch = serde_json::from_reader(BufReader::new(File::from(file)));
         let unstarted =
             |cause: serde_json::Error| (None, Reason::Unstarted { cause: cause.to_string() });
-        match dispatch.map_err(unstarted).and_then(|dispatch| self.lead_task(&dispatch)) {
+        match dispatch.map_err(unstarted).and_then(|mut dispatch| self.lead_task(&mut dispatch)) {
             Ok(()) => self.end_at = None,
             Err((status, reason)) => {
                 (self.status, self.reason, self.end_at) =
@@ -90,9 +91,9 @@ impl Warden {
         }
     }
 
-    fn lead_task(&mut self, dispatch: &Dispatch) -> Result<(), (Option<u8>, Reason)> {
+    fn lead_task(&mut self, dispatch: &mut Dispatch) -> Result<(), (Option<u8>, Reason)> {
         let unstarted = |cause: String| (None, Reason::Unstarted { cause });
-        let holds = match &dispatch.nodes[1..] {
+        let mut holds = match &dispatch.nodes[1..] {
             [] => None,
             others => {
                 match Holds::claim(others, HOST_TIMEOUT).map_err(|it| unstarted(it.to_string()))? {
@@ -116,6 +117,7 @@ impl Warden {
         };
         let before = dispatch.before_job.as_ref().map(|text| run_hook(&mut hook(text)));
         before.transpose().map_err(|cause| unstarted(format!("before_job {cause}")))?;
+        let after_job = dispatch.after_job.as_ref().map(hook);
 
         let (nodes, turns) = (dispatch.nodes.clone(), dispatch.turns.clone());
         let allocation = Allocation {
@@ -127,24 +129,31 @@ impl Warden {
         let usual = Some(std::env::temp_dir()).filter(|folder| folder.is_dir());
         let scratch =
             self.brief.scratch.as_ref().map(PathBuf::from).or(usual).unwrap_or("/tmp".into());
-        let folder =
-            surroundings::make_folder(dispatch, &allocation, &scratch, self.account.as_ref())
-                .map_err(|cause| {
-                    unstarted(format!("cannot write in {}: {cause}", scratch.display()))
-                })?;
-        let mut command =
-            script::command(dispatch, &folder.path().join("script"), &self.login_shell());
+        let folder = allocation
+            .make_folder(dispatch.script.as_ref(), &scratch, self.account.as_ref())
+            .map_err(|cause| {
+                unstarted(format!("cannot write in {}: {cause}", scratch.display()))
+            })?;
+        let words = script::words(dispatch, &folder.path().join("script"), &self.login_shell());
+        let log = log_file(&self.data_folder(), &self.brief.pool, dispatch.id);
+        let mut places = script::Places::of(dispatch, log);
+        self.stage = self.plan_stage(dispatch, &scratch, &mut places);
+        let mut command = script::command(words, self.stage.is_some());
         self.enclose(&mut command);
         surroundings::set_variables(&mut command, dispatch, &allocation, folder.path());
-        let log = log_file(&self.data_folder(), &self.brief.pool, dispatch.id);
-        let outcome = script::start(command, dispatch, log);
+        if let Some(stage) = &self.stage {
+            stage.tell(&mut command);
+            let order = ToWarden::Stage(Box::new(stage.clone()));
+            holds.iter_mut().for_each(|holds| holds.tell_all(&order));
+        }
+        let outcome = script::start(command, dispatch, places);
         self.lead = Some(Lead {
             script: outcome.as_ref().ok().copied(),
             started: Instant::now(),
             limit: dispatch.task.limit,
             is_warned: false,
             holds,
-            after_job: dispatch.after_job.as_ref().map(hook),
+            after_job,
             _folder: folder,
         });
         outcome.map(drop).map_err(|(status, cause)| {
@@ -164,7 +173,7 @@ impl Warden {
             .unwrap_or("/bin/sh".into())
     }
 
-    fn data_folder(&self) -> PathBuf {
+    pub(super) fn data_folder(&self) -> PathBuf {
         let own = || Folders::from_environment().map(|folders| folders.data).unwrap_or_default();
         self.account.as_ref().map_or_else(own, crate::shared_data_folder)
     }

@@ -14,6 +14,8 @@ use rustix::fs::{Mode, OFlags, fcntl_setfl, mkdir, open};
 use rustix::process::{Pid, Resource, Rlimit, chdir, getrlimit, setrlimit, umask};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout, stderr, stdout};
 
+use crate::STAGE_IN_WORD;
+
 /// Why a script did not start: its status, and a sentence.
 pub type Failure = (u8, String);
 
@@ -21,10 +23,35 @@ const CANNOT_PREPARE: u8 = 125;
 const NOT_EXECUTABLE: u8 = 126;
 const NOT_FOUND: u8 = 127;
 
-/// The command that runs the task's program, or its `script` file with `shell` unless that says otherwise.
+/// Where a script starts, and its three streams, which may be relative to that.
+pub struct Places {
+    pub folder: OsString,
+    pub input: Option<OsString>,
+    pub output: OsString,
+    pub error: Option<OsString>,
+    /// The task's log, if it is one of those. Its folders are made.
+    pub log: Option<PathBuf>,
+}
+
+impl Places {
+    /// `log` takes the output if no file is named.
+    pub fn of(Dispatch { id, command, .. }: &Dispatch, log: PathBuf) -> Places {
+        let fill = |text: &Text| text.filled(*id);
+        let output = command.output.as_ref().map_or(log.clone().into(), fill);
+        Places {
+            folder: fill(&command.folder),
+            input: command.input.as_ref().map(fill),
+            error: command.error.as_ref().map(fill).filter(|error| *error != output),
+            output,
+            log: command.output.is_none().then_some(log),
+        }
+    }
+}
+
+/// The words that run the task's program, or its `script` file with `shell` unless that says otherwise.
 ///
 /// The interpreter is named here, so that a scratch folder from which nothing may be executed will do.
-pub fn command(dispatch: &Dispatch, script: &Path, shell: &OsStr) -> Command {
+pub fn words(dispatch: &Dispatch, script: &Path, shell: &OsStr) -> Vec<OsString> {
     let (own, fill) = (&dispatch.command, |text: &Text| text.filled(dispatch.id));
     let first_line =
         dispatch.script.as_ref().and_then(|it| it.0.split(|&byte| byte == b'\n').next());
@@ -37,21 +64,27 @@ pub fn command(dispatch: &Dispatch, script: &Path, shell: &OsStr) -> Command {
         (None, _) => vec![own.shell.as_ref().map_or(shell.to_owned(), fill)],
     };
     words.extend(own.program.is_none().then(|| script.into()));
+    words.extend(own.arguments.iter().map(fill));
+    words
+}
+
+/// If the task `is_staged`, muster first brings its files, and then becomes the program.
+pub fn command(mut words: Vec<OsString>, is_staged: bool) -> Command {
+    if is_staged {
+        words.splice(..0, [muster_prefix::OWN_BINARY, STAGE_IN_WORD].map(OsString::from));
+    }
     let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).args(own.arguments.iter().map(fill)).process_group(0);
+    command.args(&words[1..]).process_group(0);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     command
 }
 
-/// Runs `command`, which has been told to become the user. `log` takes the output if no file is named.
-pub fn start(mut command: Command, dispatch: &Dispatch, log: PathBuf) -> Result<Pid, Failure> {
-    let (own, fill) = (&dispatch.command, |text: &Text| text.filled(dispatch.id));
+/// Runs `command`, which has been told to become the user.
+pub fn start(mut command: Command, dispatch: &Dispatch, places: Places) -> Result<Pid, Failure> {
+    let (own, Places { folder, input, output, error, log }) = (&dispatch.command, places);
     let text = |path: &OsStr| CString::new(path.as_bytes()).unwrap_or_default();
-    let (folder, input) = (fill(&own.folder), own.input.as_ref().map(fill));
-    let output = own.output.as_ref().map_or(log.clone().into(), fill);
-    let error = own.error.as_ref().map(fill).filter(|error| *error != output);
     let paths: [Option<OsString>; 4] = [Some(folder), input, Some(output), error];
-    let ancestors = log.ancestors().skip(1).filter(|_| own.output.is_none());
+    let ancestors = log.iter().flat_map(|log| log.ancestors().skip(1));
     let mut parents = Vec::from_iter(ancestors.map(|it| text(it.as_os_str())));
     parents.reverse();
     let notice = format!(
@@ -133,17 +166,19 @@ impl Preparation {
         if let Some(path) = input {
             dup2_stdin(stream(path, OFlags::RDONLY).inspect_err(blame(1))?)?;
         }
-        if let Some(path) = output {
-            let make_parents = |_| {
+        let sink = |path| {
+            stream(path, how).or_else(|_| {
                 for folder in &self.parents {
                     let _ = mkdir(folder.as_c_str(), Mode::RWXU);
                 }
                 stream(path, how)
-            };
-            dup2_stdout(stream(path, how).or_else(make_parents).inspect_err(blame(2))?)?;
+            })
+        };
+        if let Some(path) = output {
+            dup2_stdout(sink(path).inspect_err(blame(2))?)?;
         }
         match error {
-            Some(path) => dup2_stderr(stream(path, how).inspect_err(blame(3))?)?,
+            Some(path) => dup2_stderr(sink(path).inspect_err(blame(3))?)?,
             None => dup2_stderr(stdout())?,
         }
         if let Some(notice) = self.notice.as_ref().filter(|_| entered.is_err()) {

@@ -1,56 +1,19 @@
-//! The folder and the variables that a batch task's script starts with.
+//! The variables that a batch task's script starts with.
 
 use std::ffi::OsString;
-use std::fs::{self, Permissions};
-use std::io;
-use std::os::unix::fs::{PermissionsExt, lchown, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use muster_batch::{Layout, SLURM_VARIABLES, Text, is_for_slurm};
 use muster_job::{JOB_VARIABLE, belongs_to_one_machine};
-use muster_machine::Account;
 use muster_sched::Dispatch;
-use tempfile::TempDir;
 
-use super::launchers;
-use crate::allocation::{ALLOCATION_FILE, Allocation, FOLDER_VARIABLE, REMOTE_SHELL};
-use crate::home;
+use crate::allocation::{Allocation, lead_to};
 
-/// The commands that must be of the node's own release, whatever the job's `PATH` has.
-const OWN_COMMANDS: [&str; 3] = ["muster", "poe", REMOTE_SHELL];
 /// LoadLeveler too leaves out a longer list, which would not fit in a variable.
 const MAX_LISTED_RANKS: usize = 1024;
 /// What LoadLeveler's last release has in `LOADL_ACTIVE`.
 const LOADLEVELER_VERSION: &str = "5.1.0.0";
-
-/// It becomes the user's only when it is complete, so root never writes where they could interfere.
-pub fn make_folder(
-    dispatch: &Dispatch,
-    allocation: &Allocation,
-    scratch: &Path,
-    account: Option<&Account>,
-) -> io::Result<TempDir> {
-    let mut builder = tempfile::Builder::new();
-    let prefix = format!("muster-job-{}-", dispatch.id);
-    let folder =
-        builder.prefix(&prefix).permissions(Permissions::from_mode(0o700)).tempdir_in(scratch)?;
-    let path = |name: &str| folder.path().join(name);
-    fs::write(path("hosts"), String::from_iter(allocation.hosts().flat_map(|host| [host, "\n"])))?;
-    home::write_passing(&path(ALLOCATION_FILE), allocation).map_err(io::Error::other)?;
-    dispatch.script.iter().try_for_each(|script| fs::write(path("script"), &script.0))?;
-    launchers::write_host_files(allocation, folder.path())?;
-    fs::create_dir(path("bin"))?;
-    let binary = std::env::current_exe()?;
-    OWN_COMMANDS.iter().try_for_each(|name| symlink(&binary, path("bin").join(name)))?;
-    if let Some(Account { uid, gid, .. }) = account {
-        let entries = fs::read_dir(folder.path())?.flatten().map(|entry| entry.path());
-        entries
-            .chain([folder.path().into()])
-            .try_for_each(|it| lchown(it, Some(*uid), Some(*gid)))?;
-    }
-    Ok(folder)
-}
 
 /// Adds the job's variables to those that `command` has of its node and its user.
 pub fn set_variables(
@@ -74,21 +37,14 @@ pub fn set_variables(
             None => command.env_remove(name.as_os_str()),
         };
     }
-    let given = command
-        .get_envs()
-        .find(|(name, _)| *name == "PATH")
-        .and_then(|(_, it)| it.map(OsString::from));
-    let mut path = OsString::from(folder.join("bin"));
-    path.extend([":".into(), given.or(std::env::var_os("PATH")).unwrap_or("/usr/bin:/bin".into())]);
-    command.env("PATH", path).env("PWD", fill(&dispatch.command.folder));
-    command.env(JOB_VARIABLE, dispatch.id.to_string()).env(FOLDER_VARIABLE, folder);
+    lead_to(command, folder);
+    command.env("PWD", fill(&dispatch.command.folder)).env(JOB_VARIABLE, dispatch.id.to_string());
     command.envs(dispatch.id.index.map(|index| ("MUSTER_ARRAY_INDEX", index.to_string())));
     let threads = dispatch
         .step
         .threads
         .filter(|_| !command.get_envs().any(|(name, _)| name == "OMP_NUM_THREADS"));
     command.envs(threads.map(|count| ("OMP_NUM_THREADS", count.to_string())));
-    launchers::set_variables(command, folder);
     command.envs(loadleveler_variables(dispatch, allocation, folder));
     if dispatch.script.as_ref().is_some_and(|script| is_for_slurm(&script.0)) {
         command.envs(slurm_variables(dispatch, allocation));
@@ -129,7 +85,6 @@ fn loadleveler_variables(
         ("_ACTIVE", LOADLEVELER_VERSION.into()),
         ("_JOB_NAME", (&task.name).into()),
         ("_PID", std::process::id().to_string().into()),
-        ("_HOSTFILE", folder.join("hosts").into()),
         ("_TOTAL_TASKS", hosts.len().to_string().into()),
         ("_STEP_ID", format!("{host}.{}.{number}", id.job).into()),
         ("_STEP_NAME", (&task.step_name).into()),

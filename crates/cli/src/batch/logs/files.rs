@@ -10,7 +10,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use anyhow::{Context, Result, ensure};
 use muster_batch::TaskId;
 use muster_machine::Account;
-use muster_pool::{Pool, log_file};
+use muster_pool::{Pool, error_log_file, log_file, results_folder};
 use muster_prefix::Folders;
 use muster_tree::Link;
 use serde::{Deserialize, Serialize};
@@ -20,7 +20,7 @@ const PIECE_BYTES: u64 = 1 << 20;
 const SWEEP_MARK: &str = ".swept";
 const SWEEP_PERIOD: Duration = Duration::from_secs(86_400);
 
-/// Where a pool keeps the output of one user's tasks that name no file.
+/// Where a pool keeps one user's results, and the output of their tasks that name no file.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Shelf {
     pool: String,
@@ -32,6 +32,7 @@ pub struct Shelf {
 pub enum Source {
     Named(OsString),
     Kept(Shelf, TaskId),
+    KeptErrors(Shelf, TaskId),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -59,12 +60,20 @@ impl Shelf {
         Shelf { pool: pool.home.name.clone(), owner: pool.home.is_shared.then(|| user.to_owned()) }
     }
 
-    fn file(&self, task: TaskId) -> Result<PathBuf> {
-        let data = match &self.owner {
+    fn data(&self) -> Result<PathBuf> {
+        Ok(match &self.owner {
             Some(owner) => muster_pool::shared_data_folder(&Account::named(owner)?),
             None => Folders::from_environment()?.data,
-        };
-        Ok(log_file(&data, &self.pool, task))
+        })
+    }
+
+    fn file(&self, task: TaskId) -> Result<PathBuf> {
+        Ok(log_file(&self.data()?, &self.pool, task))
+    }
+
+    /// The folder of a task, which is given with its submission's token.
+    pub fn results(&self, task: (TaskId, u64), node: &str) -> Result<PathBuf> {
+        Ok(results_folder(&self.data()?, &self.pool, task, node))
     }
 
     fn folder(&self) -> Result<PathBuf> {
@@ -82,7 +91,8 @@ impl Shelf {
         let folder = self.folder()?;
         File::create(folder.join(SWEEP_MARK))?;
         for path in fs::read_dir(folder)?.flatten().map(|entry| entry.path()) {
-            let name = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".out"));
+            let is_log = path.extension().is_some_and(|it| it == "out" || it == "err");
+            let name = path.file_stem().filter(|_| is_log).and_then(|name| name.to_str());
             let task = name.and_then(|name| name.parse::<TaskId>().ok());
             if task.is_some_and(|it| !spared.contains(&it)) && age_of(&path) > Some(age) {
                 fs::remove_file(path)?;
@@ -102,6 +112,10 @@ impl Errand {
                 .file(*task)
                 .and_then(|path| read(&path, *offset, *since_ms))
                 .map(|piece| Piece { is_sweep_due: shelf.is_sweep_due(), ..piece }),
+            Errand::Read { source: Source::KeptErrors(shelf, task), offset, since_ms } => {
+                let path = shelf.data().map(|data| error_log_file(&data, &shelf.pool, *task));
+                path.and_then(|path| read(&path, *offset, *since_ms))
+            }
             Errand::Sweep { shelf, age, spared } => {
                 shelf.sweep(*age, spared).map(|()| Piece::default())
             }

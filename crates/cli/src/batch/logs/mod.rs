@@ -24,8 +24,8 @@ use crate::pool::{Choice, own_name, visit};
 use crate::services::Service;
 use crate::table::tamed;
 use crate::transfer::summary::tell;
-pub use files::serve;
-use files::{Errand, Piece, Report, Shelf, Source};
+use files::{Errand, Piece, Report, Source};
+pub use files::{Shelf, serve};
 
 /// The pause between two looks doubles from the first of these while nothing happens.
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
@@ -93,13 +93,23 @@ impl Logs {
     }
 
     fn source(&self, command: &Command, view: &TaskView, pool: Option<&Pool>) -> Result<Source> {
-        let named = command.error.as_ref().filter(|_| self.error).or(command.output.as_ref());
+        let errors =
+            command.error.as_ref().filter(|_| self.error && command.error != command.output);
         let folder = command.folder.filled(view.id);
-        Ok(match (named, pool) {
-            (Some(path), _) => Source::Named(Path::new(&folder).join(path.filled(view.id)).into()),
-            (None, Some(pool)) => Source::Kept(Shelf::of(pool, &view.user), view.id),
-            (None, None) => bail!("job {} has no file of output", view.id),
-        })
+        let named = errors.or(command.output.as_ref());
+        let named = named.map(|path| Path::new(&folder).join(path.filled(view.id)));
+        // A relative path is in a copy of shipped files, and is written when the task ends.
+        Ok(
+            match (
+                named.filter(|path| path.is_absolute()),
+                pool.map(|it| Shelf::of(it, &view.user)),
+            ) {
+                (Some(path), _) => Source::Named(path.into()),
+                (None, Some(shelf)) if errors.is_some() => Source::KeptErrors(shelf, view.id),
+                (None, Some(shelf)) => Source::Kept(shelf, view.id),
+                (None, None) => bail!("job {} has no file of output", view.id),
+            },
+        )
     }
 
     /// Prints the output of the task at `position`, and keeps `views` up to date.

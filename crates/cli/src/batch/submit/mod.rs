@@ -7,14 +7,16 @@ mod reading;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueHint};
 use muster_batch::{TaskId, is_for_slurm, unmet_slurm_word};
 use muster_classic::job_file::{Reading, describe};
 use serde_json::json;
 
 use super::Target;
-use super::queue::Queue;
+use super::queue::{PoolQueue, Queue};
+use super::staging::{self, Inputs, StagingFlags};
+use crate::OWN_FAILURE;
 use crate::shell::print;
 use crate::table::print_json;
 use flags::Flags;
@@ -30,7 +32,7 @@ pub struct Submit {
     #[arg(value_hint = ValueHint::CommandWithArguments)]
     words: Vec<OsString>,
 
-    /// Wait until the job has ended, and exit with its status
+    /// Wait until the job has ended, fetch its results if it keeps any, and exit with its status
     #[arg(long, conflicts_with = "dry_run")]
     wait: bool,
 
@@ -46,27 +48,40 @@ pub struct Submit {
     flags: Flags,
 
     #[command(flatten)]
+    staging: StagingFlags,
+
+    #[command(flatten)]
     target: Target,
 }
 
 impl Submit {
     pub fn run(self) -> Result<ExitCode> {
-        let reading = self.read()?;
+        let mut reading = self.read()?;
+        let verdict = checks::check_here(&reading);
+        let inputs = self.staging.apply(&mut reading)?;
+        launch_ranks(&mut reading.submission);
         if self.dry_run {
-            return self.rehearse(&reading);
+            return self.rehearse(&reading, verdict);
         }
-        checks::check_here(&reading)?;
+        verdict?;
         let mut queue = self.target.open_or_start()?;
+        let is_staged = inputs.is_some();
+        if let Some(inputs) = inputs {
+            ship(&mut *queue, &mut reading, inputs)?;
+        }
         let job = hand_in(&mut *queue, &reading, false)?;
         match self.json {
             true => print_json(&json!({ "id": job.to_string() }))?,
             false => print(format!("{job}\n").as_bytes())?,
         };
         super::logs::sweep_here(&mut *queue);
-        match self.wait {
-            true => super::wait::await_status(&mut *queue, &[TaskId { job, ..TaskId::default() }]),
-            false => Ok(ExitCode::SUCCESS),
+        if !self.wait {
+            return Ok(ExitCode::SUCCESS);
         }
+        let id = TaskId { job, ..TaskId::default() };
+        let status = super::wait::await_status(&mut *queue, &[id])?;
+        let is_short = is_staged && !staging::collect(&mut *queue, id)?;
+        Ok(if is_short && status == ExitCode::SUCCESS { OWN_FAILURE.into() } else { status })
     }
 
     fn read(&self) -> Result<Reading> {
@@ -81,7 +96,6 @@ impl Submit {
             command.arguments.extend(arguments.iter().map(Into::into));
         }
         self.flags.apply(&mut reading, &submitter.setting(first))?;
-        launch_ranks(&mut reading.submission);
         let script = reading.submission.payload.script.as_ref().filter(|it| is_for_slurm(&it.0));
         reading.slurm_warnings.extend(script.and_then(|it| unmet_slurm_word(&it.0)).map(|word| {
             format!(
@@ -91,12 +105,12 @@ impl Submit {
         Ok(reading)
     }
 
-    fn rehearse(&self, reading: &Reading) -> Result<ExitCode> {
+    fn rehearse(&self, reading: &Reading, verdict: Result<()>) -> Result<ExitCode> {
         let description = describe(&reading.submission);
         if !self.json {
             print(description.as_bytes())?;
         }
-        checks::check_here(reading)?;
+        verdict?;
         let mut queue = self.target.find()?;
         match &mut queue {
             Some(queue) => _ = hand_in(&mut **queue, reading, true)?,
@@ -112,6 +126,24 @@ impl Submit {
             false => Ok(ExitCode::SUCCESS),
         }
     }
+}
+
+/// Leaves the job's files with the manager, if that would take the job.
+fn ship(queue: &mut dyn Queue, reading: &mut Reading, inputs: Inputs) -> Result<()> {
+    check_staging(queue, reading)?;
+    queue.submit(&reading.submission, true)?.map_err(|it| checks::refusal(reading, &it))?;
+    if let (Some(pool), Some(staging)) = (queue.pool(), &mut reading.submission.payload.staging) {
+        staging.archive_bytes = inputs.send(&mut PoolQueue::new(pool.clone()), staging.token)?;
+    }
+    Ok(())
+}
+
+fn check_staging(queue: &dyn Queue, reading: &Reading) -> Result<()> {
+    ensure!(
+        queue.pool().is_some() || reading.submission.payload.staging.is_none(),
+        "--ship-dir and --fetch need a pool; on Slurm a job works in a folder that the nodes share"
+    );
+    Ok(())
 }
 
 /// What follows the file. A flag there is more likely misplaced than meant for the script.
@@ -139,6 +171,7 @@ pub fn submit_reading(queue: &mut dyn Queue, reading: &Reading, only_check: bool
 }
 
 fn hand_in(queue: &mut dyn Queue, reading: &Reading, only_check: bool) -> Result<u64> {
+    check_staging(queue, reading)?;
     if queue.pool().is_some() {
         checks::warn(reading, &reading.slurm_warnings);
     }

@@ -126,7 +126,8 @@ pub fn launch_ranks(Submission { plan, payload }: &mut Submission) {
     let is_launcher = LAUNCHERS.iter().any(|name| path.ends_with(name));
     let is_parallel =
         layout.least_ranks() > 1 || matches!(layout, Layout::PerNode { most: 2.., .. });
-    if (is_parallel && !is_launcher) || is_source(path) {
+    let is_shipped_source = payload.staging.is_some() && Language::of_source(path).is_some();
+    if (is_parallel && !is_launcher) || is_source(path) || is_shipped_source {
         command.program = Some("muster".into());
         command.arguments.splice(..0, ["run".into(), "--".into(), program]);
     }

@@ -13,7 +13,7 @@ use super::{Archive, Desk, Role, task_in, task_of, within};
 use crate::desk::Awaited;
 use crate::placement::Horizon;
 use crate::policy::Floor;
-use crate::{Answer, Ask, JobId, Reason, Record, ToNode};
+use crate::{Answer, Ask, Filing, JobId, Outgoing, Reason, Record, ToNode};
 
 /// How long an answer waits for tasks to end. A client that wants more asks again.
 const END_PATIENCE: Duration = Duration::from_secs(20);
@@ -44,6 +44,19 @@ impl Desk {
                     archive.filing(job).zip(archive.payload(job)).ok_or_else(|| unknown(job))?;
                 self.check_owner(caller, &filing.caller.name, job)?;
                 Some(Answer::Submission(Box::new(Submission { plan: filing.plan, payload })))
+            }
+            Ask::Deposit { token, offset, piece } => {
+                let user = caller.name.clone();
+                self.outgoing.push((line, Outgoing::Deposit { user, token, offset, piece }));
+                None
+            }
+            Ask::Archive { job, offset } => {
+                let Filing { caller: owner, token, .. } =
+                    &self.batch.families.get(&job).ok_or_else(|| unknown(job))?.filing;
+                self.check_owner(caller, &owner.name, job)?;
+                let piece = Outgoing::Archive { user: owner.name.clone(), token: *token, offset };
+                self.outgoing.push((line, piece));
+                None
             }
             _ => unreachable!("the desk passes on only what is for the queue"),
         })

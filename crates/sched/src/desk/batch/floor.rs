@@ -279,7 +279,9 @@ impl Desk {
 
         let command = payload.commands.swap_remove(id.step.unwrap_or(0) as usize);
         let queueing = &self.rules.definition.queueing;
+        let scratch = |name: &String| &self.nodes[name].member.profile.inventory.scratch;
         let dispatch = Dispatch {
+            has_unlike_scratch: task.nodes.iter().any(|it| scratch(it) != scratch(&task.nodes[0])),
             id,
             user,
             origin,
@@ -291,6 +293,7 @@ impl Desk {
             environment: if command.copies_environment { payload.environment } else { Vec::new() },
             command,
             file_mask: payload.file_mask,
+            staging: payload.staging,
             before_job: queueing.before_job.clone(),
             after_job: queueing.after_job.clone(),
         };

@@ -1,0 +1,43 @@
+//! What a job's paths mean when its files are sent with it.
+
+use crate::Pool;
+use crate::config::assert_refused;
+use crate::support::Run;
+
+#[test]
+fn paths_are_written_as_the_shell_sees_them() {
+    let pool = Pool::with_slots(2);
+    let shell = |lines: &str| pool.shell(&format!("set -e; PATH=${{0%/*}}:$PATH; {lines}"));
+    shell(
+        "mkdir -p job/sub; echo inner > job/in; echo outer > outer; mkdir other
+         printf '#!/bin/sh\\ncat \"$@\" | tee made\\n' | tee job/tool > tool; chmod +x job/tool tool",
+    )
+    .succeed();
+    let cases = [
+        ("cd job", "--ship-dir . -- ./tool in", "made:inner"),
+        ("cd job/sub", "--ship-dir .. -- ../tool ../in", "sub/made:inner"),
+        (":", "--ship-dir job -- job/tool in", "made:inner"),
+        (":", "--ship-dir job -- ./tool job/in", "made:inner"),
+        (":", "--ship-dir job --input outer --output o.{job} -- ./tool", "made:outer o.5:outer"),
+        (":", "--fetch nothing --input job/in --output other/o -- ./tool", "other/o:inner"),
+        ("cd job", "--ship-dir . --array 1-2 -- ./tool in", "7_1/made:inner 7_2/made:inner"),
+    ];
+    for (job, (prelude, words, expected)) in (1..).zip(cases) {
+        let found = shell(&format!(
+            "{prelude}; muster submit --wait {words} >&2; test ! -e made
+             cd muster-output/job-{job}; grep -r . | sort | xargs"
+        ));
+        assert_eq!({ found }.succeed().trim(), expected, "{words}");
+    }
+    assert_refused(&mut shell("muster submit --fetch ../x -- true"), "into the job's own folder");
+    assert_refused(&mut shell("muster submit --ship-dir outer -- true"), "not a folder");
+    assert_refused(
+        &mut shell("muster fetch $(muster submit --wait -- true)"),
+        "neither --ship-dir",
+    );
+    let discarded = shell(
+        "id=$(muster submit --fetch '*' -- touch x); muster wait $id
+         muster fetch --discard $id; muster fetch $id 2>&1",
+    );
+    assert!({ discarded }.succeed().contains("has no results"));
+}
