@@ -5,7 +5,6 @@
 Prints the best seconds for one job, for 200 separate jobs, and for an array of 200.
 """
 
-import json
 import os
 import select
 import subprocess
@@ -24,12 +23,17 @@ def run(*words: str) -> str:
 class Muster:
     def __init__(self, line: str) -> None:
         self.command = ["--output", "/dev/null", "--", "sh", "-c", line]
+        self.jobs: list[str] = []
 
     def submit(self, count: int) -> None:
-        run("muster", "submit", *([f"--array=1-{count}"] if count > 1 else []), *self.command)
+        self.jobs += run("muster", "submit", *([f"--array=1-{count}"] if count > 1 else []), *self.command).split()
 
     def is_idle(self) -> bool:
-        return not json.loads(run("muster", "queue", "--json"))["jobs"]
+        # Other jobs may be queued, and listing them all would keep the manager busy.
+        if self.jobs:
+            run("muster", "wait", *self.jobs)
+        self.jobs = []
+        return True
 
 
 class Slurm:

@@ -61,7 +61,9 @@ struct Arguments {
     command: Command,
 }
 
+// Building every command's flags would take longer than a submission.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Run a program as a parallel job
     Run(Box<run::Run>),

@@ -1,11 +1,12 @@
 //! What holds one job to its share.
 
 use std::io::Write;
-use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
 use muster_cluster::{Grant, Process, Usage};
+use rustix::process::Pid;
 use rustix::thread::{CpuSet, sched_setaffinity};
 
 use crate::cgroup::{Cgroup, destroy};
@@ -27,7 +28,10 @@ pub struct Fence {
     limit_bytes: Option<u64>,
     watch: Watch,
     is_out_of_memory: bool,
-    earlier_cpu_seconds: f64,
+    /// What this process's children had used before the job.
+    earlier: Usage,
+    /// The most memory of any that [`Fence::collect`] has seen.
+    largest_bytes: u64,
 }
 
 impl Fence {
@@ -47,7 +51,8 @@ impl Fence {
             limit_bytes: grant.memory_bytes,
             watch: Watch::default(),
             is_out_of_memory: false,
-            earlier_cpu_seconds: usage_of_children().cpu_seconds,
+            earlier: usage_of_children(),
+            largest_bytes: 0,
         }
     }
 
@@ -105,15 +110,29 @@ impl Fence {
         }
     }
 
+    /// Collects a child that has ended, if one has.
+    pub fn collect(&mut self) -> Option<(Pid, ExitStatus)> {
+        // SAFETY: the status and the record are plain integers, which the call fills.
+        let (child, status, usage) = unsafe {
+            let (mut status, mut usage) = (0, std::mem::zeroed::<libc::rusage>());
+            (libc::wait4(-1, &mut status, libc::WNOHANG, &mut usage), status, usage)
+        };
+        self.largest_bytes = self.largest_bytes.max(usage.ru_maxrss as u64 * 1024);
+        Some((Pid::from_raw(child.max(0))?, ExitStatus::from_raw(status)))
+    }
+
     /// Kills and collects all descendants, removes the cgroups, and says what the job used.
     pub fn clear(self) -> Usage {
         muster_agent::kill_descendants();
         let collected = usage_of_children();
         let counted = self.memory_cgroup().and_then(Cgroup::peak_memory_bytes);
-        let seen = collected.peak_memory_bytes.max(self.watch.peak_bytes());
+        // The kernel's peak is of all children ever, so it is this job's only if it has risen.
+        let risen =
+            Some(collected.peak_memory_bytes).filter(|&it| it > self.earlier.peak_memory_bytes);
+        let seen = risen.unwrap_or(self.largest_bytes).max(self.watch.peak_bytes());
         self.cgroups.iter().for_each(|cgroup| destroy(cgroup.version, &cgroup.folder));
         Usage {
-            cpu_seconds: collected.cpu_seconds - self.earlier_cpu_seconds,
+            cpu_seconds: collected.cpu_seconds - self.earlier.cpu_seconds,
             peak_memory_bytes: counted.filter(|&bytes| bytes > 0).unwrap_or(seen),
         }
     }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use muster_cluster::Grant;
 use muster_machine::Fences;
-use muster_sched::Holding;
+use muster_sched::{Holding, ShareEnd};
 use muster_seal::{Key, Tag};
 use serde::{Deserialize, Serialize};
 
@@ -27,7 +27,7 @@ pub struct Charge {
     pub warden_pid: u32,
 }
 
-/// A warden's first message.
+/// What a warden is first told of a job.
 #[derive(Serialize, Deserialize)]
 pub struct Brief {
     pub charge: Charge,
@@ -46,7 +46,17 @@ pub struct Brief {
     pub end_file: PathBuf,
 }
 
-/// Its later ones.
+/// All that it says of one.
+#[derive(Serialize, Deserialize)]
+pub struct LastWord {
+    #[serde(flatten)]
+    pub end: ShareEnd,
+    /// Whether it will take another brief.
+    #[serde(default)]
+    pub stays: bool,
+}
+
+/// What it is told between the two.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Order {

@@ -101,11 +101,9 @@ impl Pool {
             return self.fetch_credential();
         }
         let id = rustix::process::geteuid().as_raw();
-        let (name, groups) = match Account::with_id(id) {
-            Ok(account) => (account.name.clone(), account.group_names()),
-            Err(_) => (id.to_string(), Vec::new()),
-        };
-        let caller = Caller { name, groups, owns_pool: true };
+        let name = Account::with_id(id).map_or(id.to_string(), |account| account.name);
+        // A desk runs as the owner, and knows their groups. Looking them up can take long.
+        let caller = Caller { name, groups: Vec::new(), owns_pool: true };
         Ok(self.home.needed_key()?.issue(&Pass::User { caller, expires_at_ms: None }))
     }
 

@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use muster_sched::{Answer, Ask, Clock, Desk, Outgoing, Role, ToNode};
+use muster_machine::Account;
+use muster_sched::{Answer, Ask, Clock, Desk, Outgoing, Pass, Role, ToNode};
 use muster_seal::{Event, Key, Line, Link, Switchboard};
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::geteuid;
 
 use crate::depot::Depot;
 use crate::home::failure;
@@ -34,9 +36,12 @@ pub struct Counter {
     pub exporter: Option<Exporter>,
     store: Store,
     depot: Depot,
+    /// The batch jobs that have ended since the store was last written.
+    closed: Vec<u64>,
     key: Key,
     /// That of its host.
     name: String,
+    own_groups: Vec<String>,
     steady: Duration,
     woken_at: Instant,
     expire_at: Duration,
@@ -63,10 +68,13 @@ impl Counter {
             desk: Desk::new(role, key.clone(), stored).map_err(failure(path))?,
             board: Switchboard::new(listener)?,
             exporter: None,
+            closed: Vec::new(),
             depot: Depot::open(path.with_file_name("archives-v1")),
             store,
             key,
             name: name.to_owned(),
+            own_groups: Account::with_id(geteuid().as_raw())
+                .map_or(Vec::new(), |it| it.group_names()),
             steady: Duration::ZERO,
             woken_at: Instant::now(),
             expire_at: Duration::ZERO,
@@ -92,11 +100,12 @@ impl Counter {
             exporter.count(&changes, &self.store);
             exporter.turn(&self.desk);
         }
-        let closed = Vec::from_iter(changes.closed.keys().copied());
-        let trouble = self.store.save(changes).err().map(|error| error.to_string());
-        if trouble.is_none() {
-            self.depot.tidy(&closed, &self.store);
-        }
+        let letters = self.desk.take_letters();
+        self.closed.extend(changes.closed.keys());
+        // What nobody is told of yet can go with a later turn. Nodes would report it again.
+        let is_quiet = outgoing.is_empty() && letters.is_empty() && self.trouble.is_none();
+        let is_due = self.store.add(changes) || !is_quiet || self.expire_at <= self.steady;
+        let trouble = is_due.then(|| self.save().err()).flatten().map(|error| error.to_string());
         for (line, answer) in self.desk.handle_stored(trouble.as_deref()) {
             self.board.send(line, &answer);
         }
@@ -106,13 +115,19 @@ impl Counter {
         let outgoing = std::mem::take(&mut self.withheld).into_iter().chain(outgoing);
         outgoing.for_each(|(line, outgoing)| self.deliver(line, outgoing));
         self.board.flush();
-        for letter in self.desk.take_letters() {
+        for letter in letters {
             self.mailer.post(letter, self.desk.definition().queueing.mail_command.clone());
         }
     }
 
-    pub fn close(self) -> Result<(), Error> {
-        self.store.close()
+    pub fn close(mut self) -> Result<(), Error> {
+        self.save().and(self.store.close())
+    }
+
+    fn save(&mut self) -> Result<(), Error> {
+        self.store.save()?;
+        self.depot.tidy(&std::mem::take(&mut self.closed), &self.store);
+        Ok(())
     }
 
     fn handle(&mut self, event: Event) {
@@ -122,7 +137,14 @@ impl Counter {
             }
             Event::Knocked(line, _) | Event::Answered(line, _) => self.board.close(line),
             Event::Proved(line, pass) => match serde_json::from_slice(&pass) {
-                Ok(pass) => self.desk.handle_caller(line, pass),
+                Ok(mut pass) => {
+                    if let Pass::User { caller, .. } = &mut pass
+                        && caller.owns_pool
+                    {
+                        caller.groups.clone_from(&self.own_groups);
+                    }
+                    self.desk.handle_caller(line, pass)
+                }
                 Err(_) => self.board.close(line),
             },
             Event::Heard(line) if self.desk.is_node(line) => {

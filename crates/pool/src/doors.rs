@@ -1,5 +1,6 @@
 //! Who is behind a pool's ports, and what is said to those that are no desk.
 
+use std::cell::OnceCell;
 use std::net::SocketAddr;
 use std::time::Duration;
 
@@ -62,13 +63,13 @@ pub enum ToWarden {
 pub type FromWarden = Option<Reason>;
 
 /// Turns endpoints into the addresses to try from this machine.
-pub struct Directory(Vec<Address>);
+#[derive(Default)]
+pub struct Directory(OnceCell<Vec<Address>>);
 
 impl Directory {
-    /// For the networks that this machine is on now.
-    #[expect(clippy::new_without_default, reason = "it asks the kernel")]
+    /// For the networks that this machine is on when there is first a choice to make.
     pub fn new() -> Directory {
-        Directory(local_addresses(&Selection::default()).unwrap_or_default())
+        Directory::default()
     }
 
     /// Best first.
@@ -80,6 +81,8 @@ impl Directory {
             callee: endpoint.name.clone(),
             head_start: ADDRESS_HEAD_START,
         };
-        candidates(&theirs, &self.0).into_iter().map(number).collect()
+        let own = || local_addresses(&Selection::default()).unwrap_or_default();
+        let own = if theirs.len() > 1 { &self.0.get_or_init(own)[..] } else { &[] };
+        candidates(&theirs, own).into_iter().map(number).collect()
     }
 }

@@ -16,7 +16,6 @@ use rustix::net::{
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-const MAX_PACKET_BYTES: usize = 128 << 10;
 const QUEUE_PATIENCE: Duration = Duration::from_secs(5);
 const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
 
@@ -73,14 +72,15 @@ impl Packets {
     pub fn receive<Message: DeserializeOwned>(
         &self,
     ) -> io::Result<Option<(Message, Option<OwnedFd>)>> {
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-        let (mut attached, mut bytes) =
-            (RecvAncillaryBuffer::new(&mut space), vec![0; MAX_PACKET_BYTES]);
-        let buffers = &mut [IoSliceMut::new(&mut bytes)];
-        let length = match net::recvmsg(&self.0, buffers, &mut attached, RecvFlags::CMSG_CLOEXEC) {
+        // Clearing room for the longest packet would cost more than asking for the length.
+        let length = match net::recv(&self.0, &mut [0_u8; 0], RecvFlags::PEEK | RecvFlags::TRUNC) {
             Err(Errno::AGAIN) => return Ok(None),
-            outcome => outcome?.bytes,
+            outcome => outcome?.1,
         };
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let (mut attached, mut bytes) = (RecvAncillaryBuffer::new(&mut space), vec![0; length]);
+        let buffers = &mut [IoSliceMut::new(&mut bytes)];
+        net::recvmsg(&self.0, buffers, &mut attached, RecvFlags::CMSG_CLOEXEC)?;
         if length == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
@@ -88,7 +88,7 @@ impl Packets {
             RecvAncillaryMessage::ScmRights(mut sockets) => sockets.next(),
             _ => None,
         });
-        Ok(serde_json::from_slice(&bytes[..length]).ok().map(|message| (message, socket)))
+        Ok(serde_json::from_slice(&bytes).ok().map(|message| (message, socket)))
     }
 }
 

@@ -1,6 +1,6 @@
 //! A desk's SQLite file.
 //!
-//! Every turn is one transaction. Most need only outlast the process, since nodes would tell a
+//! A transaction holds one turn or several. Most need only outlast the process, since nodes would tell a
 //! manager again what a loss of power took; those that [must last](Changes::must_last) wait for the disk.
 
 mod filings;
@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use muster_batch::Payload;
 use muster_sched::{Archive, Changes, Filing, JobId, Record, Stored};
-use rusqlite::{Connection, OpenFlags, OptionalExtension, params};
+use rusqlite::{Connection, OpenFlags, Params, ToSql, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -63,7 +63,8 @@ impl Store {
             Ok((connection, stored))
         };
         let (connection, stored) = open().map_err(failure(path))?;
-        let (path, pending, stored_number) = (path.into(), Changes::default(), stored.last_number);
+        let (path, stored_number) = (path.into(), stored.last_number);
+        let pending = Changes { last_number: stored_number, ..Changes::default() };
         Ok((Store { path, connection, pending, stored_number, waits_for_disk: true }, stored))
     }
 
@@ -71,8 +72,8 @@ impl Store {
         &self.path
     }
 
-    /// Writes a turn's changes. If that fails they are kept, and go with the next.
-    pub fn save(&mut self, changes: Changes) -> Result<(), Error> {
+    /// Takes a turn's changes, and says whether they must be [saved](Self::save) at once.
+    pub fn add(&mut self, changes: Changes) -> bool {
         let pending = &mut self.pending;
         pending.last_number = changes.last_number;
         pending.definition = changes.definition.or(pending.definition.take());
@@ -81,12 +82,19 @@ impl Store {
         pending.closed.extend(changes.closed);
         pending.filed = changes.filed;
         pending.must_last |= changes.must_last;
+        pending.must_last || self.lacks_settings()
+    }
+
+    /// Writes all that has been added. If that fails it is kept, but for new batch jobs.
+    pub fn save(&mut self) -> Result<(), Error> {
+        let pending = &self.pending;
         let is_unchanged = pending.last_number == self.stored_number && pending.jobs.is_empty();
         if is_unchanged && !pending.must_last && !self.lacks_settings() {
             return Ok(());
         }
         self.write().map_err(failure(&self.path))?;
-        self.stored_number = std::mem::take(&mut self.pending).last_number;
+        self.stored_number = self.pending.last_number;
+        self.pending = Changes { last_number: self.stored_number, ..Changes::default() };
         Ok(())
     }
 
@@ -131,8 +139,10 @@ impl Store {
         }
         let transaction = self.connection.transaction()?;
         // Only a transaction that changes something waits for the disk, so one that must counts itself.
-        let counts = params![*last_number as i64, *must_last];
-        transaction.execute("UPDATE pool SET last_number = ?, syncs = syncs + ?", counts)?;
+        if *last_number != self.stored_number || jobs.values().all(Option::is_none) {
+            let counts = params![*last_number as i64, *must_last];
+            execute(&transaction, "UPDATE pool SET last_number = ?, syncs = syncs + ?", counts)?;
+        }
         if let Some((text, revision)) = definition {
             let statement = "UPDATE pool SET definition = ?, revision = ?";
             transaction.execute(statement, params![text, *revision as i64])?;
@@ -151,7 +161,7 @@ impl Store {
                     let filing = record.task.as_ref().map(|_| id.number as i64);
                     let row =
                         params![id.key(), record.is_settled(), ended_at_ms, encode(record), filing];
-                    transaction.execute("REPLACE INTO jobs VALUES (?, ?, ?, ?, ?)", row)?
+                    execute(&transaction, "REPLACE INTO jobs VALUES (?, ?, ?, ?, ?)", row)?
                 }
                 None => transaction.execute("DELETE FROM jobs WHERE id = ?", [id.key()])?,
             };
@@ -167,8 +177,8 @@ impl Archive for Store {
             return record.clone();
         }
         let query = "SELECT record FROM jobs WHERE id = ?";
-        let row = self.connection.query_row(query, [job.key()], |row| row.get::<_, String>(0));
-        serde_json::from_str(&row.optional().ok()??).ok()
+        let row = text(&self.connection, query, job.key());
+        serde_json::from_str(&row.ok()?).ok()
     }
 
     fn latest(&self, count: usize) -> Vec<Record> {
@@ -222,7 +232,7 @@ impl Archive for Store {
 
 impl Store {
     fn one<Row: DeserializeOwned>(&self, query: &str, key: u64) -> Option<Row> {
-        let row = self.connection.query_row(query, [key as i64], |row| row.get::<_, String>(0));
+        let row = text(&self.connection, query, key as i64);
         serde_json::from_str(&row.ok()?).ok()
     }
 
@@ -290,8 +300,22 @@ fn load(connection: &Connection) -> Outcome<Stored> {
         revision: revision as u64,
         members: read_all(connection, "SELECT member FROM nodes")?,
         filings: filings::load(connection)?,
+        recent: filings::recent(connection, crate::wall_ms())?,
         jobs: read_all(connection, "SELECT record FROM jobs WHERE NOT is_settled")?,
     })
+}
+
+/// These two keep the statement, since compiling one takes longer than running it.
+fn execute(
+    connection: &Connection,
+    statement: &str,
+    values: impl Params,
+) -> rusqlite::Result<usize> {
+    connection.prepare_cached(statement)?.execute(values)
+}
+
+fn text(connection: &Connection, query: &str, key: impl ToSql) -> rusqlite::Result<String> {
+    connection.prepare_cached(query)?.query_row([key], |row| row.get(0))
 }
 
 fn read_all<Row: DeserializeOwned>(connection: &Connection, query: &str) -> Outcome<Vec<Row>> {

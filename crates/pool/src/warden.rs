@@ -19,12 +19,12 @@ use muster_job::JOB_VARIABLE;
 use muster_machine::{Account, Fence};
 use muster_sched::{Reason, ShareEnd};
 use muster_seal::{Door, Event, Knock, Line, Pump, Switchboard};
-use rustix::event::{PollFd, PollFlags};
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{
     Resource, Rlimit, WaitOptions, getpid, getrlimit, set_child_subreaper, setrlimit, setsid, wait,
 };
 
-use crate::charge::{Brief, Order};
+use crate::charge::{Brief, LastWord, Order};
 use crate::doors::{self, FromWarden, ToWarden};
 use crate::neighbours::claim_cpu;
 use crate::packets::Packets;
@@ -47,7 +47,7 @@ struct Warden {
     brief: Brief,
     account: Option<Account>,
     fence: Fence,
-    listener: OwnedFd,
+    cpu_claims: Vec<OwnedFd>,
     daemon: Option<Packets>,
     board: Switchboard,
     /// The lines that have knocked for a relay, and are not yet proved.
@@ -70,17 +70,37 @@ struct Warden {
     reason: Option<Reason>,
 }
 
-/// The daemon has connected to `listener` and sent the brief before it started this process.
+/// The daemon has connected to `listener` and sent a brief before it started this process.
+///
+/// Starting it costs more than a short task does. So after a batch task it waits for another brief,
+/// until the daemon hangs up.
 pub fn run(listener: OwnedFd) -> Result<(), Error> {
     let _ = rustix::thread::set_name(c"muster-warden");
     let _ = setsid();
     let _ = set_child_subreaper(Some(getpid()));
-    let daemon = Packets::accept(&listener)?;
-    let (brief, _): (Brief, _) = daemon.receive()?.ok_or(io::Error::other("there is no brief"))?;
+    let mut daemon = Some(Packets::accept(&listener)?);
+    while let Some((brief, packets)) = daemon.take().and_then(await_brief) {
+        daemon = keep(brief, packets, &listener)?;
+    }
+    Ok(())
+}
+
+/// It passes over the orders that came too late for the last job.
+fn await_brief(daemon: Packets) -> Option<(Brief, Packets)> {
+    loop {
+        let _ = poll(&mut [PollFd::new(&daemon, PollFlags::IN)], None);
+        if let Some((brief, _)) = daemon.receive().ok()? {
+            return Some((brief, daemon));
+        }
+    }
+}
+
+/// Keeps one job to its end, and gives the line on which another brief may come.
+fn keep(brief: Brief, daemon: Packets, listener: &OwnedFd) -> Result<Option<Packets>, Error> {
     let limit = Rlimit { current: brief.open_files, ..getrlimit(Resource::Nofile) };
     let _ = setrlimit(Resource::Nofile, limit);
-    let _claims = Vec::from_iter(brief.charge.grant.cpus.iter().filter_map(|&cpu| claim_cpu(cpu)));
     let mut warden = Warden {
+        cpu_claims: brief.charge.grant.cpus.iter().filter_map(|&cpu| claim_cpu(cpu)).collect(),
         account: brief.user.as_deref().map(Account::named).transpose()?,
         board: Switchboard::new(None)?,
         fence: brief.charge.fences.raise(&brief.charge.name, &brief.charge.grant),
@@ -88,7 +108,6 @@ pub fn run(listener: OwnedFd) -> Result<(), Error> {
         lead: None,
         stage: None,
         brief,
-        listener,
         daemon: Some(daemon),
         relay_callers: Vec::new(),
         hold: None,
@@ -101,14 +120,14 @@ pub fn run(listener: OwnedFd) -> Result<(), Error> {
         reason: None,
     };
     while warden.end_at.is_none_or(|time| Instant::now() < time) || warden.end_grace() {
-        warden.turn();
+        warden.turn(listener);
     }
     warden.finish()
 }
 
 impl Warden {
-    fn turn(&mut self) {
-        let mut interests = vec![PollFd::new(&self.listener, PollFlags::IN)];
+    fn turn(&mut self, listener: &OwnedFd) {
+        let mut interests = vec![PollFd::new(listener, PollFlags::IN)];
         interests.extend(self.daemon.as_ref().map(|it| PollFd::new(it, PollFlags::IN)));
         let own_count = interests.len();
         interests.extend(self.pumps.iter().flat_map(Pump::interests));
@@ -122,7 +141,7 @@ impl Warden {
             self.hear_daemon();
         }
         if ready[0] {
-            self.daemon = Packets::accept(&self.listener).ok().or(self.daemon.take());
+            self.daemon = Packets::accept(listener).ok().or(self.daemon.take());
         }
         self.board.events().into_iter().for_each(|event| self.handle(event));
         self.board.flush();
@@ -131,7 +150,7 @@ impl Warden {
             self.check_memory();
         }
         while self.deaths.as_ref().and_then(SignalQueue::take).is_some() {}
-        while let Ok(Some((child, how))) = wait(WaitOptions::NOHANG) {
+        while let Some((child, how)) = self.fence.collect() {
             self.handle_death(child, how);
         }
         self.watch_task();
@@ -297,7 +316,7 @@ impl Warden {
         goes_on
     }
 
-    fn finish(mut self) -> Result<(), Error> {
+    fn finish(mut self) -> Result<Option<Packets>, Error> {
         if let Some(line) = self.hold.filter(|_| self.reason.is_some()) {
             self.board.send(line, &self.reason as &FromWarden);
             self.board.flush();
@@ -323,13 +342,18 @@ impl Warden {
             }
             _ => Reason::Abandoned,
         };
-        let Some(holding) = self.brief.charge.holding else { return Ok(()) };
+        let Some(holding) = self.brief.charge.holding else { return Ok(None) };
         let reason = self.reason.or(self.status.is_none().then_some(untold));
         let end =
             ShareEnd { holding, status: self.status, reason, usage, ended_at_ms: crate::wall_ms() };
         // The daemon hears it this way even if the disk is full, and a later daemon by the file.
         let written = home::write_passing(&self.brief.end_file, &end);
-        self.daemon.map(|daemon| daemon.send(&end, None));
-        written
+        drop(self.cpu_claims);
+        // What has become another user's could not be killed, and would count as the next task's.
+        let stays = self.brief.leads && wait(WaitOptions::NOHANG).is_err();
+        let word = LastWord { end, stays };
+        let told = self.daemon.filter(|daemon| daemon.send(&word, None).is_ok() && stays);
+        written.unwrap_or_else(log);
+        Ok(told)
     }
 }

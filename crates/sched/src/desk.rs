@@ -1,7 +1,7 @@
 //! The logic of the manager, and of a load server.
 //!
 //! A turn of its owner's loop is [`Desk::handle_time`], any number of the other `handle_*`, and
-//! [`Desk::end_turn`]. The owner stores that turn's changes, and only then sends its messages.
+//! [`Desk::end_turn`]. The owner sends no message until all changes so far are stored.
 
 mod administration;
 mod batch;
@@ -63,6 +63,8 @@ pub struct Stored {
     pub jobs: Vec<Record>,
     /// The batch jobs that have not ended, each with all its tasks' records.
     pub filings: Vec<(Filing, Vec<Record>)>,
+    /// Batch tasks that have ended lately, earliest first. They still count in their users' shares.
+    pub recent: Vec<Record>,
 }
 
 /// What a turn has changed of that. `None` in a list deletes.
@@ -218,6 +220,7 @@ impl Desk {
         };
         let placed = stored.jobs.into_iter().filter(|record| !record.berths.is_empty());
         placed.for_each(|record| desk.enter(record));
+        stored.recent.iter().for_each(|record| desk.batch.charge_for(record));
         stored.filings.into_iter().for_each(|(filing, rows)| desk.enter_filing(filing, rows));
         desk.load_servers = desk.find_load_servers();
         Ok(desk)

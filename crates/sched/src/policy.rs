@@ -9,6 +9,7 @@ mod rank;
 mod shortlist;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use account::Account;
 use lanes::{Lanes, Shape};
@@ -139,6 +140,14 @@ impl<Key: Ord + Clone> Scheduler<Key> {
         self.relist(shape.user);
     }
 
+    /// Counts a job that ran before this scheduler's time. Such jobs come in the order of their ends.
+    pub fn charge(&mut self, user: String, slots: u64, time_ms: Range<u64>) {
+        let user = self.place_of(user);
+        self.accounts[user].take(slots, time_ms.start);
+        self.accounts[user].release(slots, time_ms.end);
+        self.relist(user);
+    }
+
     /// Whether no job waits.
     pub fn is_idle(&self) -> bool {
         self.lanes.count() == 0
@@ -155,11 +164,14 @@ impl<Key: Ord + Clone> Scheduler<Key> {
     fn shape_of(&mut self, candidate: Candidate) -> Shape {
         let Candidate { user, slots, limit_ms, class_priority, user_priority, kind, .. } =
             candidate;
-        let user = *self.users.entry(user).or_insert_with(|| {
+        Shape { slots, limit_ms, user: self.place_of(user), class_priority, user_priority, kind }
+    }
+
+    fn place_of(&mut self, user: String) -> usize {
+        *self.users.entry(user).or_insert_with(|| {
             self.accounts.push(Account::default());
             self.accounts.len() - 1
-        });
-        Shape { slots, limit_ms, user, class_priority, user_priority, kind }
+        })
     }
 
     fn relist(&mut self, user: usize) {

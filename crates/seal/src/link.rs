@@ -21,6 +21,7 @@ const PROTOCOL: &str = "Noise_NNpsk0_25519_ChaChaPoly_BLAKE2s";
 const HANDSHAKE_BYTES: usize = 48;
 const CHECK_BYTES: usize = 16;
 const MAX_RECORD_BYTES: usize = u16::MAX as usize;
+const FIRST_READ_BYTES: usize = 16 << 10;
 
 const MAX_PASS_BYTES: usize = 256 << 10;
 const MAX_REQUEST_BYTES: usize = 8 << 20;
@@ -198,10 +199,14 @@ impl Link {
 
     /// Reads some of what has arrived. Once, it gives the pass that a caller has just proved.
     pub fn fill(&mut self) -> Result<Option<Vec<u8>>, Error> {
-        let mut space = [MaybeUninit::uninit(); 2 * MAX_RECORD_BYTES];
-        match net::recv(&self.socket, &mut space, RecvFlags::DONTWAIT) {
-            Ok((_, 0)) => return Err(self.explain(Errno::PIPE)),
-            Ok(((bytes, _), _)) => self.sealed_in.extend_from_slice(bytes),
+        // Each page of stack costs a short command a fault, so only bulk gets many.
+        let outcome = match self.sealed_in.is_empty() {
+            true => self.read::<FIRST_READ_BYTES>(),
+            false => self.read::<{ 2 * MAX_RECORD_BYTES }>(),
+        };
+        match outcome {
+            Ok(0) => return Err(self.explain(Errno::PIPE)),
+            Ok(_) => {}
             Err(Errno::AGAIN | Errno::INTR) => return Ok(None),
             Err(errno) => return Err(self.explain(errno)),
         }
@@ -221,6 +226,14 @@ impl Link {
         discard(&mut sealed, opened_bytes);
         self.sealed_in = sealed;
         self.take_pass()
+    }
+
+    #[inline(never)]
+    fn read<const ROOM: usize>(&mut self) -> Result<usize, Errno> {
+        let mut space = [MaybeUninit::uninit(); ROOM];
+        let ((bytes, _), count) = net::recv(&self.socket, &mut space, RecvFlags::DONTWAIT)?;
+        self.sealed_in.extend_from_slice(bytes);
+        Ok(count)
     }
 
     /// The JSON of the next message that has arrived whole.

@@ -59,6 +59,8 @@ pub fn write(tally: &Tally, desk: &Desk) -> String {
     for (state, word) in LIVE_STATES {
         page.add(&[("state", word)], desk.live_jobs().filter(|it| it.state() == state).count());
     }
+    page.start("queued_tasks", "Batch tasks that have not started.");
+    page.add(&[], desk.waiting_task_count());
     page.start("jobs_ended_total", "Jobs that have ended since the manager started.");
     for (state, word) in OUTCOMES {
         page.add(&[("outcome", word)], tally.ended.get(&state).unwrap_or(&0));

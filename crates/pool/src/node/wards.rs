@@ -19,7 +19,7 @@ use muster_seal::{Key, Knock, Tag};
 use rustix::event::{PollFd, PollFlags};
 use rustix::process::{Pid, Resource, getrlimit};
 
-use crate::charge::{Brief, Charge, Order};
+use crate::charge::{Brief, Charge, LastWord, Order};
 use crate::home::{self, failure};
 use crate::packets::{self, Packets};
 use crate::{Error, WARDEN_WORD, log, wall_ms};
@@ -29,6 +29,8 @@ const MAX_VISITS: usize = 128;
 const MAX_VISITS_PER_USER: usize = 32;
 /// How long after its last word a warden is expected to have exited.
 const DEPARTURE_TIME: Duration = Duration::from_millis(50);
+/// How long one is kept for another task. Hanging up on it ends it.
+const IDLE_TIME: Duration = Duration::from_secs(1);
 
 pub struct Wards {
     folder: PathBuf,
@@ -38,6 +40,16 @@ pub struct Wards {
     all: BTreeMap<Tag, Ward>,
     /// Wardens that have said their last word, and are about to exit.
     departing: Vec<Child>,
+    /// Those that wait for another batch task, each until its time. The latest is last.
+    idle: Vec<(Warden, Instant)>,
+}
+
+/// One that this daemon has started.
+struct Warden {
+    child: Child,
+    /// The name that it listens on.
+    socket: String,
+    packets: Packets,
 }
 
 struct Ward {
@@ -69,8 +81,14 @@ impl Wards {
         home::create_private(&folder)?;
         let node = ledger.profile().endpoint.name.clone();
         let open_files = getrlimit(Resource::Nofile).current;
-        let mut wards =
-            Wards { folder, node, open_files, all: BTreeMap::new(), departing: Vec::new() };
+        let mut wards = Wards {
+            folder,
+            node,
+            open_files,
+            all: BTreeMap::new(),
+            departing: Vec::new(),
+            idle: Vec::new(),
+        };
         let mut lost = Vec::new();
         for charge in wards.read_all::<Charge>("charge")? {
             match Packets::connect(&charge.socket) {
@@ -128,10 +146,9 @@ impl Wards {
             return Err(Error::Refused(refusal));
         }
         let name = holding.as_ref().map_or(format!("visit-{tag}"), |it| it.job.id.key());
-        let socket = format!("muster/warden/{:016x}", muster_seal::random_number());
-        let (listener, packets) = (packets::listen(&socket)?, Packets::connect(&socket)?);
         let end_file = self.file(&name, "end");
-        let charge = Charge { name, tag, holding, grant, fences, socket, warden_pid: 0 };
+        let charge =
+            Charge { name, tag, holding, grant, fences, socket: String::new(), warden_pid: 0 };
         let brief = Brief {
             charge,
             node: self.node.clone(),
@@ -143,13 +160,8 @@ impl Wards {
             open_files: self.open_files,
             end_file,
         };
-        packets.send(&brief, None)?;
-
-        let mut charge = brief.charge;
-        let mut command = Command::new(muster_prefix::OWN_BINARY);
-        command.arg0("muster").args([WARDEN_WORD, &charge.name]).stdin(listener);
-        let mut child = command.stdout(Stdio::null()).spawn()?;
-        charge.warden_pid = child.id();
+        let Warden { mut child, socket, packets } = self.engage(&brief)?;
+        let charge = Charge { socket, warden_pid: child.id(), ..brief.charge };
         // Until the client has its answer, the warden has nothing that a later daemon would need to find.
         if let Err(error) = home::write_passing(&self.file(&charge.name, "charge"), &charge) {
             let _ = child.kill().and_then(|()| child.wait());
@@ -162,9 +174,27 @@ impl Wards {
         Ok(())
     }
 
+    /// Gives the brief to an idle warden, or else to a new one.
+    fn engage(&mut self, brief: &Brief) -> Result<Warden, Error> {
+        while let Some((warden, _)) = self.idle.pop_if(|_| brief.leads) {
+            match warden.packets.send(brief, None) {
+                Ok(()) => return Ok(warden),
+                Err(_) => self.departing.push(warden.child),
+            }
+        }
+        let socket = format!("muster/warden/{:016x}", muster_seal::random_number());
+        let (listener, packets) = (packets::listen(&socket)?, Packets::connect(&socket)?);
+        packets.send(brief, None)?;
+        let mut command = Command::new(muster_prefix::OWN_BINARY);
+        let shown = if brief.leads { "batch" } else { &brief.charge.name };
+        command.arg0("muster").args([WARDEN_WORD, shown]).stdin(listener);
+        Ok(Warden { child: command.stdout(Stdio::null()).spawn()?, socket, packets })
+    }
+
     /// When to [`collect`](Self::collect) even if no warden has spoken.
     pub fn deadline(&self) -> Option<Instant> {
-        self.departing.first().map(|_| Instant::now() + DEPARTURE_TIME)
+        let of_departing = self.departing.first().map(|_| Instant::now() + DEPARTURE_TIME);
+        of_departing.into_iter().chain(self.idle.first().map(|(_, time)| *time)).min()
     }
 
     /// One for each warden, in the order that [`collect`](Self::collect) expects.
@@ -175,17 +205,26 @@ impl Wards {
     /// The ends of the jobs whose wardens have spoken or gone.
     pub fn collect(&mut self, ready: &[bool]) -> Vec<ShareEnd> {
         self.departing.retain_mut(|child| matches!(child.try_wait(), Ok(None)));
+        let expired = self.idle.extract_if(.., |(_, time)| *time <= Instant::now());
+        self.departing.extend(expired.map(|(warden, _)| warden.child));
         let tags = self.all.keys().zip(ready).filter(|(_, is_ready)| **is_ready).map(|it| *it.0);
         let mut ends = Vec::new();
         for tag in Vec::from_iter(tags) {
-            let said = match self.all[&tag].packets.receive() {
+            let (said, stays) = match self.all[&tag].packets.receive() {
                 Ok(None) => continue,
-                Ok(Some((end, _))) => Some(end),
-                Err(_) => None,
+                Ok(Some((LastWord { end, stays }, _))) => (Some(end), stays),
+                Err(_) => (None, false),
             };
-            let Ward { charge, child, .. } = self.all.remove(&tag).expect("it was just there");
-            self.departing.extend(child);
+            let Ward { charge, child, packets, .. } =
+                self.all.remove(&tag).expect("it was just there");
             ends.extend(self.conclude(&charge, said));
+            match child {
+                Some(child) if stays => {
+                    let warden = Warden { child, socket: charge.socket, packets };
+                    self.idle.push((warden, Instant::now() + IDLE_TIME));
+                }
+                child => self.departing.extend(child),
+            }
         }
         ends
     }

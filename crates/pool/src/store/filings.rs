@@ -3,7 +3,12 @@
 use muster_sched::{Changes, Filing, Record};
 use rusqlite::{Connection, params};
 
-use super::{Outcome, encode, read_all};
+use super::{Outcome, encode, execute, read_all};
+
+/// Usage that is older than a week counts for less than a hundredth.
+const RECENT_MS: u64 = 7 * 86_400_000;
+const MOST_RECENT: u32 = 50_000;
+const SHORT_MS: u64 = 10_000;
 
 /// What format 2 adds to format 1. Each start reads `payload`, so that lies before a long array's indices.
 pub const SCHEMA: &str = "
@@ -18,14 +23,15 @@ pub fn write(transaction: &Connection, Changes { filed, closed, .. }: &Changes) 
     for (filing, payload) in filed {
         let row =
             params![filing.number as i64, filing.token as i64, encode(filing), encode(payload)];
-        transaction.execute(
+        execute(
+            transaction,
             "REPLACE INTO filings (number, token, filing, payload) VALUES (?, ?, ?, ?)",
             row,
         )?;
     }
     for (&number, &time) in closed {
         let statement = "UPDATE filings SET ended_at_ms = ? WHERE number = ?";
-        transaction.execute(statement, [time as i64, number as i64])?;
+        execute(transaction, statement, [time as i64, number as i64])?;
     }
     Ok(())
 }
@@ -40,4 +46,15 @@ pub fn load(connection: &Connection) -> Outcome<Vec<(Filing, Vec<Record>)>> {
 
 pub fn family(connection: &Connection, number: u64) -> Outcome<Vec<Record>> {
     read_all(connection, &format!("SELECT record FROM jobs WHERE filing = {}", number as i64))
+}
+
+/// The tasks that count in their users' shares, earliest first. Short ones would only slow a start.
+pub fn recent(connection: &Connection, now_ms: u64) -> Outcome<Vec<Record>> {
+    let since_ms = now_ms.saturating_sub(RECENT_MS);
+    let query = format!(
+        "SELECT record FROM (SELECT record, ended_at_ms FROM jobs WHERE ended_at_ms > {since_ms} \
+         AND filing IS NOT NULL ORDER BY ended_at_ms DESC LIMIT {MOST_RECENT}) \
+         WHERE ended_at_ms - (record ->> '$.job.started_at_ms') >= {SHORT_MS} ORDER BY ended_at_ms"
+    );
+    read_all(connection, &query)
 }

@@ -66,9 +66,10 @@ fn a_job_that_cannot_be_written_is_in_the_history_and_is_written_later() {
     let history = [later, earlier];
 
     store.connection.pragma_update(None, "query_only", true).unwrap();
-    assert!(store.save(Changes { jobs, ..Changes::default() }).is_err());
+    store.add(Changes { jobs, ..Changes::default() });
+    assert!(store.save().is_err());
     assert_eq!((&store.latest(10)[..], &store.latest(1)[..]), (&history[..], &history[..1]));
     store.connection.pragma_update(None, "query_only", false).unwrap();
-    store.save(Changes::default()).unwrap();
+    store.save().unwrap();
     assert_eq!(Store::open(&path).unwrap().0.latest(10), history);
 }

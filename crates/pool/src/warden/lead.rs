@@ -5,16 +5,16 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::BufReader;
 use std::os::fd::OwnedFd;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use muster_batch::TimeLimit;
 use muster_job::JOB_VARIABLE;
 use muster_prefix::Folders;
 use muster_sched::{Dispatch, Reason};
-use rustix::process::{Pid, Signal, WaitStatus, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
 
 use super::{KILL_GRACE, Warden, script, surroundings};
@@ -179,12 +179,11 @@ impl Warden {
     }
 
     /// A child of this process has been collected.
-    pub(super) fn handle_death(&mut self, child: Pid, how: WaitStatus) {
+    pub(super) fn handle_death(&mut self, child: Pid, how: ExitStatus) {
         let Some(lead) = self.lead.as_mut().filter(|lead| lead.script == Some(child)) else {
             return;
         };
-        let status =
-            how.exit_status().or(how.terminating_signal().map(|it| 128 + it)).unwrap_or(255) as u8;
+        let status = how.code().or(how.signal().map(|it| 128 + it)).unwrap_or(255) as u8;
         lead.script = None;
         let warning = lead
             .limit

@@ -42,8 +42,8 @@ pub struct Batch {
     named_counts: HashMap<u64, usize>,
     /// The jobs whose dependencies are to be looked at in the next turn.
     undecided: BTreeSet<u64>,
-    /// This turn's submissions, until it is known whether they are on disk.
-    unfiled: Vec<(Line, Filing)>,
+    /// This turn's submissions with the lines that await them, until it is known whether they are on disk.
+    unfiled: Vec<(Vec<Line>, Filing)>,
     /// How many tasks of each user have not ended.
     queued_counts: HashMap<String, usize>,
     letters: Vec<Letter>,
@@ -96,6 +96,14 @@ impl Batch {
     /// Whether any task that `id` covers has not ended.
     pub fn has_open(&self, id: TaskId) -> bool {
         within(&self.waiting, id).next().is_some() || within(&self.running, id).next().is_some()
+    }
+
+    /// Counts a task that ended under an earlier manager.
+    pub fn charge_for(&mut self, Record { job, berths, ended_at_ms, .. }: &Record) {
+        let slots = berths.values().map(|berth| u64::from(berth.share.slots)).sum();
+        if let Some((start_ms, end_ms)) = job.started_at_ms.zip(*ended_at_ms) {
+            self.scheduler.charge(job.user.clone(), slots, start_ms..end_ms);
+        }
     }
 
     fn step_of(&self, id: TaskId) -> &Step {

@@ -4,7 +4,10 @@ use muster_batch::{
     Attribute, Change, Command, Comparison, Filter, Layout, Payload, Plan, Requirement, Step,
     Submission, TaskId, TaskState, TimeLimit, Value,
 };
-use muster_sched::{Answer, Ask, Dispatch, FromNode, Holding, Pass, Reason, ShareEnd};
+use muster_sched::{
+    Answer, Ask, Berth, Dispatch, FromNode, Holding, Job, Pass, Reason, Record, Role, Share,
+    ShareEnd, Stage, Stored,
+};
 
 use crate::pool::{Pool, node, place, ranks, shown};
 
@@ -26,9 +29,13 @@ fn holding(dispatch: &Dispatch, position: usize) -> Holding {
 
 impl Pool {
     fn submit(&mut self, step: Step) -> Answer {
+        self.submit_as("ann", step)
+    }
+
+    fn submit_as(&mut self, user: &str, step: Step) -> Answer {
         let payload = Payload { commands: vec![Command::default()], ..Payload::default() };
         let plan = Plan { steps: vec![step], ..Plan::default() };
-        let (submission, line) = (Box::new(Submission { plan, payload }), self.call_as("ann"));
+        let (submission, line) = (Box::new(Submission { plan, payload }), self.call_as(user));
         let answer = self.ask(line, Ask::Submit { submission, token: line, only_check: false });
         self.turn();
         answer.unwrap()
@@ -198,6 +205,9 @@ fn no_job_spans_islands_or_runs_into_a_reservation() {
     pool.submit(step(3, 4000));
     pool.submit(step(3, 3000));
     assert_eq!(pool.begun(), "2 b:3");
+    let Some(Answer::Why(why)) = pool.ask(line, Ask::Why(task(1))) else { panic!("no reason") };
+    assert_eq!(why.summary, "waits for the reservation repair to end");
+    assert_eq!(why.expected_start_ms, Some(7_200_000));
 }
 
 #[test]
@@ -210,6 +220,8 @@ fn a_job_is_refused_or_kept_small_for_what_it_needs_on_all_its_nodes() {
     };
     assert!(rejection(pool.submit(licensed(3))).contains("needs 3 of licence"));
     assert!(shown(&pool.submit(Step { name: "x".repeat(5000), ..step(1, 1) })).contains("at most"));
+    let spread = Step { layout: Layout::Loose { ranks: 3 }, ..licensed(1) };
+    assert!(rejection(pool.submit(spread)).contains("needs 3 of licence on 3 nodes"));
     pool.submit(licensed(1));
     assert_eq!(pool.begun(), "1 a:1 b:1");
 }
@@ -225,4 +237,26 @@ fn a_task_gets_past_several_nodes_that_refuse_it() {
         pool.pass(1);
     }
     assert_eq!(pool.begun(), "1 c:1");
+}
+
+#[test]
+fn what_a_user_had_before_the_manager_started_still_counts() {
+    for (earlier_user, first) in [("ann", "2 a:1"), ("bob", "1 a:1")] {
+        let (user, started_at_ms) = (earlier_user.to_owned(), Some(0));
+        let berth = Berth { share: Share { slots: 1, ..Share::default() }, stage: Stage::Held };
+        let earlier = Record {
+            job: Job { user, started_at_ms, ..Job::default() },
+            berths: [("a".to_owned(), berth)].into(),
+            ended_at_ms: Some(3_600_000),
+            ..Record::default()
+        };
+        let mut pool =
+            Pool::starting(Role::Manager, Stored { recent: vec![earlier], ..Stored::default() });
+        pool.pass(4000);
+        pool.join(&node("a", 1));
+        pool.cut("a");
+        ["ann", "bob"].iter().for_each(|user| drop(pool.submit_as(user, step(1, 100))));
+        pool.join(&node("a", 1));
+        assert_eq!(pool.begun(), first);
+    }
 }

@@ -73,6 +73,10 @@ pub fn unrest(world: &World) -> Option<String> {
     if let Some(client) = world.clients.first() {
         return Some(format!("a run is not over: {client:?}"));
     }
+    let task_count = world.manager.as_ref().map_or(0, |it| it.desk.waiting_task_count());
+    if task_count + world.submitters.len() > 0 {
+        return Some("a batch job waits, or has no answer".to_owned());
+    }
     for machine in &world.machines {
         let held = machine.daemon.iter().flat_map(|daemon| daemon.ledger.holdings());
         let mut jobs = held.map(|it| &it.0.job.id).chain(machine.wardens.keys());

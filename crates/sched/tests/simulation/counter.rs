@@ -67,13 +67,16 @@ impl Counter {
                 other => panic!("a desk has got {other:?}"),
             }
         }
+        self.desk.schedule(store);
         let (changes, mut outgoing) = self.desk.end_turn();
-        let dies = self.is_doomed && !outgoing.is_empty();
+        let dies = self.is_doomed && !(outgoing.is_empty() && changes.filed.is_empty());
         if dies && random.one_in(3) {
             truth.note("a desk dies before its commit", self.process);
             return false;
         }
-        store.save(changes);
+        store.save(changes, outgoing.is_empty());
+        let answers = self.desk.handle_stored(None).into_iter();
+        outgoing.extend(answers.map(|(line, answer)| (line, Outgoing::Answer(answer))));
         for (line, ask) in asks {
             let is_refusal =
                 |it: &(_, _)| it.0 == line && matches!(it.1, Outgoing::Answer(Answer::Refused(_)));

@@ -9,11 +9,10 @@ use crate::random::Random;
 use crate::world::World;
 
 /// Each pool meets only some of them, so that those meet each other often.
-pub const FAULTS: [fn(&mut World); 18] = [
+pub const FAULTS: [fn(&mut World); 16] = [
     kill_manager,
     doom_desk,
     cut_managers_power,
-    back_up_or_restore,
     kill_daemon,
     reboot_node,
     end_warden,
@@ -25,10 +24,12 @@ pub const FAULTS: [fn(&mut World); 18] = [
     kill_job,
     kill_job_out_of_reach,
     drain_or_resume,
-    remove_node,
     change_definition,
     change_health,
 ];
+
+/// With these an administrator gives up what the manager knows of tasks, so that some may run again.
+pub const DISAVOWALS: [fn(&mut World); 2] = [back_up_or_restore, remove_node];
 
 pub fn random_definition(random: &mut Random, has_load_servers: bool) -> String {
     let servers =

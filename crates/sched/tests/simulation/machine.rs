@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use muster_cluster::{Gpu, Grant, Inventory, Load};
 use muster_sched::{
-    Endpoint, FromNode, Holding, JobId, Ledger, Pass, Profile, Reason, Refusal, Report, ShareEnd,
-    Standing, Terms, Ticket, ToNode,
+    Dispatch, Endpoint, FromNode, Holding, JobId, Ledger, Pass, Profile, Reason, Refusal, Report,
+    ShareEnd, Standing, Terms, Ticket, ToNode,
 };
 use muster_seal::Line;
 
@@ -13,6 +13,7 @@ use crate::checks;
 use crate::counter::Counter;
 use crate::network::{Packet, Process};
 use crate::store::Store;
+use crate::tasks::Script;
 use crate::warden::Warden;
 use crate::world::Surroundings;
 
@@ -70,7 +71,8 @@ impl Machine {
         };
         let endpoint = Endpoint { name: name_of(node), ..Endpoint::default() };
         let identity = around.random.within(0..u64::MAX);
-        let profile = Profile { endpoint, identity, inventory, ..Profile::default() };
+        let life = identity.to_string();
+        let profile = Profile { endpoint, identity, inventory, life, ..Profile::default() };
         let (terms, charges, ends, store, wardens, daemon, sickness) = Default::default();
         let absent_until_ms = 0;
         Machine {
@@ -116,6 +118,7 @@ impl Machine {
     pub fn kill_daemon(&mut self, around: &mut Surroundings) {
         around.network.exit(self.process());
         around.network.exit(Process::LoadServer(self.node));
+        self.store.drop_unwritten();
         (self.daemon, self.absent_until_ms) = (None, around.after_outage());
     }
 
@@ -124,6 +127,7 @@ impl Machine {
         around.network.power_off(self.node);
         self.kill_daemon(around);
         self.wardens.clear();
+        self.profile.life += "+";
         self.store.lose_power(&mut around.random);
         if around.random.one_in(4) {
             self.lose_files(around);
@@ -270,6 +274,7 @@ impl Machine {
                 self.terms = *terms;
                 self.follow_terms(daemon, around);
             }
+            ToNode::Start(dispatch) => self.start_task(daemon, &dispatch, around),
             ToNode::Noted(jobs) => jobs.iter().for_each(|job| {
                 daemon.ledger.forget(job);
                 self.ends.remove(job);
@@ -292,19 +297,40 @@ impl Machine {
         ticket: Ticket,
         around: &mut Surroundings,
     ) {
-        let verdict = match daemon.leave_at_ms {
-            Some(_) => Err(Refusal::Unfit("it is leaving the pool".to_owned())),
-            None => daemon.ledger.admit(&ticket, around.now_ms - daemon.started_at_ms, |_| false),
-        };
+        let verdict = daemon.judge(&ticket, around.now_ms);
         around.network.send(self.process(), line, Packet::Verdict(verdict.clone().map(drop)));
         let (Ok(grant), Some(holding)) = (verdict, ticket.holding) else {
             return around.network.close(self.process(), line);
         };
         around.network.hand_over(line, self.process(), Process::Warden(self.node, line));
-        self.broadcast(daemon, FromNode::Began(holding.clone()), around);
-        let job = holding.job.id.clone();
-        self.charges.insert(job.clone(), (holding.clone(), grant.clone()));
-        let warden = Warden::new(holding, grant, line, around.now_ms);
+        self.enter(daemon, Warden::new(holding, grant, line, around.now_ms), around);
+    }
+
+    fn start_task(&mut self, daemon: &mut Daemon, dispatch: &Dispatch, around: &mut Surroundings) {
+        let Ok(Pass::Ticket(ticket)) = serde_json::from_str(&dispatch.nodes[0].1.pass) else {
+            panic!("{dispatch:?} has no ticket")
+        };
+        let (verdict, holding) = (daemon.judge(&ticket, around.now_ms), ticket.holding.unwrap());
+        match verdict {
+            Ok(grant) => {
+                let script = Script::start(dispatch, &holding.job.id, around);
+                let warden = Warden::new(holding, grant, Line::MAX, around.now_ms);
+                self.enter(daemon, warden.leading(script), around);
+            }
+            Err(refusal) => {
+                around.truth.note("a task is declined", &holding.job.id);
+                let declined =
+                    FromNode::Declined { job: holding.job.id, cause: refusal.to_string() };
+                let line = daemon.uplinks[&Process::Manager].line().unwrap();
+                around.network.send(self.process(), line, Packet::FromNode(declined));
+            }
+        }
+    }
+
+    fn enter(&mut self, daemon: &Daemon, warden: Warden, around: &mut Surroundings) {
+        self.broadcast(daemon, FromNode::Began(warden.holding.clone()), around);
+        let job = warden.holding.job.id.clone();
+        self.charges.insert(job.clone(), (warden.holding.clone(), warden.grant.clone()));
         assert!(self.wardens.insert(job.clone(), warden).is_none(), "a job is twice on a node");
         checks::nothing_is_booked_twice(self, &job, &daemon.ledger.standing);
     }
@@ -352,6 +378,13 @@ impl Machine {
 }
 
 impl Daemon {
+    fn judge(&mut self, ticket: &Ticket, now_ms: u64) -> Result<Grant, Refusal> {
+        match self.leave_at_ms {
+            Some(_) => Err(Refusal::Unfit("it is leaving the pool".to_owned())),
+            None => self.ledger.admit(ticket, now_ms - self.started_at_ms, |_| false),
+        }
+    }
+
     fn report(&self, around: &mut Surroundings) -> Report {
         let load = Load { averages: [around.random.below(4) as f32; 3], ..Load::default() };
         Report { clock_ms: around.now_ms - self.started_at_ms, load }

@@ -11,6 +11,7 @@ mod machine;
 mod network;
 mod random;
 mod store;
+mod tasks;
 mod truth;
 mod warden;
 mod world;
@@ -62,6 +63,14 @@ fn through_faults_nothing_is_booked_twice_and_no_job_is_lost() {
             "a node leaves",
         ],
     );
+}
+
+#[test]
+fn through_faults_each_batch_task_runs_once_and_keeps_its_status() {
+    let counts = simulate(Weather::Queueing, 0..60);
+    let events = ["a task starts", "a task starts again", "a batch job is submitted again"];
+    assert_covered(&counts, &events);
+    assert_covered(&counts, &["a run starts", "a task is declined", "the manager loses power"]);
 }
 
 #[test]

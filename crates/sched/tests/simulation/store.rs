@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use muster_sched::{Archive, Changes, JobId, Member, Record, Stored};
+use muster_batch::Payload;
+use muster_sched::{Archive, Changes, Filing, JobId, Member, Record, Stored};
 
 use crate::random::Random;
 
@@ -15,6 +16,8 @@ pub struct Tables {
     definition: (String, u64),
     members: BTreeMap<String, Member>,
     pub jobs: BTreeMap<JobId, Record>,
+    filings: BTreeMap<u64, (Filing, Payload)>,
+    closed: BTreeMap<u64, u64>,
 }
 
 #[derive(Default)]
@@ -23,6 +26,8 @@ pub struct Store {
     on_disk: Tables,
     /// The turns since the last that had to last.
     in_cache: Vec<Changes>,
+    /// How many of the last of those nobody has been told of, so that they may be in no file yet.
+    unwritten_count: usize,
     highest_number: u64,
 }
 
@@ -43,19 +48,33 @@ impl Tables {
         changes.definition.iter().for_each(|it| self.definition = it.clone());
         put(&mut self.members, &changes.members);
         put(&mut self.jobs, &changes.jobs);
+        self.filings.extend(changes.filed.iter().map(|it| (it.0.number, it.clone())));
+        self.closed.extend(&changes.closed);
     }
 }
 
 impl Store {
     pub fn load(&self) -> Stored {
-        let Tables { last_number, definition: (definition, revision), members, jobs } =
-            self.tables.clone();
+        let Tables {
+            last_number,
+            definition: (definition, revision),
+            members,
+            jobs,
+            filings,
+            closed,
+        } = self.tables.clone();
         let jobs = jobs.into_values().filter(|record| !record.is_settled()).collect();
         let members = members.into_values().collect();
-        Stored { last_number, definition, revision, members, jobs, filings: Vec::new() }
+        let open = filings.into_iter().filter(|(number, _)| !closed.contains_key(number));
+        let filings = open.map(|(number, (filing, _))| (filing, self.family(number))).collect();
+        Stored { last_number, definition, revision, members, jobs, filings, recent: Vec::new() }
     }
 
-    pub fn save(&mut self, changes: Changes) {
+    /// A turn `is_quiet` if it sends nothing.
+    pub fn save(&mut self, changes: Changes, is_quiet: bool) {
+        let has_settings = changes.definition.is_some() || !changes.members.is_empty();
+        let may_wait = is_quiet && !changes.must_last && !has_settings;
+        self.unwritten_count = if may_wait { self.unwritten_count + 1 } else { 0 };
         self.tables.apply(&changes);
         self.highest_number = self.highest_number.max(changes.last_number);
         let must_last = changes.must_last;
@@ -63,6 +82,13 @@ impl Store {
         if must_last {
             self.in_cache.drain(..).for_each(|changes| self.on_disk.apply(&changes));
         }
+    }
+
+    /// Its desk has been killed.
+    pub fn drop_unwritten(&mut self) {
+        self.in_cache.truncate(self.in_cache.len() - std::mem::take(&mut self.unwritten_count));
+        self.tables = self.on_disk.clone();
+        self.in_cache.iter().for_each(|changes| self.tables.apply(changes));
     }
 
     pub fn lose_power(&mut self, random: &mut Random) {
@@ -79,6 +105,7 @@ impl Store {
     pub fn restore(&mut self, mut tables: Tables) {
         tables.last_number += SKIPPED_NUMBERS;
         (self.on_disk, self.tables, self.in_cache) = (tables.clone(), tables, Vec::new());
+        self.unwritten_count = 0;
     }
 }
 
@@ -90,5 +117,23 @@ impl Archive for Store {
     fn latest(&self, count: usize) -> Vec<Record> {
         let ended = self.tables.jobs.values().rev().filter(|it| it.ended_at_ms.is_some());
         ended.take(count).cloned().collect()
+    }
+
+    fn family(&self, job: u64) -> Vec<Record> {
+        let rows =
+            self.tables.jobs.values().filter(|it| it.task.is_some() && it.job.id.number == job);
+        rows.cloned().collect()
+    }
+
+    fn filing(&self, job: u64) -> Option<Filing> {
+        Some(self.tables.filings.get(&job)?.0.clone())
+    }
+
+    fn filing_with(&self, token: u64) -> Option<Filing> {
+        self.tables.filings.values().map(|it| &it.0).find(|it| it.token == token).cloned()
+    }
+
+    fn payload(&self, job: u64) -> Option<Payload> {
+        Some(self.tables.filings.get(&job)?.1.clone())
     }
 }

@@ -32,6 +32,7 @@ pub struct Truth {
     pub fates: BTreeMap<JobId, Fate>,
     /// Whether each node must be drained. Of one that is missing, either is right.
     pub drains: BTreeMap<usize, bool>,
+    pub tasks: crate::tasks::Ledger,
     pub counts: BTreeMap<&'static str, u32>,
     events: DefaultHasher,
 }

@@ -5,6 +5,7 @@ use muster_sched::{Holding, Reason, ShareEnd};
 use muster_seal::Line;
 
 use crate::network::{Packet, Process};
+use crate::tasks::Script;
 use crate::world::Surroundings;
 
 const HOLD_PATIENCE_MS: u64 = 15_000;
@@ -13,6 +14,8 @@ pub struct Warden {
     pub holding: Holding,
     pub grant: Grant,
     pub line: Line,
+    /// That of the batch task which it leads.
+    pub script: Option<Script>,
     end_at_ms: Option<u64>,
     status: Option<u8>,
     reason: Option<Reason>,
@@ -21,7 +24,11 @@ pub struct Warden {
 impl Warden {
     pub fn new(holding: Holding, grant: Grant, line: Line, now_ms: u64) -> Warden {
         let end_at_ms = Some(now_ms + HOLD_PATIENCE_MS);
-        Warden { holding, grant, line, end_at_ms, status: None, reason: None }
+        Warden { holding, grant, line, script: None, end_at_ms, status: None, reason: None }
+    }
+
+    pub fn leading(self, script: Script) -> Warden {
+        Warden { script: Some(script), end_at_ms: None, ..self }
     }
 
     pub fn cut_short(&mut self, reason: &Reason, around: &mut Surroundings) {
@@ -41,6 +48,9 @@ impl Warden {
                 Packet::Release(status) => (self.status, self.end_at_ms) = (Some(status), Some(0)),
                 _ => self.end_at_ms = Some(0),
             }
+        }
+        if let Some(script) = self.script.as_ref().filter(|it| it.end_at_ms <= around.now_ms) {
+            (self.status, self.end_at_ms) = (Some(script.status), Some(0));
         }
         self.end_at_ms.filter(|&time| time <= around.now_ms)?;
         around.network.exit(process);

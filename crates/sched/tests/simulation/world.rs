@@ -9,6 +9,7 @@ use crate::machine::{Machine, name_of};
 use crate::network::{NODE_COUNT, Network, Packet, Process};
 use crate::random::Random;
 use crate::store::{Store, Tables};
+use crate::tasks::{self, Submitter};
 use crate::truth::Truth;
 use crate::{checks, faults};
 
@@ -23,6 +24,8 @@ pub enum Weather {
     /// One desk, no fault, and more runs than fit.
     Calm,
     Stormy,
+    /// The same with batch jobs too, and so without [`faults::DISAVOWALS`].
+    Queueing,
 }
 
 /// What every process has around it.
@@ -43,6 +46,7 @@ pub struct World {
     pub backup: Option<Tables>,
     pub machines: Vec<Machine>,
     pub clients: Vec<Client>,
+    pub submitters: Vec<Submitter>,
     client_count: usize,
 }
 
@@ -61,9 +65,12 @@ impl World {
         let mut around = Surroundings { now_ms: 0, random, network, truth: Truth::default() };
         around.truth.is_told = is_told;
         around.truth.drains = (0..NODE_COUNT).map(|node| (node, false)).collect();
-        let text = faults::random_definition(&mut around.random, weather == Weather::Stormy);
+        let text = faults::random_definition(&mut around.random, weather != Weather::Calm);
         let mut store = Store::default();
-        store.save(Changes { definition: Some((text, 1)), must_last: true, ..Changes::default() });
+        store.save(
+            Changes { definition: Some((text, 1)), must_last: true, ..Changes::default() },
+            false,
+        );
         let machines = (0..NODE_COUNT).map(|node| Machine::new(node, &mut around)).collect();
         let (manager, manager_absent_until_ms, backup, clients, client_count) = Default::default();
         World {
@@ -75,6 +82,7 @@ impl World {
             backup,
             machines,
             clients,
+            submitters: Vec::new(),
             client_count,
         }
     }
@@ -83,7 +91,7 @@ impl World {
         self.pass(2000);
         match self.weather {
             Weather::Calm => self.be_crowded(),
-            Weather::Stormy => self.weather_faults(),
+            Weather::Stormy | Weather::Queueing => self.weather_faults(),
         }
         let give_up_at_ms = self.around.now_ms + SETTLING_PATIENCE_MS;
         while let Some(unrest) = checks::unrest(&self) {
@@ -91,6 +99,7 @@ impl World {
             self.pass(2000);
         }
         checks::history_is_true(&self);
+        tasks::each_has_run_once_or_says_why_not(&self);
         if self.weather == Weather::Calm {
             checks::no_claim_was_refused(&self.around.truth);
         }
@@ -99,6 +108,7 @@ impl World {
 
     pub fn kill_manager(&mut self) {
         self.around.network.exit(Process::Manager);
+        self.store.drop_unwritten();
         (self.manager, self.manager_absent_until_ms) = (None, self.around.after_outage());
     }
 
@@ -124,6 +134,7 @@ impl World {
 
     fn weather_faults(&mut self) {
         let mut faults = faults::FAULTS.to_vec();
+        faults.extend(faults::DISAVOWALS.iter().filter(|_| self.weather == Weather::Stormy));
         faults.retain(|_| self.around.random.one_in(2));
         let rarity = self.around.random.pick(&[8, 20, 40]);
         for _ in 0..BUSY_MS / STEP_MS {
@@ -131,6 +142,10 @@ impl World {
                 let waits = self.around.random.one_in(3);
                 let longest_ms = self.around.random.pick(&[300, LONGEST_RUN_MS, 20_000]);
                 self.start_client(waits, longest_ms);
+            }
+            if self.weather == Weather::Queueing && self.around.random.one_in(15) {
+                self.client_count += 1;
+                self.submitters.push(Submitter::new(self.client_count, &mut self.around));
             }
             if !faults.is_empty() && self.around.random.one_in(rarity) {
                 self.around.random.pick(&faults)(self);
@@ -186,6 +201,7 @@ impl World {
         self.machines.iter_mut().for_each(|machine| machine.turn(around));
         self.clients.iter_mut().for_each(|client| client.turn(around));
         self.clients.retain(|client| client.step != Step::Gone);
+        self.submitters.retain_mut(|submitter| submitter.turn(around));
         while let Some((line, packet)) = around.network.receive(Process::Administrator) {
             if matches!(packet, Packet::Answer(Answer::Done | Answer::Refused(_))) {
                 around.network.close(Process::Administrator, line);
@@ -197,5 +213,6 @@ impl World {
                 self.kill_manager();
             }
         }
+        tasks::no_two_copies_run(self);
     }
 }

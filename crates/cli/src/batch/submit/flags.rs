@@ -74,7 +74,7 @@ pub struct Flags {
     array: Option<Array>,
 
     /// Start only when these jobs have succeeded
-    #[arg(long, value_name = "ID,...", value_delimiter = ',')]
+    #[arg(long, value_name = "ID,...", value_delimiter = ',', value_parser = parse_job)]
     after: Vec<u64>,
 
     /// Start only when this holds, such as afterany:12 or afternotok:12:13
@@ -241,6 +241,12 @@ impl Flags {
         }
         notification.address = self.notify_to.clone().or(notification.address.take());
     }
+}
+
+fn parse_job(text: &str) -> Result<u64, &'static str> {
+    text.trim()
+        .parse()
+        .or(Err("expected a whole job's id, such as 17; nothing can wait for one task"))
 }
 
 /// With marks in the place of `{job}` and `{index}`.

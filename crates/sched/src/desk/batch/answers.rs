@@ -277,9 +277,19 @@ impl Desk {
             }
             None if fits(Horizon::Emptied) => format!("waits for room for its {}", fitter.need()),
             None => {
-                let summary =
-                    "waits for nodes that are down, drained, reserved or unfit".to_owned();
-                return Ok(Explanation { nodes, ..told(summary) });
+                let own = || scope.nodes.iter().map(|&node| &offers[node]);
+                let (caller, limit) =
+                    (&self.batch.families[&id.job].filing.caller, task.limit.hard_seconds);
+                let reservations =
+                    own().filter_map(|it| self.reservation_against(it.name(), caller, limit));
+                let last = reservations.max_by_key(|it| it.until_ms);
+                let last = last.filter(|_| own().all(|offer| offer.is_in_service()));
+                let summary = match last {
+                    Some(last) => format!("waits for the reservation {} to end", last.name),
+                    None => "waits for nodes that are down, drained, reserved or unfit".to_owned(),
+                };
+                let expected_start_ms = last.map(|it| it.until_ms);
+                return Ok(Explanation { nodes, expected_start_ms, ..told(summary) });
             }
         };
         let (ahead_count, expected_start_ms) =

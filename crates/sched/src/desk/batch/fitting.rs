@@ -112,8 +112,8 @@ impl<'a> Fitter<'a> {
             return Err(("requirements", self.explain_unmet(unmet.unwrap_or(requirements), first)));
         }
         let offers = self.clamp(offers.to_vec(), &[]);
-        if self.fit(&offers, Horizon::Ever).is_some() {
-            return Ok(());
+        if let Some((plan, _)) = self.fit(&offers, Horizon::Ever) {
+            return self.check_spread(plan.shares.len() as u64);
         }
         scopes.iter_mut().for_each(|it| {
             it.nodes.retain(|&node| self.obstacle(&offers[node], Horizon::Ever).is_none())
@@ -138,6 +138,31 @@ impl<'a> Fitter<'a> {
         Err((field, lack.replacen("the run", "the job", 1)))
     }
 
+    /// What it takes on each node may be more than it can have, on as many nodes as it needs.
+    fn check_spread(&self, node_count: u64) -> Result<(), (&'static str, String)> {
+        let (queueing, step) = (&self.desk.rules.definition.queueing, self.step);
+        let spread = if node_count > 1 { format!(" on {node_count} nodes") } else { String::new() };
+        let gpus = u64::from(step.gpus) * node_count;
+        if let Some(most) = queueing.caps_of(&self.caller.name).gpus.filter(|&it| gpus > it.into())
+        {
+            let needed = counted(gpus, "GPU");
+            return Err((
+                "gpus",
+                format!("the job needs {needed}{spread}, and you may have {most}"),
+            ));
+        }
+        for (name, &all) in &queueing.resources {
+            let needed = consumed(step, name, step.layout.least_ranks())
+                .saturating_add(consumed(step, name, 0).saturating_mul(node_count - 1));
+            if all < needed {
+                let reason =
+                    format!("the job needs {needed} of {name}{spread}, and the pool has {all}");
+                return Err(("resources", reason));
+            }
+        }
+        Ok(())
+    }
+
     fn check_resources(&self) -> Result<(), String> {
         let (rules, step) = (&self.desk.rules, self.step);
         let floating = &rules.definition.queueing.resources;
@@ -149,12 +174,6 @@ impl<'a> Fitter<'a> {
                 let near = nearest(name, known().map(String::as_str));
                 let advice = near.map(|near| format!("; did you mean {near}?")).unwrap_or_default();
                 return Err(format!("the pool has no resource {name}{advice}"));
-            }
-            let on_other_nodes = step.layout.least_nodes().saturating_sub(1);
-            let needed = consumed(step, name, step.layout.least_ranks())
-                .saturating_add(consumed(step, name, 0).saturating_mul(on_other_nodes));
-            if let Some(all) = floating.get(name).filter(|&&all| all < needed) {
-                return Err(format!("the job needs {needed} of {name}, and the pool has {all}"));
             }
         }
         Ok(())

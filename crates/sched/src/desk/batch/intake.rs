@@ -30,6 +30,12 @@ impl Desk {
         {
             return Ok(Some(Answer::Submitted(earlier.number)));
         }
+        // A manager that was held up may hear the first try and the second together.
+        let is_same = |it: &Filing| it.token == token && it.caller.name == caller.name;
+        if let Some((lines, _)) = self.batch.unfiled.iter_mut().find(|(_, it)| is_same(it)) {
+            lines.push(line);
+            return Ok(None);
+        }
         check_form(&plan, payload.commands.len())?;
         let count = plan.array.as_ref().map_or(plan.steps.len(), |array| array.indices.len());
         let own_count = self.batch.queued_counts.get(&caller.name).copied().unwrap_or(0);
@@ -59,24 +65,24 @@ impl Desk {
         let filing = Filing { number, token, caller: caller.clone(), submitted_at_ms, plan };
         self.changes.filed.push((filing.clone(), payload));
         self.changes.must_last = true;
-        self.batch.unfiled.push((line, filing));
+        self.batch.unfiled.push((vec![line], filing));
         Ok(None)
     }
 
     /// The last turn's changes are on disk, or are not for this reason. It gives what to answer.
     pub fn handle_stored(&mut self, trouble: Option<&str>) -> Vec<(Line, Answer)> {
         let unfiled = std::mem::take(&mut self.batch.unfiled);
-        let answer = |(line, filing): (Line, Filing)| match trouble {
-            Some(trouble) => {
-                (line, Answer::Refused(format!("the manager cannot store the job: {trouble}")))
-            }
-            None => {
-                let number = filing.number;
+        let mut answers = Vec::new();
+        for (lines, filing) in unfiled {
+            let answer = trouble.map_or(Answer::Submitted(filing.number), |trouble| {
+                Answer::Refused(format!("the manager cannot store the job: {trouble}"))
+            });
+            answers.extend(lines.into_iter().map(|line| (line, answer.clone())));
+            if trouble.is_none() {
                 self.enter_filing(filing, Vec::new());
-                (line, Answer::Submitted(number))
             }
-        };
-        unfiled.into_iter().map(answer).collect()
+        }
+        answers
     }
 
     /// Fills in what the step leaves to its class, and checks it. An error names the field at fault.
@@ -125,11 +131,6 @@ impl Desk {
                 );
                 return Err(("layout", reason));
             }
-        }
-        let gpus = u64::from(step.gpus) * step.layout.least_nodes();
-        if let Some(most) = caps.gpus.filter(|&most| gpus > most.into()) {
-            let reason = format!("the job needs {}, and you may have {most}", counted(gpus, "GPU"));
-            return Err(("gpus", reason));
         }
         step.class = Some(name);
         let is_known =
