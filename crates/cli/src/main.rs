@@ -280,3 +280,17 @@ fn subcommand(command: Command) -> Result<ExitCode> {
         Command::Manual(manual) => manual.write(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn no_commands_flags_replace_its_summary() {
+        for listed in super::Arguments::command().get_subcommands() {
+            let mut built = listed.clone();
+            built.build();
+            assert_eq!(built.get_about(), listed.get_about(), "{}", listed.get_name());
+        }
+    }
+}

@@ -15,7 +15,7 @@ use super::booking::name_in_pool;
 use crate::hosts::Machines;
 use crate::run::parse_rank_count;
 
-/// Which pool, and which of its nodes.
+// Which pool, and which of its nodes. A doc comment here would replace its commands' own.
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "In a pool")]
 pub struct Choice {
@@ -36,7 +36,7 @@ pub struct Choice {
     pub exclude: Option<String>,
 }
 
-/// What a run needs of those nodes.
+// What a run needs of those nodes.
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "In a pool")]
 pub struct Needs {

@@ -292,3 +292,18 @@ fn a_job_stays_in_the_history_while_another_depends_on_it() {
     pool.says("release 2");
     wait_until("the dependent jobs have run", || pool.path("ran").exists());
 }
+
+#[test]
+fn a_task_gets_nothing_of_the_one_before_it() {
+    let pool = Pool::with_slots(1);
+    let script = "echo $LOADL_PID; test $MUSTER_ARRAY_INDEX = 2 && exit 3\n\
+                  sleep 600 & dd if=/dev/zero of=/dev/null bs=200M count=1 2> /dev/null\n";
+    pool.save("job.sh", script);
+    assert_eq!(pool.typed("submit --wait --array 1-2 job.sh").finish().code(), Some(3));
+    assert_eq!(pool.says("logs 1_1"), pool.says("logs 1_2"), "one warden keeps both");
+    let is_large = |task: &str| {
+        let peak = pool.fields(&format!("history {task}"), "peak_memory_bytes").remove(0);
+        peak.parse::<u64>().unwrap() > 150 << 20
+    };
+    assert_eq!(["1_1", "1_2"].map(is_large), [true, false]);
+}
