@@ -12,10 +12,13 @@ use crate::{conformance, dist, foreign, system, workspace};
 const WARNINGS: [&str; 4] = ["-Wall", "-Wextra", "-Werror", "-fsyntax-only"];
 
 pub fn everything(shell: &Shell) -> Result<()> {
-    // All downloads come first, so that the rest can run unattended.
+    // What may ask for a password comes first, so that the rest can run unattended.
+    let cross_compilers = Architecture::FOREIGN.map(system::for_cross_compiling);
     system::install(
         shell,
         &[
+            cross_compilers.as_flattened(),
+            system::FOR_EMULATION,
             system::FOR_LINT,
             system::FOR_JUDGES,
             system::FOR_DIST,
@@ -27,21 +30,37 @@ pub fn everything(shell: &Shell) -> Result<()> {
             system::FOR_HDF5,
         ],
     )?;
-    install_judging_peers(shell)?;
     dist::old_glibc(shell, Architecture::X86_64)?;
-    Peer::MpichTests.install(shell)?;
     foreign::install(shell, &Architecture::FOREIGN)?;
-    foreign::build_once(shell)?;
-    dist::for_judges(shell)?;
+    // Each of these leaves a core idle for long stretches.
+    side_by_side(shell, [install_all_peers, foreign::build_once, dist::for_judges])?;
     // Optimising the libraries takes minutes, so the binary under test carries the packages' own.
     let carried = workspace::target().join(Architecture::X86_64.triple()).join("carried");
     let _libraries = shell.push_env("MUSTER_BUILT_LIBRARIES", carried);
     lint(shell)?;
+    // Many tests mostly wait, for a report or a time limit.
+    let threads = 2 * std::thread::available_parallelism()?.get();
+    let _threads = shell.push_env("RUST_TEST_THREADS", threads.to_string());
     cmd!(shell, "cargo test --locked --no-fail-fast").run()?;
     across_hosts(shell, None)?;
     foreign::test(shell, None)?;
     run_suite(shell, "judges", None)?;
     conformance::sample(shell)
+}
+
+fn side_by_side<const N: usize>(shell: &Shell, steps: [fn(&Shell) -> Result<()>; N]) -> Result<()> {
+    std::thread::scope(|scope| {
+        let threads = steps.map(|step| {
+            let shell = shell.clone();
+            scope.spawn(move || step(&shell))
+        });
+        threads.into_iter().try_for_each(|thread| thread.join().expect("a step panicked"))
+    })
+}
+
+fn install_all_peers(shell: &Shell) -> Result<()> {
+    install_judging_peers(shell)?;
+    Peer::MpichTests.install(shell).map(drop)
 }
 
 pub fn lint(shell: &Shell) -> Result<()> {

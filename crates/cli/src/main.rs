@@ -40,16 +40,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use muster_job::status::{NOT_FOUND, OWN_FAILURE, TIMED_OUT};
 use muster_prefix::{Abi, Language, Prefix};
-
-/// The exit status for a failure that muster found itself.
-const OWN_FAILURE: u8 = 125;
-
-/// The exit status for `--timeout`.
-const TIMED_OUT: u8 = 124;
-
-/// The exit status for a program that cannot be found, or lacks a library.
-const NOT_FOUND: u8 = 127;
 
 /// Runs parallel programs, with an MPI library of its own.
 #[derive(Parser)]

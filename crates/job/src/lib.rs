@@ -9,6 +9,7 @@ mod placement;
 mod platform;
 mod spawning;
 mod spec;
+pub mod status;
 
 pub use environment::{
     JOB_VARIABLE, RANK_ALIAS_VARIABLE, Variables, apply_changes, belongs_to_one_machine, overlay,

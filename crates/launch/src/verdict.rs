@@ -3,14 +3,10 @@
 use std::time::Duration;
 
 use muster_job::RankId;
+use muster_job::status::{NOT_EXECUTABLE, NOT_FOUND, OWN_FAILURE, TIMED_OUT};
 use muster_wire::{Ending, StartFailure};
 
 use crate::roster::Roster;
-
-const TIMED_OUT: u8 = 124;
-const OWN_FAILURE: u8 = 125;
-const NOT_EXECUTABLE: u8 = 126;
-const NOT_FOUND: u8 = 127;
 
 /// Why a job did not end well.
 #[derive(Debug, Clone, PartialEq, Eq)]

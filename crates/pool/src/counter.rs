@@ -13,7 +13,7 @@ use muster_seal::{Event, Key, Line, Link, Switchboard};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::geteuid;
 
-use crate::depot::Depot;
+use crate::depot::{Depot, PIECE_BYTES};
 use crate::home::failure;
 use crate::mail::Mailer;
 use crate::metrics::Exporter;
@@ -26,7 +26,6 @@ const EXPIRY_PERIOD: Duration = Duration::from_secs(1);
 const MAX_WITHHELD: usize = 1000;
 /// Each start carries its script, so an array's could overfill a node's line.
 const CROWDED_BYTES: usize = 8 << 20;
-const PIECE_BYTES: u64 = 1 << 20;
 const BACKUP_PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Counter {
@@ -247,7 +246,7 @@ fn send_backup(mut link: Link, path: PathBuf) -> Result<(), muster_seal::Error> 
     };
     loop {
         let mut piece = Vec::new();
-        match (&copy).take(PIECE_BYTES).read_to_end(&mut piece)? {
+        match (&copy).take(PIECE_BYTES as u64).read_to_end(&mut piece)? {
             0 => return send(Answer::Done),
             _ => send(Answer::Piece(BASE64_STANDARD.encode(piece)))?,
         }

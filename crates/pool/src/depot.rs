@@ -21,6 +21,8 @@ pub const MAX_ARCHIVE_BYTES: u64 = 8 << 30;
 /// How much of one travels at a time. The manager waits for the disk after each.
 pub const PIECE_BYTES: usize = 1 << 20;
 const MAX_USER_BYTES: u64 = 64 << 30;
+/// Left free for the store, without which no job could end and no archive go.
+const RESERVE_BYTES: u64 = 64 << 20;
 /// What even the shortest counts as, which bounds their number.
 const LEAST_BYTES: u64 = 256 << 10;
 /// One that has no job yet goes when it has not been added to for this long.
@@ -70,6 +72,11 @@ impl Depot {
             )));
         }
         home::create_private(&self.folder).map_err(io::Error::other)?;
+        let disk = rustix::fs::statvfs(&self.folder)?;
+        let [free, all] = [disk.f_bavail, disk.f_blocks].map(|count| count * disk.f_frsize);
+        if free < RESERVE_BYTES.min(all / 20) + bytes.len() as u64 {
+            return Err(io::Error::other("its disk is nearly full"));
+        }
         self.lengths.insert(name.clone(), end);
         let file =
             File::options().write(true).create(true).truncate(false).open(self.file(name))?;

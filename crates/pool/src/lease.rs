@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use muster_job::Host;
+use muster_job::status::OWN_FAILURE;
 use muster_sched::{Answer, Ask, Demand, Endpoint, JobId, Placement, Reason, Refusal};
 use muster_seal::Credential;
 use muster_tree::{Settings, Tree};
@@ -21,8 +22,6 @@ const MAX_PLACINGS: u32 = 20;
 const RECALL_PAUSE: Duration = Duration::from_millis(500);
 /// How long a run that is over waits for its slots to be free.
 const RELEASE_PATIENCE: Duration = Duration::from_secs(3);
-/// The status of a run whose command has not given one.
-const OWN_FAILURE: u8 = 125;
 
 /// What a run asks for.
 #[derive(Debug, Clone, Default)]

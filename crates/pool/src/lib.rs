@@ -53,7 +53,10 @@ pub use doors::{Directory, FromDaemon, MANAGER as MANAGER_DOOR, NODE as NODE_DOO
 pub use home::{Card, DEFAULT_NAME, Home, Post, Setup, own_host_name};
 pub use lease::{Lease, Notice, Request};
 pub use metrics::METRICS_PURPOSE;
-pub use stage::{STAGE_IN_WORD, STAGE_OUT_WORD, STAGE_VARIABLE, Stage, results_folder};
+pub use stage::{
+    COMMON_SCRATCH, STAGE_IN_WORD, STAGE_OUT_WORD, STAGE_VARIABLE, Stage, results_folder,
+    workspace_prefix,
+};
 pub use token::Token;
 pub use upkeep::{Errand, LEAVING_PATIENCE, Outcome, Task, await_exit};
 

@@ -14,6 +14,8 @@ pub const STAGE_IN_WORD: &str = "--job-stage-in";
 pub const STAGE_OUT_WORD: &str = "--job-stage-out";
 /// Holds the [`Stage`] for both. Other users can read a process's arguments.
 pub const STAGE_VARIABLE: &str = "MUSTER_JOB_STAGE";
+/// Where the workspaces are of a task whose nodes' scratch folders have different paths.
+pub const COMMON_SCRATCH: &str = "/tmp";
 
 /// One attempt at such a task.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -53,6 +55,13 @@ impl Stage {
         let folder = self.pool_folder.as_os_str().into();
         Home { name: self.pool.clone(), is_shared: self.is_pool_shared, folder }
     }
+}
+
+/// How the names start of a task's workspaces, or of those after so many `restarts`. By this, `fetch`
+/// finds results that were not put away.
+pub fn workspace_prefix((task, token): (TaskId, u64), restarts: Option<u32>) -> String {
+    let attempt = restarts.map_or(String::new(), |count| format!("{count}-"));
+    format!("muster-work-{task}-{:x}-{attempt}", token as u32)
 }
 
 /// Where `node` keeps a task's results until they are fetched, in its user's `data` folder.

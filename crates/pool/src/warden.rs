@@ -1,6 +1,7 @@
 //! The process that keeps one job on one node: it starts its relays as the user, holds it to its
 //! share, and leaves nothing of it behind. It needs the node daemon only to be handed new callers.
 
+mod chore;
 mod lead;
 mod script;
 mod staging;
@@ -331,10 +332,10 @@ impl Warden {
         }
         let stage_out = self.stage.as_ref().map(|stage| self.stage_out(stage));
         let usage = self.fence.clear();
-        if let Some(Err(cause)) = stage_out.map(staging::run) {
-            let node = self.brief.node.clone();
-            log(format!("job {}: {cause}", self.brief.charge.name));
-            self.reason.get_or_insert(Reason::ResultsLeft { node, cause });
+        self.lead.iter_mut().for_each(|lead| lead.free_other_nodes(self.status));
+        if let Some(Err(cause)) = stage_out.map(|mut command| chore::run(&mut command)) {
+            let job = &self.brief.charge.name;
+            log(format!("job {job}: its results stay in scratch, since moving them {cause}"));
         }
         let untold = match self.lead.map(|lead| lead.finish(self.status)) {
             None if self.brief.leads => {

@@ -111,8 +111,6 @@ pub enum Reason {
     Unstarted { cause: String },
     /// Its dependency was false.
     NotRun,
-    /// What it wrote is still in a node's scratch folder.
-    ResultsLeft { node: String, cause: String },
 }
 
 /// How a job has ended on one node.
@@ -196,9 +194,7 @@ impl Record {
             _ if self.job.started_at_ms.or(self.ended_at_ms).is_none() => JobState::Waiting,
             _ if self.ended_at_ms.is_none() => JobState::Running,
             (Some(Reason::Killed { .. } | Reason::TimedOut { .. }), _) => JobState::Killed,
-            (Some(Reason::CannotStart { .. } | Reason::NotRun | Reason::ResultsLeft { .. }), _) => {
-                JobState::Failed
-            }
+            (Some(Reason::CannotStart { .. } | Reason::NotRun), _) => JobState::Failed,
             (Some(Reason::OutOfMemory { .. }), _) => JobState::OutOfMemory,
             (_, Some(0)) => JobState::Finished,
             (None | Some(Reason::Abandoned), Some(_)) => JobState::Failed,
@@ -266,10 +262,6 @@ impl fmt::Display for Reason {
             }
             Reason::CannotStart { cause } | Reason::Unstarted { cause } => {
                 write!(formatter, "could not start: {}", cause.replace(char::is_control, " "))
-            }
-            Reason::ResultsLeft { node, cause } => {
-                let cause = cause.replace(char::is_control, " ");
-                write!(formatter, "could not put its results away on {node}: {cause}")
             }
             Reason::NotRun => write!(formatter, "was not run, since its dependency was false"),
         }

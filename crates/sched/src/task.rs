@@ -115,7 +115,6 @@ impl Record {
             (Some(Reason::OutOfMemory { .. }), _) => TaskState::OutOfMemory,
             (Some(Reason::TimedOut { .. }), _) => TaskState::TimedOut,
             (Some(Reason::NotRun), _) => TaskState::NotRun,
-            (Some(Reason::ResultsLeft { .. }), _) => TaskState::Failed,
             (_, Some(0)) => TaskState::Finished,
             (None | Some(Reason::CannotStart { .. }), Some(_)) => TaskState::Failed,
             _ => TaskState::Lost,

@@ -22,9 +22,9 @@ const WAITING_JOBS: &str = "100000";
 pub fn race(shell: &Shell, muster: &Contender, rounds: u16) -> Result<()> {
     system::install(shell, &[system::FOR_HOST_TESTS])?;
     let python = Peer::HyperQueue.install(shell)?.join("bin/python");
-    cmd!(shell, "cargo build --release --bin muster --example waiting_jobs").run()?;
+    cmd!(shell, "cargo build --package muster-pool --example waiting_jobs").run()?;
     let filler = muster.benchmark.with_file_name("waiting_jobs");
-    shell.copy_file(workspace::target().join("release/examples/waiting_jobs"), &filler)?;
+    shell.copy_file(workspace::target().join("debug/examples/waiting_jobs"), &filler)?;
     let cluster = hosts::start(shell, 2, muster)?;
     cluster.start_slurm()?;
     cluster.host(1).install(&muster.installation);

@@ -1,7 +1,7 @@
 //! The host's end of a terminal.
 
 use std::os::fd::OwnedFd;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 
 use anyhow::Result;
@@ -80,7 +80,7 @@ fn attend(link: &mut Link, Opening { mut preparation, allocation, size }: Openin
                     break;
                 }
             }
-            return Ok(how.code().or(how.signal().map(|it| 128 + it)).unwrap_or(255) as u8);
+            return Ok(muster_job::status::of_ended(how));
         }
     }
 }

@@ -4,7 +4,7 @@ mod host;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use muster_agent::signals::{self, SignalQueue};
@@ -21,6 +21,8 @@ use crate::{OWN_FAILURE, TIMED_OUT};
 pub use host::serve;
 
 const CTRL_D: u8 = 4;
+/// After the end of input, Ctrl-D is typed this often. One is lost if the program changes the terminal's mode.
+const END_PERIOD: Duration = Duration::from_millis(200);
 const READ_BYTES: usize = 64 << 10;
 /// Rows and columns, for when this end has no terminal.
 const USUAL_SIZE: (u16, u16) = (24, 80);
@@ -97,7 +99,7 @@ fn converse(tree: &mut Tree, end_at: Option<Instant>) -> Result<u8> {
     let heeded = fatal.into_iter().filter(|&it| !signals::is_ignored(it)).chain([libc::SIGWINCH]);
     let signals = SignalQueue::new(&Vec::from_iter(heeded))?;
     let (raw_mode, input) = (RawMode::enter(), io::stdin());
-    let (mut keys, mut has_input) = (vec![0; READ_BYTES], true);
+    let (mut keys, mut type_end_at) = (vec![0; READ_BYTES], None);
     loop {
         while let Some(event) = tree.wait_for_room()? {
             match event {
@@ -113,19 +115,25 @@ fn converse(tree: &mut Tree, end_at: Option<Instant>) -> Result<u8> {
                 Event::Lost(_, loss) => return Err(loss.into()),
             }
         }
-        let left = end_at.map(|time| time.saturating_duration_since(Instant::now()));
-        if left.is_some_and(|left| left.is_zero()) {
+        let now = Instant::now();
+        if end_at.is_some_and(|time| time <= now) {
             drop(raw_mode);
             eprintln!("\nerror: the time that --timeout gave has passed");
             return Ok(TIMED_OUT);
         }
+        if type_end_at.is_some_and(|time| time <= now) {
+            tree.broadcast(&Input::Keys(vec![CTRL_D]));
+            type_end_at = Some(now + END_PERIOD);
+        }
+        let left = end_at.into_iter().chain(type_end_at).min().map(|time| time - now);
         let mut interests = vec![tree.interest(), PollFd::new(&signals, PollFlags::IN)];
-        interests.extend(has_input.then(|| PollFd::new(&input, PollFlags::IN)));
+        interests.extend(type_end_at.is_none().then(|| PollFd::new(&input, PollFlags::IN)));
         let _ = poll(&mut interests, left.and_then(|it| Timespec::try_from(it).ok()).as_ref());
         if interests.get(2).is_some_and(|it| !it.revents().is_empty()) {
-            let count = rustix::io::read(&input, &mut keys[..]).unwrap_or(0);
-            has_input = count > 0;
-            tree.broadcast(&Input::Keys(if has_input { &keys[..count] } else { &[CTRL_D] }.into()));
+            match rustix::io::read(&input, &mut keys[..]).unwrap_or(0) {
+                0 => type_end_at = Some(now),
+                count => tree.broadcast(&Input::Keys(keys[..count].into())),
+            }
         }
         match signals.take().map(|received| received.signal) {
             Some(libc::SIGWINCH) => tree.broadcast(&Input::Size(size())),

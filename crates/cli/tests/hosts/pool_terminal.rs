@@ -35,5 +35,7 @@ fn a_shell_has_a_terminal_and_the_runs_slots_until_it_exits() {
     assert!(terminal.expect("status=125.").contains("job 2 was killed by"));
     let over_ssh = hosts.muster(&["run", "--pty", "--hosts", "host3", "sh", "-c", "hostname; tty"]);
     assert!({ over_ssh }.succeed().contains("host3\r\n/dev/pts/"));
+    let piped = hosts.host(1).shell(r#"echo 'echo $((6 * 7)).' | "$0" run --pty bash"#).succeed();
+    assert!(piped.contains("42."), "{piped}");
     assert_eq!(hosts.muster(&["run", "--pty", "absent"]).finish().code(), Some(127));
 }

@@ -125,6 +125,8 @@ fn the_run_outlasts_its_first_job_and_signals_reach_the_rest() {
     let job = job.start();
     wait_for_all(&job, 2, "ready");
     wait_until("the first job is over", || marked.named("spawner").is_empty());
+    // One that is stopped before its exec would keep the shell's name.
+    wait_until("both sleeps have started", || marked.named("sleep").len() == 2);
     send(&job, Signal::TSTP);
     marked.wait_until_stopped("sleep", 2);
     send(&job, Signal::CONT);

@@ -41,3 +41,27 @@ fn paths_are_written_as_the_shell_sees_them() {
     );
     assert!({ discarded }.succeed().contains("has no results"));
 }
+
+#[test]
+fn each_step_keeps_what_matches_in_its_own_folder_with_its_permissions() {
+    let pool = Pool::with_slots(2);
+    let mut shell = pool.shell(
+        "set -e; PATH=${0%/*}:$PATH; mkdir -p job/a job/b; cd job
+         printf '# @ initialdir = %s\\n# @ queue\\n' a b > job.cmd
+         echo 'mkdir -m 700 out; touch out/kept litter' >> job.cmd
+         muster submit --wait --ship-dir . --fetch out job.cmd >&2
+         cd muster-output/job-1; find . -type f | sort; stat -c %a 1.0/a/out",
+    );
+    assert_eq!(shell.succeed(), "./1.0/a/out/kept\n./1.1/b/out/kept\n700\n");
+}
+
+#[test]
+fn results_that_were_not_put_away_are_fetched_from_scratch() {
+    let pool = Pool::with_slots(2);
+    let mut shell = pool.shell(
+        r#"set -e; PATH=${0%/*}:$PATH
+           id=$(muster submit --fetch 'x*' -- sh -c 'pwd > x; touch litter; kill -9 $PPID; sleep 600')
+           muster wait $id || muster fetch $id got; ls got; test ! -e "$(cat got/x)""#,
+    );
+    assert_eq!(shell.succeed(), "x\n");
+}

@@ -1,7 +1,8 @@
 //! Puts several nodes' results into one folder, and loses none.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
+use std::fs::{self, DirBuilder, File};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use crate::Error;
@@ -36,7 +37,12 @@ impl Merger {
             }
             self.renamed.extend(is_renamed.then(|| to.clone()));
             match is_folder {
-                true => self.merge(&from, &to, node)?,
+                true => {
+                    let mode = entry.metadata().map_err(Error::reading(&from))?.mode();
+                    // One that is there keeps its own permissions.
+                    let _ = DirBuilder::new().mode(mode).create(&to);
+                    self.merge(&from, &to, node)?
+                }
                 false => fs::rename(&from, &to).map_err(Error::writing(&to))?,
             }
             self.placed.insert(to);

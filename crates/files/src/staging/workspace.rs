@@ -7,15 +7,17 @@
 //!
 //! Nodes may share the folder. It is then filled and cleared by the one that has made it.
 
-use std::fs::{self, DirBuilder};
+use std::collections::HashSet;
+use std::fs::{self, DirBuilder, Permissions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use super::{Packer, Unpacker};
 use crate::Error;
 use crate::host::pattern;
-use crate::stamps::{Stamps, is_unchanged, prune, stamps_in};
+use crate::stamps::{Stamps, is_unchanged, prune, stamps_in, visit};
 
 /// A copy that this node has made.
 pub struct Workspace {
@@ -55,6 +57,13 @@ impl Workspace {
             .then_some(workspace)
     }
 
+    /// Those of this user's on `node` that lie in `scratch`, and whose names start with `prefix`.
+    pub fn find_all(scratch: &Path, prefix: &str, node: &str) -> Vec<Workspace> {
+        let entries = fs::read_dir(scratch).into_iter().flatten().flatten();
+        let named = entries.filter(|it| it.file_name().as_bytes().starts_with(prefix.as_bytes()));
+        named.filter_map(|entry| Workspace::find(&entry.path(), node)).collect()
+    }
+
     fn at(folder: &Path, node: &str) -> Workspace {
         let record = folder.join(format!("made-on-{}", node.replace('/', "_")));
         Workspace { folder: folder.to_owned(), record }
@@ -71,33 +80,53 @@ impl Workspace {
         fs::write(&self.record, stamps).map_err(Error::writing(&self.record))
     }
 
-    /// Removes all but what the job has written. If there are `patterns`, one must also match it, or a
-    /// folder above it.
+    /// Removes all but what the job has written. If there are `patterns`, one must also match it, a
+    /// folder above it, or a link that leads to it.
     pub fn keep_only(&self, patterns: &[&Path]) {
         let record = fs::read(&self.record).unwrap_or_default();
         // Until it is sealed, the job has not started.
         let (stamps, files) = (muster_wire::decode::<Stamps>(&record).ok(), self.files());
-        prune(&files, |path, found| {
+        let is_named = |path: &Path| {
             let mut names = path.strip_prefix(&files).unwrap_or(path).ancestors();
-            let is_wanted = patterns.is_empty()
-                || names.any(|name| patterns.iter().any(|it| pattern::is_match(it, name)));
+            patterns.is_empty()
+                || names.any(|name| patterns.iter().any(|it| pattern::is_match(it, name)))
+        };
+        let (top, mut linked) = (files.canonicalize().unwrap_or_default(), HashSet::new());
+        visit(&files, true, &mut |path, found| {
+            let target = (found.is_symlink() && is_named(path)).then(|| path.canonicalize().ok());
+            let inside = |target: PathBuf| Some(files.join(target.strip_prefix(&top).ok()?));
+            linked.extend(target.flatten().and_then(inside));
+        });
+        prune(&files, |path, found| {
+            let is_wanted = is_named(path) || path.ancestors().any(|it| linked.contains(it));
             !is_wanted || stamps.as_ref().is_none_or(|it| is_unchanged(it, path, found))
+        });
+        visit(&files, true, &mut |path, found| {
+            if found.is_file() && found.mode() & 0o400 == 0 {
+                let _ = fs::set_permissions(path, Permissions::from_mode(found.mode() | 0o400));
+            }
         });
     }
 
-    /// Moves what is left to `results`, and removes the folder. On a failure all stays.
+    /// Moves what is left to `results`, in the place of an earlier attempt's. On a failure all stays.
     pub fn move_to(self, results: &Path) -> Result<(), Error> {
-        let files = self.files();
+        let (files, parent) = (self.files(), results.parent().unwrap_or(results));
+        discard(results);
         if files.exists() {
-            let parent = results.parent().unwrap_or(results);
             let private = DirBuilder::new().recursive(true).mode(0o700).create(parent);
             private.map_err(Error::writing(parent))?;
             if fs::rename(&files, results).is_err() {
-                copy(&files, results)?;
+                copy(&files, results).inspect_err(|_| discard(results))?;
             }
         }
-        discard(&self.folder);
+        self.remove();
         Ok(())
+    }
+
+    /// It cannot be found from the first step on, so half of one is never taken for a whole.
+    pub fn remove(self) {
+        let _ = fs::remove_file(&self.record);
+        discard(&self.folder);
     }
 }
 

@@ -71,6 +71,21 @@ fn only_what_was_written_and_matches_is_kept() {
 }
 
 #[test]
+fn a_kept_link_keeps_its_target_and_an_earlier_attempts_results_go() {
+    let scratch = tempfile::tempdir().unwrap();
+    let (folder, results) = (scratch.path().join("work"), scratch.path().join("kept"));
+    let workspace = Workspace::make(&folder, "a").unwrap().unwrap();
+    fill(&results, "stale=0");
+    fill(&workspace.files(), "in=0");
+    workspace.seal().unwrap();
+    fill(&workspace.files(), "steps/8=8 steps/9=9");
+    symlink("steps/9", workspace.files().join("latest")).unwrap();
+    workspace.keep_only(&[Path::new("latest")]);
+    workspace.move_to(&results).unwrap();
+    assert_eq!(listing(&results), "latest=9 steps/9=9");
+}
+
+#[test]
 fn results_of_one_name_are_all_kept_and_no_link_is_followed() {
     for (replaces, mine) in [(true, "mine=a"), (false, "mine.a=a mine=old")] {
         let root = tempfile::tempdir().unwrap();

@@ -3,6 +3,7 @@ use muster_sched::{JobState, Stage};
 use super::*;
 
 const FORMAT_1: &str = include_str!("format-1.sql");
+const FORMAT_2: &str = include_str!("format-2.sql");
 
 fn file_from(statements: &str) -> (tempfile::TempDir, PathBuf) {
     let folder = tempfile::tempdir().unwrap();
@@ -25,6 +26,24 @@ fn a_store_of_format_1_opens_with_its_nodes_jobs_and_history() {
     assert_eq!((running.state(), running.berths["a"].stage), (JobState::Running, Stage::Held));
     let ended = store.latest(10);
     assert!(matches!(&ended[..], [it] if it.state() == JobState::Finished && it.job.user == "ann"));
+}
+
+#[test]
+fn a_store_of_format_2_opens_with_its_batch_jobs() {
+    let (_folder, path) = file_from(FORMAT_2);
+    let (store, stored) = Store::open(&path).unwrap();
+    let [(steps, ended), (shipped, _), (_, running)] = &stored.filings[..] else {
+        panic!("{stored:?}")
+    };
+    let [first, second] = &steps.plan.steps[..] else { panic!("{steps:?}") };
+    assert_eq!((first.time_limit.soft_seconds, ended[0].status), (Some(300), Some(3)));
+    assert!(first.requirements.is_some() && second.dependency.is_some() && second.hold.user);
+    assert_eq!(shipped.plan.steps[0].memory_bytes, Some(100 << 20));
+    assert_eq!(running[0].state(), JobState::Running);
+    assert_eq!(store.filing(2).unwrap().plan.array.unwrap().indices, [1, 2]);
+    assert_eq!(store.latest_tasks(10, &[]).len(), 3);
+    assert!(store.payload(1).unwrap().script.unwrap().0.ends_with(b"exit 3\n"));
+    assert_eq!(store.payload(3).unwrap().staging.unwrap().kept, ["*.dat".into()]);
 }
 
 #[test]

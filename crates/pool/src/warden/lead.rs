@@ -5,19 +5,19 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::BufReader;
 use std::os::fd::OwnedFd;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use muster_batch::TimeLimit;
 use muster_job::JOB_VARIABLE;
+use muster_job::status::{self, OWN_FAILURE};
 use muster_prefix::Folders;
 use muster_sched::{Dispatch, Reason};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
 
-use super::{KILL_GRACE, Warden, script, surroundings};
+use super::{KILL_GRACE, Warden, chore, script, surroundings};
 use crate::allocation::{Allocation, log_file};
 use crate::doors::ToWarden;
 use crate::lease::Holds;
@@ -27,9 +27,6 @@ use crate::log;
 const HOST_TIMEOUT: Duration = Duration::from_secs(15);
 /// How often the other nodes' lines are looked at.
 const WATCH_PERIOD: Duration = Duration::from_secs(1);
-const HOOK_PATIENCE: Duration = Duration::from_secs(60);
-/// What the other nodes are told of a task that has no status.
-const OWN_FAILURE: u8 = 125;
 
 pub struct Lead {
     /// `None` once it has ended.
@@ -65,12 +62,15 @@ impl Lead {
         self.started.checked_add(Duration::from_secs(seconds))
     }
 
-    /// Frees the other nodes, and runs the site's script.
-    pub fn finish(mut self, status: Option<u8>) {
+    pub fn free_other_nodes(&mut self, status: Option<u8>) {
         self.holds.iter_mut().for_each(|holds| holds.release(status.unwrap_or(OWN_FAILURE)));
+    }
+
+    /// Runs the site's script.
+    pub fn finish(mut self, status: Option<u8>) {
         if let Some(hook) = &mut self.after_job {
             let status = status.unwrap_or(OWN_FAILURE).to_string();
-            run_hook(hook.env("MUSTER_JOB_STATUS", status))
+            chore::run(hook.env("MUSTER_JOB_STATUS", status))
                 .unwrap_or_else(|it| log(format!("after_job {it}")));
         }
     }
@@ -109,13 +109,15 @@ impl Warden {
         };
         let hook = |text: &String| {
             let mut shell = Command::new("/bin/sh");
-            shell.args(["-c", text]).env(JOB_VARIABLE, dispatch.id.to_string());
+            // What it prints goes to the daemon's log.
+            shell.args(["-c", text]).stdout(std::io::stderr());
+            shell.env(JOB_VARIABLE, dispatch.id.to_string());
             shell
                 .env("MUSTER_JOB_USER", &dispatch.user)
                 .env("MUSTER_JOB_NODES", dispatch.task.nodes.join(" "));
             shell
         };
-        let before = dispatch.before_job.as_ref().map(|text| run_hook(&mut hook(text)));
+        let before = dispatch.before_job.as_ref().map(|text| chore::run(&mut hook(text)));
         before.transpose().map_err(|cause| unstarted(format!("before_job {cause}")))?;
         let after_job = dispatch.after_job.as_ref().map(hook);
 
@@ -183,7 +185,7 @@ impl Warden {
         let Some(lead) = self.lead.as_mut().filter(|lead| lead.script == Some(child)) else {
             return;
         };
-        let status = how.code().or(how.signal().map(|it| 128 + it)).unwrap_or(255) as u8;
+        let status = status::of_ended(how);
         lead.script = None;
         let warning = lead
             .limit
@@ -226,31 +228,6 @@ impl Warden {
         {
             lead.limit = TimeLimit::default();
             self.cut_short(reason, libc::SIGTERM, KILL_GRACE);
-        }
-    }
-}
-
-/// An error is words that follow the hook's name. What it prints goes to the daemon's log.
-fn run_hook(shell: &mut Command) -> Result<(), String> {
-    // SAFETY: it makes one system call.
-    unsafe {
-        shell.pre_exec(|| {
-            muster_agent::signals::unblock_all();
-            Ok(())
-        })
-    };
-    shell.process_group(0).stdin(Stdio::null()).stdout(std::io::stderr());
-    let (mut child, started) =
-        (shell.spawn().map_err(|it| format!("cannot be run: {it}"))?, Instant::now());
-    loop {
-        match child.try_wait().map_err(|cause| format!("was lost: {cause}"))? {
-            Some(status) if status.success() => return Ok(()),
-            Some(status) => return Err(format!("failed, with {status}")),
-            None if started.elapsed() > HOOK_PATIENCE => {
-                let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
-                return Err(format!("did not finish in {} s", HOOK_PATIENCE.as_secs()));
-            }
-            None => std::thread::sleep((started.elapsed() / 10).max(Duration::from_micros(200))),
         }
     }
 }

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use muster_batch::{ProcessLimit, Text};
+use muster_job::status::{self, OWN_FAILURE};
 use muster_sched::Dispatch;
 use rustix::fs::{Mode, OFlags, fcntl_setfl, mkdir, open};
 use rustix::process::{Pid, Resource, Rlimit, chdir, getrlimit, setrlimit, umask};
@@ -18,10 +19,6 @@ use crate::STAGE_IN_WORD;
 
 /// Why a script did not start: its status, and a sentence.
 pub type Failure = (u8, String);
-
-const CANNOT_PREPARE: u8 = 125;
-const NOT_EXECUTABLE: u8 = 126;
-const NOT_FOUND: u8 = 127;
 
 /// Where a script starts, and its three streams, which may be relative to that.
 pub struct Places {
@@ -91,7 +88,7 @@ pub fn start(mut command: Command, dispatch: &Dispatch, places: Places) -> Resul
         "muster: cannot enter {}, so the job starts in the home folder\n",
         own.folder.as_os_str().display()
     );
-    let (mut failures, culprit) = io::pipe().map_err(|it| (CANNOT_PREPARE, it.to_string()))?;
+    let (mut failures, culprit) = io::pipe().map_err(|it| (OWN_FAILURE, it.to_string()))?;
     let preparation = Preparation {
         paths: paths.each_ref().map(|path| path.as_deref().map(text)),
         parents,
@@ -114,14 +111,9 @@ pub fn start(mut command: Command, dispatch: &Dispatch, places: Places) -> Resul
             .ok()
             .and_then(|()| paths[usize::from(position[0])].as_ref())
         {
-            Some(path) => (CANNOT_PREPARE, format!("cannot open {}: {cause}", path.display())),
+            Some(path) => (OWN_FAILURE, format!("cannot open {}: {cause}", path.display())),
             None => {
-                let status = if cause.kind() == io::ErrorKind::NotFound {
-                    NOT_FOUND
-                } else {
-                    NOT_EXECUTABLE
-                };
-                (status, format!("cannot run {}: {cause}", program.display()))
+                (status::of_unstarted(&cause), format!("cannot run {}: {cause}", program.display()))
             }
         }
     })

@@ -11,9 +11,7 @@ use muster_sched::Dispatch;
 use super::Warden;
 use super::script::Places;
 use crate::allocation::{error_log_file, log_file};
-use crate::{Home, STAGE_OUT_WORD, Stage};
-
-const MOST_SHOWN_CHARACTERS: usize = 1000;
+use crate::{COMMON_SCRATCH, Home, STAGE_OUT_WORD, Stage, workspace_prefix};
 
 impl Warden {
     /// If the task is to have a copy, moves its folder there. What it prints goes to its logs, so that
@@ -26,9 +24,9 @@ impl Warden {
     ) -> Option<Stage> {
         let (staging, task, pool) = (dispatch.staging.clone()?, dispatch.id, &self.brief.pool);
         // Ranks start at one path on all nodes.
-        let scratch = if dispatch.has_unlike_scratch { Path::new("/tmp") } else { scratch };
-        let workspace =
-            scratch.join(format!("muster-work-{task}-{:x}", muster_seal::random_number()));
+        let scratch = if dispatch.has_unlike_scratch { Path::new(COMMON_SCRATCH) } else { scratch };
+        let name = workspace_prefix((task, staging.token), Some(dispatch.task.restarts));
+        let workspace = scratch.join(format!("{name}{:x}", muster_seal::random_number()));
         let folder = std::mem::replace(&mut places.folder, "/".into());
         let start = Workspace::files_in(&workspace).join(folder);
         dispatch.command.folder = Text::from(start.components().as_path());
@@ -65,17 +63,9 @@ impl Warden {
     pub(super) fn stage_out(&self, stage: &Stage) -> Command {
         let mut command = Command::new(muster_prefix::OWN_BINARY);
         command.args([STAGE_OUT_WORD, &self.brief.node]).arg(self.data_folder());
+        command.stdout(Stdio::null()).stderr(Stdio::null());
         self.entrust(&mut command);
         stage.tell(&mut command);
         command
     }
-}
-
-/// An error is what the command has said.
-pub fn run(mut command: Command) -> Result<(), String> {
-    let output = command.stdin(Stdio::null()).stdout(Stdio::null()).output();
-    let output = output.map_err(|cause| cause.to_string())?;
-    let said = String::from_utf8_lossy(&output.stderr);
-    let said = said.trim().trim_start_matches("error: ").chars().take(MOST_SHOWN_CHARACTERS);
-    if output.status.success() { Ok(()) } else { Err(said.collect()) }
 }

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, ValueHint};
-use muster_batch::{TaskId, TaskView};
-use muster_files::{Merger, OUTPUT_FOLDER, Packer, Tally, Unpacker};
+use muster_batch::{Staging, TaskId, TaskView};
+use muster_files::{Merger, OUTPUT_FOLDER, Tally, Unpacker};
 use muster_pool::Pool;
-use muster_tree::{Event, Link, Settings, Tree};
-use serde::{Deserialize, Serialize};
+use muster_tree::{Event, Settings, Tree};
 
+use super::handover::{Errand, Part};
 use crate::OWN_FAILURE;
 use crate::batch::Target;
 use crate::batch::listings::tasks_of;
@@ -43,25 +43,12 @@ pub struct Fetch {
     target: Target,
 }
 
-/// About one task's results on one node.
-#[derive(Serialize, Deserialize)]
-struct Errand {
-    shelf: Shelf,
-    task: (TaskId, u64),
-    node: String,
-    /// If not, they are sent.
-    discards: bool,
-}
-
-/// Some of an archive. An empty one or an error is the last.
-type Part = Result<Vec<u8>, String>;
-
 /// The way to a job's nodes.
 struct Collector {
     tree: Tree,
     names: Vec<String>,
     shelf: Shelf,
-    token: u64,
+    staging: Staging,
     fetched: Vec<Tally>,
 }
 
@@ -87,14 +74,14 @@ impl Fetch {
         let usual = || Path::new(OUTPUT_FOLDER).join(format!("job-{id}"));
         let (folder, mut is_whole) = (self.folder.clone().unwrap_or_else(usual), open.is_empty());
         let (mut merger, mut fetched) = (Merger::new(self.folder.is_some()), Tally::default());
-        if let Some(mut collector) = Collector::visit(pool, &ended, staging.token)? {
+        if let Some(mut collector) = Collector::visit(pool, &ended, staging)? {
             for (view, node) in
                 ended.iter().flat_map(|it| it.nodes.iter().map(move |node| (it, node)))
             {
                 let own =
                     if views.len() > 1 { folder.join(view.id.to_string()) } else { folder.clone() };
                 let target = (!self.discard).then_some((&*own, &mut merger));
-                if let Err(error) = collector.collect(view.id, node, target) {
+                if let Err(error) = collector.collect(view, node, target) {
                     let error = tamed(&format!("{error:#}"));
                     tell(&format!(
                         "error: the results of job {} stay on {node}: {error}\n",
@@ -138,7 +125,7 @@ pub fn collect(queue: &mut dyn Queue, id: TaskId) -> Result<bool> {
 
 impl Collector {
     /// `None` if none of the tasks had a node.
-    fn visit(pool: &Pool, tasks: &[&TaskView], token: u64) -> Result<Option<Collector>> {
+    fn visit(pool: &Pool, tasks: &[&TaskView], staging: Staging) -> Result<Option<Collector>> {
         let nodes = BTreeSet::from_iter(tasks.iter().flat_map(|it| &it.nodes).map(String::as_str));
         let Some(first) = tasks.iter().find(|it| !it.nodes.is_empty()) else { return Ok(None) };
         // Steps may have run in several.
@@ -156,13 +143,13 @@ impl Collector {
         let machines = visit(pool, &choice, &settings).context("the results stay on the nodes")?;
         let (tree, names) = (machines.grow(&settings)?, machines.names());
         let shelf = Shelf::of(pool, &first.user);
-        Ok(Some(Collector { tree, names, shelf, token, fetched: Vec::new() }))
+        Ok(Some(Collector { tree, names, shelf, staging, fetched: Vec::new() }))
     }
 
     /// Removes a task's results from `node`, once they are in `target` if there is one.
     fn collect(
         &mut self,
-        task: TaskId,
+        task: &TaskView,
         node: &str,
         target: Option<(&Path, &mut Merger)>,
     ) -> Result<()> {
@@ -188,7 +175,7 @@ impl Collector {
     /// It hears the whole answer even if `take` fails, so that the node can be asked again.
     fn ask(
         &mut self,
-        task: TaskId,
+        task: &TaskView,
         node: &str,
         discards: bool,
         mut take: impl FnMut(&[u8]) -> Result<()>,
@@ -196,9 +183,16 @@ impl Collector {
         let host =
             self.names.iter().position(|name| name == node).context("it cannot be visited")?;
         self.tree.loss(host).map_or(Ok(()), |loss| Err(loss.clone()))?;
-        let (shelf, task, node) = (self.shelf.clone(), (task, self.token), node.to_owned());
+        let errand = Errand {
+            shelf: self.shelf.clone(),
+            task: (task.id, self.staging.token),
+            restarts: task.restarts,
+            patterns: self.staging.kept.iter().map(|it| it.as_os_str().into()).collect(),
+            node: node.to_owned(),
+            discards,
+        };
         self.tree.send(host, &Service::Results);
-        self.tree.send(host, &Errand { shelf, task, node, discards });
+        self.tree.send(host, &errand);
         let mut outcome = Ok(());
         loop {
             match self.tree.next::<Part>()? {
@@ -218,25 +212,4 @@ fn begin_in(folder: &Path) -> Result<(tempfile::TempDir, Unpacker)> {
         .with_context(|| format!("cannot write in {}", folder.display()))?;
     let unpacker = Unpacker::new(temporary.path())?;
     Ok((temporary, unpacker))
-}
-
-/// A visited node's side.
-pub fn serve(link: &mut Link) -> Result<()> {
-    let Errand { shelf, task, node, discards } = link.receive()?;
-    let mut attempt = || {
-        let folder = shelf.results(task, &node)?;
-        if discards {
-            muster_files::discard(&folder);
-            ensure!(!folder.exists(), "cannot remove {}", folder.display());
-        } else if folder.exists() {
-            let mut packer = Packer::of_contents(&folder)?;
-            packer.try_for_each(|bytes| link.send(&Part::Ok(bytes)))?;
-            if let Some(problem) = packer.outcome().errors.listed.first() {
-                bail!("{problem}");
-            }
-        }
-        Ok(Vec::new())
-    };
-    let last: Part = attempt().map_err(|error| format!("{error:#}"));
-    Ok(link.send(&last)?)
 }

@@ -2,12 +2,12 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use muster_batch::Text;
 use muster_files::{Unpacker, Workspace};
 use muster_pool::{Pool, STAGE_VARIABLE, Stage, results_folder};
 use muster_tree::{Event, Link, Tree};
@@ -16,8 +16,6 @@ use crate::batch::queue::PoolQueue;
 use crate::enclosure::Enclosure;
 use crate::hosts::HostFlags;
 use crate::services::Service;
-
-const NOT_EXECUTABLE: u8 = 126;
 
 /// Fills one node's copy, unless another node has made it in a folder that they share.
 struct Arrival(Option<(Workspace, Unpacker)>);
@@ -55,7 +53,7 @@ pub fn stage_in(words: &[OsString]) -> Result<ExitCode> {
     }
     let cause = command.exec();
     eprintln!("error: cannot run {}: {cause}", program.display());
-    Ok(if cause.kind() == ErrorKind::NotFound { crate::NOT_FOUND } else { NOT_EXECUTABLE }.into())
+    Ok(muster_job::status::of_unstarted(&cause).into())
 }
 
 fn fill_copies(stage: &Stage) -> Result<()> {
@@ -132,18 +130,16 @@ pub fn stage_out(arguments: &[OsString]) -> Result<ExitCode> {
     };
     let patterns = stage.staging.kept.iter().map(|it| Path::new(it.as_os_str()));
     workspace.keep_only(&Vec::from_iter(patterns));
-    for (log, name) in stage.logs.iter().filter(|_| node == stage.first_node) {
+    let is_here = |log: &Text| node == stage.first_node && Path::new(log.as_os_str()).is_file();
+    for (log, name) in stage.logs.iter().filter(|(log, _)| is_here(log)) {
         let path = start.join(name.as_os_str());
         // `muster logs` has it in any case.
         let _ = fs::create_dir_all(path.with_file_name(""));
         let _ = fs::remove_file(&path);
         let _ = fs::copy(log.as_os_str(), &path);
     }
-    let place = workspace.files();
     let results =
         results_folder(data.as_ref(), &stage.pool, (stage.task, stage.staging.token), &node);
-    workspace
-        .move_to(&results)
-        .map_err(|cause| anyhow!("{cause}; they are in {}", place.display()))?;
+    workspace.move_to(&results)?;
     Ok(ExitCode::SUCCESS)
 }

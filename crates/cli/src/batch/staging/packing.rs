@@ -1,5 +1,6 @@
 //! `--ship-dir` and `--fetch`: what is sent with a job, and what its paths become in the copy.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
@@ -59,8 +60,9 @@ impl StagingFlags {
         }
         payload.commands.iter_mut().for_each(|command| inputs.move_into_copy(command));
 
-        let start = muster_files::escaped(payload.commands[0].folder.as_os_str().as_ref());
-        let pattern = |given: &PathBuf| {
+        let starts = payload.commands.iter().map(|it| Path::new(it.folder.as_os_str()));
+        let starts = BTreeSet::from_iter(starts.map(muster_files::escaped));
+        let pattern = |(start, given): (&PathBuf, &PathBuf)| {
             let inside = inputs.in_copy(given).filter(|_| given.is_absolute());
             let pattern =
                 inside.or_else(|| plain(&start.join(given)).filter(|it| it.is_relative()));
@@ -69,7 +71,8 @@ impl StagingFlags {
             })?;
             Ok(Text::from(if pattern.as_os_str().is_empty() { Path::new("*") } else { &pattern }))
         };
-        let kept = self.fetch.iter().map(pattern).collect::<Result<_>>()?;
+        let pairs = starts.iter().flat_map(|start| self.fetch.iter().map(move |it| (start, it)));
+        let kept = pairs.map(pattern).collect::<Result<_>>()?;
         payload.staging =
             Some(Staging { token: muster_seal::random_number(), kept, archive_bytes: 0 });
         if payload.commands.len() > 1 {
