@@ -42,6 +42,8 @@ pub struct Staging {
     pub archive_bytes: u64,
     /// What to keep of all that a task writes, as patterns from the top of the copy. With none, all.
     pub kept: Vec<Text>,
+    /// The folder that it was submitted from, and the one that the top of the copy stands for.
+    pub origin: Option<(Text, Text)>,
 }
 
 /// What one step runs. Its texts may hold [`Text::JOB`] and [`Text::INDEX`].

@@ -147,6 +147,9 @@ impl FromStr for TaskId {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<TaskId, Self::Err> {
+        // The `ll*` commands print a host's name first.
+        let is_name = |word: &str| word.starts_with(|first: char| first.is_ascii_alphabetic());
+        let text = text.split_once('.').filter(|(host, _)| is_name(host)).map_or(text, |it| it.1);
         let split = |sign| text.split_once(sign).map(|(job, it)| (job, it.parse::<u32>()));
         let parse = || {
             let (job, step, index) = match (split('.'), split('_')) {

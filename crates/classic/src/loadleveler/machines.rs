@@ -99,8 +99,10 @@ fn block(value: impl Fn(&str) -> String) -> Vec<String> {
 
 fn summary(machines: &[Machine], manager: &Manager) -> Vec<String> {
     let total = |name: &str, some: &[&Machine]| {
-        let has_manager = some.iter().any(|machine| machine.name == manager.name);
-        let jobs = if has_manager { manager.queued_count } else { 0 };
+        // A manager that is no node has no row, and its steps still count among all.
+        let has_steps =
+            some.len() == machines.len() || some.iter().any(|it| it.name == manager.name);
+        let jobs = if has_steps { manager.queued_count } else { 0 };
         let running: u32 = some.iter().map(|machine| machine.slots_used).sum();
         format!("{:25} {:3} machines {jobs:6}  jobs {running:6}  running", plain(name), some.len())
     };

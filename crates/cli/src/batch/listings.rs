@@ -165,7 +165,7 @@ impl History {
                 or_dash(view.ended_at_ms.map(clock::shown)),
                 span(entry.waited_seconds),
                 or_dash(entry.elapsed_seconds.map(span)),
-                or_dash(entry.elapsed_seconds.map(|_| span(entry.cpu_seconds))),
+                or_dash(Some(entry.cpu_seconds).filter(|&it| it > 0.0).map(span)),
                 or_dash(Some(entry.peak_memory_bytes).filter(|&it| it > 0).map(shown_bytes)),
                 cut(entry.title(), MOST_NAME_CHARACTERS),
                 entry.reason.unwrap_or_default(),

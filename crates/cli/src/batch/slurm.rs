@@ -22,7 +22,11 @@ impl SlurmQueue {
             Account::with_id(rustix::process::geteuid().as_raw())?;
         let home = std::env::var_os("HOME").map_or(home, PathBuf::from);
         let (data, names) = (Folders::from_environment()?.data, Settings::read()?.slurm_names());
-        let handoff = Handoff::open(&data, names, Submitter { name, home, shell })?;
+        let handoff = Handoff::open(
+            &data,
+            names,
+            Submitter { id: rustix::process::geteuid().as_raw(), name, home, shell },
+        )?;
         Ok(SlurmQueue { handoff })
     }
 }

@@ -104,7 +104,12 @@ fn converse(tree: &mut Tree, end_at: Option<Instant>) -> Result<u8> {
         while let Some(event) = tree.wait_for_room()? {
             match event {
                 Event::Answer(_, Output::Screen(bytes)) => {
-                    io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush())?
+                    match io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush()) {
+                        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => {
+                            return Ok(128 + libc::SIGPIPE as u8);
+                        }
+                        outcome => outcome?,
+                    }
                 }
                 Event::Answer(_, Output::Ended(status)) => return Ok(status),
                 Event::Answer(host, Output::Failed(cause, is_unrunnable)) => {

@@ -153,7 +153,12 @@ fn jobs_are_held_released_and_cancelled_and_a_refused_one_leaves_nothing() {
     write(&slurm, "long.cmd", file);
     let job = login(&slurm, "muster submit long.cmd").succeed().trim().to_owned();
     wait_until("its first step runs", || read(&slurm, "ran0").is_some());
-    let lines = format!("muster release {array}; muster cancel {job}.0; muster wait {job}.1");
+    assert!(queue().ends_with(&format!("{job}.0 running, {job}.1 blocked")), "{}", queue());
+    let refused = login(&slurm, &format!("muster hold {job}.0")).finish();
+    assert!(refused.stderr.contains("runs already"), "{refused:?}");
+    let lines = format!("muster release {array}_0; muster wait {array}_0; muster release {array}");
+    login(&slurm, &format!("set -e; {lines}")).succeed();
+    let lines = format!("muster cancel {job}.0; muster wait {job}.1");
     login(&slurm, &lines).succeed();
     assert!(read(&slurm, "ran1").is_some());
     assert_eq!(login(&slurm, &format!("muster wait {array}")).finish().code(), Some(5));

@@ -53,6 +53,18 @@ fn files_go_with_the_job_as_they_were_and_results_wait_for_their_owner() {
 }
 
 #[test]
+fn fetching_again_after_a_node_was_away_loses_no_file_of_one_name() {
+    let hosts = Hosts::with_pool(2, 1);
+    let shell = |lines: &str| hosts.host(1).shell(&format!("cd; PATH=${{0%/*}}:$PATH; {lines}"));
+    shell("muster wait $(muster submit --nodes 2 --fetch name -- sh -c 'hostname > name')")
+        .succeed();
+    hosts.host(2).kill_daemon("node");
+    assert_eq!(shell("muster fetch 1 out").finish().code(), Some(125));
+    let fetched = shell("muster up >&2; muster fetch 1 out; sort out/*").succeed();
+    assert_eq!(fetched, "host1\nhost2\n");
+}
+
+#[test]
 fn a_cancelled_job_keeps_its_results_and_a_full_node_fails_with_the_cause() {
     let hosts = Hosts::with_pool(2, 1);
     let (first, second) = (hosts.host(1), hosts.host(2));

@@ -74,6 +74,17 @@ fn a_job_of_steps_is_listed_until_its_last_has_ended() {
 }
 
 #[test]
+fn a_job_file_can_submit_another_and_muster_takes_the_printed_id() {
+    let pool = Pool::with_slots(1);
+    fs::write(pool.path("next.cmd"), "# @ queue\nexit 4\n").unwrap();
+    let id = pool.llsubmit(
+        "llsubmit job.cmd",
+        "# @ environment = $MUSTER_HOME\n# @ queue\nllsubmit next.cmd",
+    );
+    assert_eq!(pool.ll(&format!("\"$0\" wait {id}.0 && \"$0\" wait 2 || echo $?")), "4\n");
+}
+
+#[test]
 fn an_arrays_elements_are_held_reordered_and_cancelled_as_steps() {
     let pool = Pool::with_slots(1);
     let id = pool.llsubmit("llsubmit - < job.cmd", "#SBATCH -H -a 4,7,9\nexec sleep 600");

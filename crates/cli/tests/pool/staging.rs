@@ -30,11 +30,17 @@ fn paths_are_written_as_the_shell_sees_them() {
         assert_eq!({ found }.succeed().trim(), expected, "{words}");
     }
     assert_refused(&mut shell("muster submit --fetch ../x -- true"), "into the job's own folder");
+    assert_refused(&mut shell("muster submit --fetch '*.{a,b}' -- true"), "braces");
     assert_refused(&mut shell("muster submit --ship-dir outer -- true"), "not a folder");
     assert_refused(
         &mut shell("muster fetch $(muster submit --wait -- true)"),
         "neither --ship-dir",
     );
+    let updated = shell(
+        "cd job/sub; echo mine > in; id=$(muster submit --ship-dir .. -- sh -c 'echo new > ../in')
+         muster wait $id; muster fetch $id .; cat in ../in",
+    );
+    assert_eq!({ updated }.succeed(), "mine\nnew\n");
     let discarded = shell(
         "id=$(muster submit --fetch '*' -- touch x); muster wait $id
          muster fetch --discard $id; muster fetch $id 2>&1",

@@ -178,7 +178,7 @@ fn locate(report: Report, host_name: &str) -> Report {
     let place = format!("on {host_name}: ");
     let mut sentence = if sentence.contains(&place) { sentence } else { place + &sentence };
     if kind == StartFailure::NotFound {
-        sentence += "\n  if the hosts share no folder, --ship sends the program to them";
+        sentence += "\n  if the hosts share no folder, --ship sends the program to them, or --ship-dir its folder";
     }
     Report::CannotStart(kind, sentence)
 }

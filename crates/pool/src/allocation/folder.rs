@@ -16,6 +16,8 @@ use crate::home;
 
 /// The commands that must be of the node's own release, whatever the job's `PATH` has.
 const OWN_COMMANDS: [&str; 3] = ["muster", "poe", REMOTE_SHELL];
+/// Those that scripts call too. A job file, unlike a command, does not bring its user's `PATH`.
+const SCRIPTS_COMMANDS: [&str; 6] = ["mcp", "mcpscat", "mcpgath", "llsubmit", "llq", "llcancel"];
 
 impl Allocation {
     /// Has the runs that `command` starts use these nodes, for as long as the result is kept.
@@ -45,7 +47,8 @@ impl Allocation {
         launchers::write_host_files(self, folder.path())?;
         fs::create_dir(path("bin"))?;
         let binary = std::env::current_exe()?;
-        OWN_COMMANDS.iter().try_for_each(|name| symlink(&binary, path("bin").join(name)))?;
+        let mut names = OWN_COMMANDS.iter().chain(script.iter().flat_map(|_| &SCRIPTS_COMMANDS));
+        names.try_for_each(|name| symlink(&binary, path("bin").join(name)))?;
         if let Some(Account { uid, gid, .. }) = account {
             let entries = fs::read_dir(folder.path())?.flatten().map(|entry| entry.path());
             entries

@@ -14,7 +14,7 @@ mod submit;
 mod views;
 mod wrapper;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
@@ -49,6 +49,8 @@ pub enum Error {
     Foreign(u64),
     #[error("job {0} has already ended")]
     Ended(TaskId),
+    #[error("job {0} runs already")]
+    Running(TaskId),
 }
 
 type Result<Value> = std::result::Result<Value, Error>;
@@ -74,6 +76,7 @@ pub struct Class {
 #[derive(Debug, Clone, Default)]
 #[allow(missing_docs)]
 pub struct Submitter {
+    pub id: u32,
     pub name: String,
     pub home: PathBuf,
     /// It runs scripts that name no other.
@@ -126,7 +129,7 @@ impl Handoff {
     pub fn cancel(&self, id: TaskId) -> Result<()> {
         let tasks = self.live(id)?;
         // The last goes first, or the end of one step might start the next.
-        commands::run("scancel", targets(id, &tasks).iter().rev())?;
+        commands::run("scancel", targets(&tasks).iter().rev())?;
         // One that never started has no wrapper to say so, and Slurm may keep no trace of it.
         for task in tasks.iter().filter(|task| task.view.state != TaskState::Running) {
             task.note_cancelled();
@@ -137,22 +140,22 @@ impl Handoff {
     /// Keeps it from starting. Only Slurm's administrators can place the system's hold.
     pub fn hold(&self, id: TaskId, hold: Hold) -> Result<()> {
         let verb = if hold.system { "hold" } else { "uhold" };
-        self.control(id, |target| vec![verb.into(), target.into()])
+        control(&self.waiting(id)?, |target| vec![verb.into(), target])
     }
 
     /// Lifts its hold, of which Slurm knows only one at a time.
     pub fn release(&self, id: TaskId) -> Result<()> {
-        self.control(id, |target| vec!["release".into(), target.into()])
+        control(&self.live(id)?, |target| vec!["release".into(), target])
     }
 
     /// Sets its nice value to match `priority`.
     pub fn prioritise(&self, id: TaskId, priority: u8) -> Result<()> {
-        self.update(id, &format!("Nice={}", options::nice(priority)))
+        update(&self.waiting(id)?, &format!("Nice={}", options::nice(priority)))
     }
 
     /// Adds to its time limit, as only Slurm's administrators can.
     pub fn extend(&self, id: TaskId, seconds: u64) -> Result<()> {
-        self.update(id, &format!("TimeLimit+={}", seconds.div_ceil(60)))
+        update(&self.live(id)?, &format!("TimeLimit+={}", seconds.div_ceil(60)))
     }
 
     /// What was submitted, less the environment, and with a file named for every step's output.
@@ -189,20 +192,34 @@ impl Handoff {
         Some(tasks).filter(|tasks| !tasks.is_empty()).ok_or(Error::Ended(id))
     }
 
-    fn update(&self, id: TaskId, setting: &str) -> Result<()> {
-        self.control(id, |target| vec!["update".into(), format!("JobId={target}"), setting.into()])
-    }
-
-    fn control(&self, id: TaskId, words: impl Fn(&str) -> Vec<String>) -> Result<()> {
-        let targets = targets(id, &self.live(id)?);
-        targets.iter().try_for_each(|target| commands::run("scontrol", words(target)).map(drop))
+    fn waiting(&self, id: TaskId) -> Result<Vec<Task>> {
+        let mut tasks = self.live(id)?;
+        tasks.retain(|task| task.view.state != TaskState::Running);
+        Some(tasks).filter(|tasks| !tasks.is_empty()).ok_or(Error::Running(id))
     }
 }
 
-/// What Slurm calls `tasks`, which are those of `id`.
-fn targets(id: TaskId, tasks: &[Task]) -> Vec<String> {
-    let jobs = BTreeSet::from_iter(tasks.iter().map(|task| task.slurm_id));
-    jobs.into_iter().map(|job| TaskId { job, step: None, index: id.index }.to_string()).collect()
+fn update(tasks: &[Task], setting: &str) -> Result<()> {
+    control(tasks, |target| vec!["update".into(), format!("JobId={target}"), setting.into()])
+}
+
+fn control(tasks: &[Task], words: impl Fn(String) -> Vec<String>) -> Result<()> {
+    targets(tasks).into_iter().try_for_each(|it| commands::run("scontrol", words(it)).map(drop))
+}
+
+/// What Slurm calls `tasks`. Elements are named, since scontrol fails on an array of which one has ended.
+fn targets(tasks: &[Task]) -> Vec<String> {
+    let jobs = tasks.chunk_by(|one, other| one.slurm_id == other.slurm_id);
+    let name = |tasks: &[Task]| {
+        let indices = Vec::from_iter(tasks.iter().filter_map(|task| task.view.id.index));
+        let runs = indices.chunk_by(|one, next| one + 1 == *next);
+        let ranges = Vec::from_iter(runs.map(|run| format!("{}-{}", run[0], run[run.len() - 1])));
+        match tasks[0].slurm_id {
+            job if ranges.is_empty() => job.to_string(),
+            job => format!("{job}_[{}]", ranges.join(",")),
+        }
+    };
+    jobs.map(name).collect()
 }
 
 fn now_ms() -> u64 {

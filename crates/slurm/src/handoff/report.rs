@@ -4,8 +4,8 @@ use muster_batch::{Hold, TaskId, TaskState, TaskView};
 
 use super::{Error, Result, commands, fresh_token};
 
-/// The same facts, as squeue and sacct name them. sacct lacks the last three.
-const FIELDS: [(&str, &str); 16] = [
+/// The same facts, as squeue and sacct name them. sacct lacks the last four.
+const FIELDS: [(&str, &str); 17] = [
     ("JobArrayID", "JobID"),
     ("State", "State"),
     ("Reason", "Reason"),
@@ -22,6 +22,7 @@ const FIELDS: [(&str, &str); 16] = [
     ("NumTasks", ""),
     ("Nice", ""),
     ("RestartCnt", ""),
+    ("UserID", ""),
 ];
 
 /// More ids than this would make too long a word, and save the controller nothing.
@@ -33,6 +34,8 @@ pub struct Row {
     /// Under Slurm's own id.
     pub view: TaskView,
     pub expected_start_ms: Option<u64>,
+    /// Slurm may have another name for the user than this machine has.
+    pub user_id: Option<i64>,
     reason: String,
 }
 
@@ -132,7 +135,12 @@ impl Row {
             status: status_of(code).filter(|_| has_started && state.has_ended()),
             ..TaskView::default()
         };
-        Some(Row { view, expected_start_ms: time_ms(start), reason: reason.clone() })
+        Some(Row {
+            view,
+            expected_start_ms: time_ms(start),
+            user_id: number(16),
+            reason: reason.clone(),
+        })
     }
 
     /// Words that follow "job 17".

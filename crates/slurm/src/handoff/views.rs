@@ -60,7 +60,7 @@ impl Handoff {
         // In this order, a job that is being submitted is never taken for one that Slurm has lost.
         let recorded = self.store.ids();
         let rows = by_id(report::from_controller(None)?);
-        let own = rows.values().filter(|row| row.view.user == self.submitter.name);
+        let own = rows.values().filter(|row| row.user_id == Some(self.submitter.id.into()));
         let known = BTreeSet::from_iter(own.map(|row| row.view.id.job));
         let (mut records, mut read) = (Vec::new(), BTreeSet::<u64>::new());
         let (present, past): (Vec<_>, Vec<_>) = recorded.iter().partition(|id| known.contains(id));

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, ValueHint};
-use muster_batch::{Staging, TaskId, TaskView};
+use muster_batch::{Staging, TaskId, TaskView, Text};
 use muster_files::{Merger, OUTPUT_FOLDER, Tally, Unpacker};
 use muster_pool::Pool;
 use muster_tree::{Event, Settings, Tree};
@@ -71,24 +71,17 @@ impl Fetch {
         let (ended, open): (Vec<_>, Vec<_>) = views.iter().partition(|it| it.state.has_ended());
         ensure!(!ended.is_empty(), "job {id} has not ended; `muster wait {id}` waits for it");
 
-        let usual = || Path::new(OUTPUT_FOLDER).join(format!("job-{id}"));
-        let (folder, mut is_whole) = (self.folder.clone().unwrap_or_else(usual), open.is_empty());
+        let (folder, mut is_whole) = (self.destination(&staging), open.is_empty());
         let (mut merger, mut fetched) = (Merger::new(self.folder.is_some()), Tally::default());
-        if let Some(mut collector) = Collector::visit(pool, &ended, staging)? {
-            for (view, node) in
-                ended.iter().flat_map(|it| it.nodes.iter().map(move |node| (it, node)))
-            {
+        if let Some(mut collector) = Collector::visit(pool, &ended, &staging)? {
+            for view in ended {
                 let own =
                     if views.len() > 1 { folder.join(view.id.to_string()) } else { folder.clone() };
-                let target = (!self.discard).then_some((&*own, &mut merger));
-                if let Err(error) = collector.collect(view, node, target) {
-                    let error = tamed(&format!("{error:#}"));
-                    tell(&format!(
-                        "error: the results of job {} stay on {node}: {error}\n",
-                        view.id
-                    ));
-                    is_whole = false;
-                }
+                let has_come = self.discard
+                    || on_each_node(view, |node| collector.bring(view, node, &own, &mut merger));
+                // Only with all its nodes' files at hand can a later fetch keep those of one name apart.
+                is_whole &= has_come
+                    && on_each_node(view, |node| collector.ask(view, node, true, |_| Ok(())));
             }
             fetched = collector.fetched.into_iter().sum();
         }
@@ -106,7 +99,8 @@ impl Fetch {
                 folder.display()
             ));
         } else if is_whole && !self.discard {
-            tell(&format!("muster: job {id} has no results, or they have been fetched\n"));
+            let which = if staging.kept.is_empty() { "" } else { " that match its --fetch" };
+            tell(&format!("muster: job {id} has no results{which}, or they have been fetched\n"));
         }
         if !open.is_empty() {
             tell(&format!(
@@ -116,6 +110,28 @@ impl Fetch {
         }
         Ok(is_whole)
     }
+
+    fn destination(&self, staging: &Staging) -> PathBuf {
+        let Some(named) = &self.folder else {
+            return Path::new(OUTPUT_FOLDER).join(format!("job-{}", self.id));
+        };
+        // There each file goes to the place that it was shipped from, and not over a namesake.
+        let is_named = |it: &Text| named.canonicalize().is_ok_and(|real| real == it.as_os_str());
+        match &staging.origin {
+            Some((start, top)) if start != top && is_named(start) => top.as_os_str().into(),
+            _ => named.clone(),
+        }
+    }
+}
+
+/// Tells of each failure, and says whether there was none.
+fn on_each_node(task: &TaskView, mut action: impl FnMut(&str) -> Result<()>) -> bool {
+    let failures = task.nodes.iter().filter_map(|node| Some((node, action(node).err()?)));
+    let told = failures.map(|(node, error)| {
+        let error = tamed(&format!("{error:#}"));
+        tell(&format!("error: the results of job {} stay on {node}: {error}\n", task.id));
+    });
+    told.count() == 0
 }
 
 /// Fetches a job's results to their usual place, and says whether all have come.
@@ -125,7 +141,7 @@ pub fn collect(queue: &mut dyn Queue, id: TaskId) -> Result<bool> {
 
 impl Collector {
     /// `None` if none of the tasks had a node.
-    fn visit(pool: &Pool, tasks: &[&TaskView], staging: Staging) -> Result<Option<Collector>> {
+    fn visit(pool: &Pool, tasks: &[&TaskView], staging: &Staging) -> Result<Option<Collector>> {
         let nodes = BTreeSet::from_iter(tasks.iter().flat_map(|it| &it.nodes).map(String::as_str));
         let Some(first) = tasks.iter().find(|it| !it.nodes.is_empty()) else { return Ok(None) };
         // Steps may have run in several.
@@ -143,33 +159,31 @@ impl Collector {
         let machines = visit(pool, &choice, &settings).context("the results stay on the nodes")?;
         let (tree, names) = (machines.grow(&settings)?, machines.names());
         let shelf = Shelf::of(pool, &first.user);
-        Ok(Some(Collector { tree, names, shelf, staging, fetched: Vec::new() }))
+        Ok(Some(Collector { tree, names, shelf, staging: staging.clone(), fetched: Vec::new() }))
     }
 
-    /// Removes a task's results from `node`, once they are in `target` if there is one.
-    fn collect(
+    /// Puts a task's results on `node` into `folder`, and onto its disk.
+    fn bring(
         &mut self,
         task: &TaskView,
         node: &str,
-        target: Option<(&Path, &mut Merger)>,
+        folder: &Path,
+        merger: &mut Merger,
     ) -> Result<()> {
-        if let Some((folder, merger)) = target {
-            let mut arrival = None;
-            self.ask(task, node, false, |bytes| {
-                let (_, unpacker) = match &mut arrival {
-                    Some(arrival) => arrival,
-                    None => arrival.insert(begin_in(folder)?),
-                };
-                Ok(unpacker.take(bytes)?)
-            })?;
-            let Some((temporary, unpacker)) = arrival else { return Ok(()) };
-            let tally = unpacker.finish()?.copied;
-            merger.merge(temporary.path(), folder, node)?;
-            // The node's are about to go.
-            rustix::fs::syncfs(std::fs::File::open(folder)?)?;
-            self.fetched.push(tally);
-        }
-        self.ask(task, node, true, |_| Ok(()))
+        let mut arrival = None;
+        self.ask(task, node, false, |bytes| {
+            let (_, unpacker) = match &mut arrival {
+                Some(arrival) => arrival,
+                None => arrival.insert(begin_in(folder)?),
+            };
+            Ok(unpacker.take(bytes)?)
+        })?;
+        let Some((temporary, unpacker)) = arrival else { return Ok(()) };
+        let tally = unpacker.finish()?.copied;
+        merger.merge(temporary.path(), folder, node)?;
+        rustix::fs::syncfs(std::fs::File::open(folder)?)?;
+        self.fetched.push(tally);
+        Ok(())
     }
 
     /// It hears the whole answer even if `take` fails, so that the node can be asked again.

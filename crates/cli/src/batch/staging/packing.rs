@@ -63,6 +63,11 @@ impl StagingFlags {
         let starts = payload.commands.iter().map(|it| Path::new(it.folder.as_os_str()));
         let starts = BTreeSet::from_iter(starts.map(muster_files::escaped));
         let pattern = |(start, given): (&PathBuf, &PathBuf)| {
+            let text = given.to_string_lossy();
+            ensure!(
+                !(text.contains('{') && text.contains(',')),
+                "--fetch {text}: braces are not expanded; give --fetch once for each pattern"
+            );
             let inside = inputs.in_copy(given).filter(|_| given.is_absolute());
             let pattern =
                 inside.or_else(|| plain(&start.join(given)).filter(|it| it.is_relative()));
@@ -73,8 +78,9 @@ impl StagingFlags {
         };
         let pairs = starts.iter().flat_map(|start| self.fetch.iter().map(move |it| (start, it)));
         let kept = pairs.map(pattern).collect::<Result<_>>()?;
+        let origin = inputs.folder.as_ref().map(|(top, _)| (Text::from(&here), Text::from(top)));
         payload.staging =
-            Some(Staging { token: muster_seal::random_number(), kept, archive_bytes: 0 });
+            Some(Staging { token: muster_seal::random_number(), kept, archive_bytes: 0, origin });
         if payload.commands.len() > 1 {
             tell("warning: each step gets a fresh copy of the files, without what others wrote\n");
         }
