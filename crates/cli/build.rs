@@ -23,6 +23,7 @@ const LIBRARIES: &[(&str, &str, &str)] = &[
     ("muster-abi", "libmpi", "libmpi.so.12"),
     ("muster-abi-standard", "libmpi_abi", "libmpi_abi.so.1"),
     ("muster-fortran", "libmpifort", "libmpifort.so.12"),
+    ("muster-recorder", "libmuster_recorder", "libmuster-recorder.so"),
 ];
 
 /// Other names that programs load, each with the library that serves it.
@@ -43,7 +44,11 @@ fn main() {
     for (alias, library) in ALIASES {
         link_empty(&out, alias, alias, &[library, "-Wl,--enable-new-dtags,-rpath,$ORIGIN"]);
     }
-    let served = libraries.iter().map(|&name| (name, name)).chain(ALIASES.iter().copied());
+    let served = libraries
+        .iter()
+        .filter(|name| name.starts_with("libmpi"))
+        .map(|&name| (name, name))
+        .chain(ALIASES.iter().copied());
     let stand_ins: Vec<_> = served.map(|(name, library)| stand_in(&out, name, library)).collect();
 
     let pointer_bits = variable("CARGO_CFG_TARGET_POINTER_WIDTH").parse().unwrap();
@@ -53,8 +58,12 @@ fn main() {
         ("mpif.h", fortran_header(target)),
         ("mpi-ext.h", C_EXTENSIONS_HEADER.to_owned()),
         ("mpi_abi/mpi.h", standard::c_header()),
+        ("muster_trace.h", include_str!("carried/muster_trace.h").to_owned()),
+        ("mpi_abi/muster_trace.h", "#include \"../muster_trace.h\"\n".to_owned()),
+        ("mp_marker.h", include_str!("carried/mp_marker.h").to_owned()),
     ];
-    for (name, text) in &headers {
+    let python = ("python/muster_trace.py", include_str!("carried/muster_trace.py").to_owned());
+    for (name, text) in headers.iter().chain([&python]) {
         let path = out.join(name);
         fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text)).unwrap();
     }
@@ -67,7 +76,7 @@ fn main() {
         carry(&out, "HEADERS", headers.iter().map(|(name, _)| *name)),
         carry(&out, "LIBRARIES", libraries),
         carry(&out, "ALIASES", ALIASES.iter().map(|(name, _)| *name)),
-        carry(&out, "OBJECTS", [poe_start::compile(&out)]),
+        carry(&out, "OBJECTS", [poe_start::compile(&out), python.0]),
         man_pages::constant(),
         carry(&out, "STAND_INS", stand_ins.iter().map(String::as_str)),
     ];

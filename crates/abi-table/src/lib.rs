@@ -10,6 +10,7 @@ mod exports;
 mod fortran;
 mod function;
 mod header;
+mod hooks;
 mod kind;
 mod manual;
 pub mod standard;
@@ -20,6 +21,7 @@ pub use exports::{rust_constants, rust_exports};
 pub use fortran::{fortran_exports, fortran_header, fortran_modules};
 pub use function::{Direction, Function, Parameter, functions};
 pub use header::{C_EXTENSIONS_HEADER, c_header, c_probe};
+pub use hooks::recorder_hooks;
 pub use kind::Kind;
 pub use manual::function_list;
 

@@ -6,7 +6,8 @@ use std::io;
 use std::os::fd::RawFd;
 use std::os::unix::ffi::OsStrExt;
 
-use muster_job::RANK_ALIAS_VARIABLE;
+use muster_job::{PROFILE_VARIABLE, RANK_ALIAS_VARIABLE, TRACE_VARIABLE};
+use muster_trace::SOCKET_VARIABLE;
 
 /// Variables that set how many threads a program runs.
 pub const THREAD_COUNTS: [&str; 5] = [
@@ -24,6 +25,8 @@ const DEFAULTS: &str = "MUSTER_DEFAULTS";
 /// What `torchrun` gives its ranks about their meeting place. The first shows that it was there.
 const TORCHRUNS: [&str; 4] =
     ["TORCHELASTIC_RUN_ID", "TORCHELASTIC_USE_AGENT_STORE", "MASTER_ADDR", "MASTER_PORT"];
+
+const GMON_VARIABLE: &str = "GMON_OUT_PREFIX";
 
 pub type Variables = Vec<(&'static str, String)>;
 
@@ -55,7 +58,10 @@ impl Identity {
         variables.extend(environment.rank_alias().map(|name| (name, self.rank)));
         variables.retain(|(name, _)| environment.get(name).is_none());
         let encode = |(name, value)| Ok(CString::new(format!("{name}={value}"))?);
-        variables.into_iter().map(encode).collect()
+        // A program that was built with -pg then writes gmon.out.RANK.PID.
+        let counts = (self.size > 1 && environment.get(GMON_VARIABLE).is_none())
+            .then(|| Ok(CString::new(format!("{GMON_VARIABLE}=gmon.out.{}", self.rank))?));
+        variables.into_iter().map(encode).chain(counts).collect()
     }
 
     fn own_variables(&self) -> [(&'static str, u32); 6] {
@@ -101,7 +107,7 @@ impl Environment {
         environment.forget_enclosing_job();
         environment.0.extend(overrides.iter().cloned());
         environment.remove(Identity::default().own_variables().map(|(name, _)| name));
-        environment.remove(["PMI_RANK", "PMI_SIZE", "PMIX_RANK"]);
+        environment.remove(["PMI_RANK", "PMI_SIZE", "PMIX_RANK", TRACE_VARIABLE, PROFILE_VARIABLE]);
         environment.remove_rank_alias();
         environment
     }
@@ -118,7 +124,7 @@ impl Environment {
 
     fn forget_enclosing_job(&mut self) {
         self.remove_rank_alias();
-        self.remove([RANK_ALIAS_VARIABLE]);
+        self.remove([RANK_ALIAS_VARIABLE, SOCKET_VARIABLE]);
         let defaults = self.0.remove(OsStr::new(DEFAULTS)).unwrap_or_default();
         for (name, value) in defaults.to_string_lossy().split(';').flat_map(|it| it.split_once('='))
         {

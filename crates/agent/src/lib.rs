@@ -23,6 +23,7 @@ mod pmix;
 mod protocol;
 mod questions;
 mod ranks;
+mod recording;
 mod rendezvous;
 mod serve;
 pub mod signals;

@@ -150,6 +150,14 @@ impl Ranks {
         }
     }
 
+    /// Leads the ranks' recorders to the collector.
+    pub fn record_at(&mut self, setting: String) {
+        for program in self.programs.values_mut() {
+            program.environment.remove([muster_trace::MODE_VARIABLE]);
+            program.environment.set(&vec![(muster_trace::SOCKET_VARIABLE, setting.clone())]);
+        }
+    }
+
     /// Completes the ranks' environment, which must be done before any starts.
     pub fn set_defaults(&mut self, defaults: &Variables) -> io::Result<()> {
         for program in self.programs.values_mut() {

@@ -19,6 +19,7 @@ use crate::output::OutputRelay;
 use crate::pmi::PmiService;
 use crate::pmix::PmixService;
 use crate::ranks::{Connections, Ranks};
+use crate::recording::{self, Recording};
 use crate::rendezvous::Rendezvous;
 use crate::signals::SignalQueue;
 use crate::{
@@ -85,6 +86,26 @@ fn wait(interests: &mut [PollFd], timeout: Option<Duration>) -> Result<(), Error
     outcome.map(drop).map_err(|error| Error::Socket(error.into()))
 }
 
+fn finish_recording(mut recording: Recording, uplink: &mut Uplink) -> Result<(), Error> {
+    recording.stop(uplink);
+    loop {
+        while let Some(order) = uplink.receive()? {
+            if let Order::Time(asked_ns, controller_ns) = order {
+                recording.hear_time(asked_ns, controller_ns, uplink);
+            }
+        }
+        recording.turn(uplink);
+        if recording.is_finished() {
+            return Ok(());
+        }
+        uplink.flush();
+        let mut interests = Vec::from_iter(recording.interest(uplink));
+        interests.push(uplink.interest());
+        wait(&mut interests, recording.patience())?;
+        uplink.fill()?;
+    }
+}
+
 struct Agent {
     numbers: RankNumbers,
     stdin: StdinMode,
@@ -95,6 +116,7 @@ struct Agent {
     pmi: PmiService,
     pmix: PmixService,
     rendezvous: Rendezvous,
+    recording: Option<Recording>,
     /// The defaults for the ranks' environment, until the rendezvous has added its own.
     defaults: Option<Variables>,
     /// Signals to pass on once every rank has started, so that none misses them.
@@ -120,6 +142,10 @@ impl Agent {
         let (pmix_variables, defaults) = pmix.offer(protocol);
         ranks.offer(protocol != Protocol::Pmix, &pmix_variables);
         let rendezvous = Rendezvous::open(assignment, ranks.settings(), uplink)?;
+        let mode = ranks.settings().get(muster_trace::MODE_VARIABLE);
+        let mode = mode.and_then(|text| text.to_string_lossy().parse().ok());
+        let recording = mode.map(|mode| Recording::start(mode, assignment, uplink)).transpose()?;
+        recording.iter().for_each(|recording| ranks.record_at(recording.setting()));
         let app_numbers = ranks.app_numbers().to_vec();
         let window = muster_wire::output_window_bytes(assignment.layout.host_count());
         let [stdout, stderr] =
@@ -134,6 +160,7 @@ impl Agent {
             pmi: PmiService::new(assignment, numbers, app_numbers, protocol != Protocol::Pmix)?,
             pmix,
             rendezvous,
+            recording,
             defaults: Some(defaults),
             pending_signals: Vec::new(),
             is_awaited: assignment.spawned.is_some(),
@@ -152,7 +179,8 @@ impl Agent {
         for index in 0..self.ranks.app_numbers().len() {
             self.outputs.iter_mut().for_each(|output| output.drain(index, uplink));
         }
-        outcome
+        outcome?;
+        self.recording.map_or(Ok(()), |recording| finish_recording(recording, uplink))
     }
 
     fn supervise(&mut self, uplink: &mut Uplink) -> Result<(), Error> {
@@ -180,8 +208,10 @@ impl Agent {
             } else {
                 self.next_to_start().map(|_| Duration::ZERO)
             };
+            self.recording.iter_mut().for_each(|recording| recording.turn(uplink));
+            let patience = self.recording.as_ref().and_then(Recording::patience);
             uplink.flush();
-            self.handle_events(timeout, uplink)?;
+            self.handle_events(timeout.into_iter().chain(patience).min(), uplink)?;
         }
     }
 
@@ -211,6 +241,7 @@ impl Agent {
             interests.len() - 1
         });
         interests.extend(self.input.interests());
+        interests.extend(self.recording.as_ref().and_then(|it| it.interest(uplink)));
         wait(&mut interests, timeout)?;
         let is_ready = |position: usize| !interests[position].revents().is_empty();
         let pmix = pmix_position.is_some_and(is_ready);
@@ -290,6 +321,11 @@ impl Agent {
             Order::Hear(Notice::Invitation(sent)) => self.rendezvous.hear_invitation(&sent, uplink),
             Order::Hear(Notice::Reached(address)) => self.rendezvous.hear_reached(address),
             Order::Answer(rank, answer) => self.pmi.answer(rank, &answer, uplink),
+            Order::Look => recording::report_vitals(uplink),
+            Order::Time(asked_ns, controller_ns) => self
+                .recording
+                .iter_mut()
+                .for_each(|it| it.hear_time(asked_ns, controller_ns, uplink)),
             Order::Release => {
                 self.pmi.release(uplink);
                 self.pmix.release(uplink);

@@ -25,6 +25,7 @@ use crate::job_service::{Limits, Preparation};
 use crate::pool::Booking;
 use crate::program::{self, MpiChoice};
 use crate::provider::Quartermaster;
+use crate::recording::RecordFlags;
 use crate::run::parse_rank_count;
 use crate::shipping::ShipFlags;
 use crate::{pool, spawned};
@@ -53,6 +54,7 @@ pub struct Launch {
     pub mpi: MpiChoice,
     pub setup: Option<OsString>,
     pub shipping: ShipFlags,
+    pub recording: RecordFlags,
     /// The working folder, if it is not this process's.
     pub folder: Option<PathBuf>,
     /// `MPI_UNIVERSE_SIZE`, if the user has said.
@@ -84,6 +86,7 @@ impl Launch {
             None => self.fill_slots()?,
         };
         self.spec.validate()?;
+        self.recording.apply(&mut self.spec)?;
         let (layout, used) = Layout::of_shares(shares);
         assert_eq!(layout.size(), self.spec.size(), "every rank has one host");
         let machines = machines.starting_with(&used);

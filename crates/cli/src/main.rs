@@ -17,7 +17,9 @@ mod prefix;
 mod program;
 mod provider;
 mod pse;
+mod recording;
 mod remote_shell;
+mod report;
 mod run;
 mod services;
 mod settings;
@@ -31,6 +33,7 @@ mod terminal;
 mod text_file;
 mod tips;
 mod transfer;
+mod watch;
 mod workshop;
 
 use std::ffi::OsString;
@@ -59,6 +62,10 @@ struct Arguments {
 enum Command {
     /// Run a program as a parallel job
     Run(Box<run::Run>),
+    /// Say where the time went in a trace or a profile, or compare two
+    Report(report::ReportCommand),
+    /// Show a running job's hosts and its ranks' markers, live
+    Watch(watch::Watch),
     /// Start a pool of machines, add to it, or start again what has stopped
     Up(pool::Up),
     /// Stop a pool, or take machines out of it
@@ -230,6 +237,8 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
 fn subcommand(command: Command) -> Result<ExitCode> {
     match command {
         Command::Run(run) => run.run(),
+        Command::Report(report) => report.run(),
+        Command::Watch(watch) => watch.run(),
         Command::Up(up) => up.run(),
         Command::Down(down) => down.run(),
         Command::Token(token) => token.run(),

@@ -55,7 +55,7 @@ pub fn prepare(program: &mut Program, mpi: MpiChoice, job_size: u32) -> Result<(
     let _ = Folders::from_environment().and_then(|folders| Prefix::refresh(&folders, &PAYLOAD));
 
     if mpi == MpiChoice::Own {
-        return Ok(());
+        return prepend(program, Vec::new(), &PAYLOAD);
     }
     let direct = Tie::of(&program.executable, &program.environment);
     choose_protocol(program, &direct.linkage, job_size)?;
@@ -83,7 +83,13 @@ pub fn prepare(program: &mut Program, mpi: MpiChoice, job_size: u32) -> Result<(
         MpiChoice::Muster => swap_in(tie.linkage, must_preload, payload)?,
         _ => supply_if_needed(program, tie.linkage, payload)?,
     };
-    for (name, mut value) in entries {
+    prepend(program, entries, payload)
+}
+
+/// Puts `entries` first in the program's variables, and the recorder's if it is to have that.
+fn prepend(program: &mut Program, entries: SearchEntries, payload: &Payload) -> Result<()> {
+    for (name, mut value) in entries.into_iter().chain(crate::recording::preload(program, payload)?)
+    {
         // An empty entry would mean the working folder.
         if let Some(rest) = variable(program, name).filter(|rest| !rest.is_empty()) {
             value.extend([":".as_ref(), rest.as_os_str()]);

@@ -13,6 +13,7 @@ use crate::hosts::HostFlags;
 use crate::launch::Launch;
 use crate::pool::Needs;
 use crate::program::MpiChoice;
+use crate::recording::RecordFlags;
 use crate::shipping::ShipFlags;
 
 #[derive(Args)]
@@ -38,7 +39,7 @@ pub struct Run {
     shipping: ShipFlags,
 
     /// Run the program once, such as a shell, on a terminal of the first host; runs in it use the slots
-    #[arg(long, conflicts_with_all = ["label", "output", "stdin", "ship", "ship_dir", "bind", "mpi"])]
+    #[arg(long, conflicts_with_all = ["label", "output", "stdin", "ship", "ship_dir", "bind", "mpi", "trace", "profile"])]
     pty: bool,
 
     /// Start each line of output with its rank
@@ -91,6 +92,9 @@ pub struct Run {
 
     #[command(flatten)]
     needs: Needs,
+
+    #[command(flatten)]
+    recording: RecordFlags,
 }
 
 impl Run {
@@ -140,6 +144,7 @@ impl Run {
             mpi: self.mpi,
             setup: self.setup,
             shipping: self.shipping,
+            recording: self.recording,
             ..Default::default()
         };
         if self.pty { launch.run_on_terminal() } else { launch.run() }

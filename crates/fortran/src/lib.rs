@@ -11,6 +11,7 @@ mod c;
 mod call;
 mod callbacks;
 mod exports;
+mod notes;
 mod own_routines;
 mod routine;
 mod sections;

@@ -23,6 +23,6 @@ pub use placement::count_ranks;
 pub use platform::{Architecture, Platform};
 pub use spawning::{Lookup, RankId, Seat, Seating, Soft, Universe, Wish, seat};
 pub use spec::{
-    Binding, Conventions, Error, JobSpec, MAX_RANKS, OutputMode, Program, StdinMode, parse_timeout,
-    program_numbers,
+    Binding, Conventions, Error, JobSpec, MAX_RANKS, OutputMode, PROFILE_VARIABLE, Program,
+    Recording, StdinMode, TRACE_VARIABLE, parse_timeout, program_numbers,
 };

@@ -1,6 +1,7 @@
 //! The description of a job, and the text forms of its settings.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -57,6 +58,26 @@ pub struct JobSpec {
     pub timeout: Option<Duration>,
     /// Whose labels and exit statuses it has.
     pub conventions: Conventions,
+    /// Where its trace and its profile go, if it has either.
+    pub recording: Option<Recording>,
+}
+
+/// Names the file of a run's trace. Its ranks do not see it, so a run that one starts leaves the file alone.
+pub const TRACE_VARIABLE: &str = "MUSTER_TRACE";
+/// And of its profile.
+pub const PROFILE_VARIABLE: &str = "MUSTER_PROFILE";
+
+/// What is kept of a run.
+#[derive(Debug, Clone, Default)]
+#[allow(missing_docs)]
+pub struct Recording {
+    pub trace: Option<PathBuf>,
+    pub profile: Option<PathBuf>,
+    /// No event is written past this.
+    pub limit_bytes: u64,
+    pub withholds_source: bool,
+    /// The first program and its arguments, as the user gave them.
+    pub command: Vec<String>,
 }
 
 /// The form of a job's labels, and what its ranks' exit statuses mean.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use muster_job::{Layout, RankId, StdinMode, Wish};
+use muster_trace_file::Record;
 use muster_wire::{
     Addressee, Answer, Assignment, INPUT_WINDOW_CHUNKS, Order, Post, Question, RankEvent, Report,
     StartFailure, Stream, output_window_bytes,
@@ -31,6 +32,8 @@ pub enum News {
     /// This host calls itself so.
     HostReached(usize, String),
     Provided(Result<Copies, String>),
+    /// From an agent on this host.
+    Record(usize, Post, Record),
 }
 
 struct Agent {
@@ -277,6 +280,11 @@ impl<'a> Agents<'a> {
                 }
             }
             Report::InputRefused => self.readers.retain(|&(reader, _)| reader != host),
+            Report::Record(record) => return Some(News::Record(host, post, record)),
+            Report::AskTime(asked_ns) => {
+                self.send(Addressee::Agent(post), &Order::Time(asked_ns, muster_trace::now_ns()));
+                self.flush();
+            }
             Report::Suspended => agent.suspended = true,
             Report::Finished => self.retire(post),
             Report::Announce(notice) => self.send(Addressee::Job(job), &Order::Hear(notice)),

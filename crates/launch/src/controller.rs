@@ -1,6 +1,7 @@
 //! The controller's event loop.
 
 mod dynamic;
+mod observing;
 
 use std::hash::{BuildHasher, RandomState};
 use std::io;
@@ -8,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use muster_agent::signals::{self, Received, SignalQueue};
 use muster_job::{JobSpec, Layout, StdinMode};
-use muster_wire::{Addressee, Order, RankEvent, Stream};
+use muster_wire::{Addressee, Glimpse, Order, RankEvent, Stream};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 
@@ -17,10 +18,12 @@ use crate::carrier::Carrier;
 use crate::input::Input;
 use crate::names::Names;
 use crate::output::{Output, Trouble};
+use crate::recording::Files;
 use crate::roster::{Grounds, Roster};
 use crate::supervisor::Supervisor;
 use crate::verdict::Cause;
 use crate::wakeup::Wakeup;
+use crate::watchers::Watchers;
 use dynamic::Spawns;
 
 /// If the ranks outlive Ctrl-C by this long, the user is told what to do.
@@ -66,6 +69,7 @@ enum Event {
     Wakeup,
     Input,
     ReaderGone,
+    Watchers,
     Agents,
 }
 
@@ -85,6 +89,11 @@ pub struct Controller<'a> {
     hint_at: Option<Duration>,
     /// The last signal that asked for the job to end.
     last_ending_signal: Option<Received>,
+    files: Option<Files>,
+    is_traced: bool,
+    watchers: Watchers,
+    /// When the hosts are next asked for their vitals.
+    look_at: Option<Duration>,
 }
 
 impl<'a> Controller<'a> {
@@ -99,6 +108,11 @@ impl<'a> Controller<'a> {
     ) -> io::Result<Controller<'a>> {
         let stdin = if Input::is_null() { StdinMode::None } else { spec.stdin };
         let wakeup = Wakeup::new()?;
+        let files = spec.recording.as_ref().map(Files::create).transpose()?;
+        let is_traced = spec.recording.as_ref().is_some_and(|it| it.trace.is_some());
+        let program =
+            grounds.programs.first().map(|it| it.executable.to_string_lossy().into_owned());
+        let greeting = Glimpse::Run(program.unwrap_or_default(), spec.size());
         let roster = Roster::new(spec, layout, grounds);
         Ok(Controller {
             output: Output::new(spec, &wakeup)?,
@@ -114,6 +128,10 @@ impl<'a> Controller<'a> {
             suspending: None,
             hint_at: None,
             last_ending_signal: None,
+            files,
+            is_traced,
+            watchers: Watchers::open(greeting),
+            look_at: is_traced.then_some(Duration::ZERO),
         })
     }
 
@@ -139,6 +157,10 @@ impl<'a> Controller<'a> {
         }
         if !agents_ended {
             self.output.say("error: some processes of the job did not die of SIGKILL\n".to_owned());
+        }
+        if let Some(files) = self.files.take() {
+            self.output
+                .say(files.finish(cause.as_ref().map_or(0, |it| self.supervisor.status_for(it))));
         }
         let abandoned_for = self.drain(cause.as_ref())?;
 
@@ -196,7 +218,10 @@ impl<'a> Controller<'a> {
         if !self.agents.want_input() {
             self.input = Input::Unwanted;
         }
-        let deadline = [deadline, self.output.deadline(), self.hint_at].into_iter().flatten().min();
+        let deadline = [deadline, self.output.deadline(), self.hint_at, self.look_at]
+            .into_iter()
+            .flatten()
+            .min();
         let events = self.wait(deadline)?;
         let now = self.started.elapsed();
         self.output.handle_time(now);
@@ -212,6 +237,7 @@ impl<'a> Controller<'a> {
             self.agents.give_credit(stream);
         }
         self.forward_input(now);
+        self.look(now);
         if let Some(signal) = self.suspending.take_if(|_| self.agents.all_suspended()) {
             signals::suffer(signal);
             self.agents.resume();
@@ -234,6 +260,7 @@ impl<'a> Controller<'a> {
         .into_iter()
         .chain(self.input.interest().map(|interest| (Event::Input, interest)))
         .chain(self.output.reader_interest().map(|interest| (Event::ReaderGone, interest)))
+        .chain(self.watchers.interests().map(|interest| (Event::Watchers, interest)))
         .chain(self.agents.interests().into_iter().map(|interest| (Event::Agents, interest)))
         .unzip();
         let has_news = self.agents.have_news();
@@ -261,6 +288,7 @@ impl<'a> Controller<'a> {
                 Err(error) => self.fail_input(&error, now),
             },
             Event::ReaderGone => self.output.handle_reader_gone(),
+            Event::Watchers => self.handle_watchers(now),
             Event::Agents => {
                 self.agents.receive().into_iter().for_each(|news| self.handle_news(news, now));
             }
@@ -283,6 +311,7 @@ impl<'a> Controller<'a> {
             News::HostGone(host, message) => self.roster.handle_gone(host, message),
             News::HostReached(host, own_name) => self.roster.handle_reached(host, own_name),
             News::Provided(copies) => self.handle_provided(copies),
+            News::Record(host, post, record) => self.handle_record(host, post, record),
             News::Lost(message) => self.supervisor.handle_loss(message, now),
         }
     }

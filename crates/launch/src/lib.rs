@@ -12,10 +12,12 @@ mod crew;
 mod input;
 mod names;
 mod output;
+mod recording;
 mod roster;
 mod supervisor;
 mod verdict;
 mod wakeup;
+mod watchers;
 
 use std::ffi::OsString;
 use std::io;
@@ -34,6 +36,7 @@ pub use controller::Outcome;
 pub use crew::AGENT_WORD;
 use crew::Crew;
 pub use roster::Grounds;
+pub use watchers::{watch, watchable_runs};
 
 /// Signals that the job hears of.
 const HEARD: [i32; 7] = [

@@ -176,6 +176,10 @@ impl Roster {
         self.seats[host].loss.get_or_insert(message);
     }
 
+    pub fn host_name(&self, host: usize) -> &str {
+        &self.seats[host].name
+    }
+
     pub fn size(&self, job: u32) -> u32 {
         self.jobs.get(&job).map_or(0, |job| job.layout.size())
     }

@@ -50,6 +50,7 @@ mod scope;
 mod startup;
 mod tasks;
 mod topology;
+pub mod trace;
 pub mod turns;
 mod universe;
 mod window;

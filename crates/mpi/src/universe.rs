@@ -111,6 +111,13 @@ impl Universe {
         &self.jobs
     }
 
+    /// For a member of `group`, a number that its job has in every other, and its rank in that job.
+    pub fn origin_of(&self, group: &Group, rank: usize) -> Option<(u64, u32)> {
+        let (roster, peer) =
+            (&self.runtime.roster, (rank < group.len()).then(|| group.peer(rank))?);
+        Some((roster.job_of(peer), roster.rank_of(peer)))
+    }
+
     /// Which program of `mpiexec a : b` this is, if the launcher says.
     pub fn app_number(&self) -> Result<Option<u32>> {
         Ok(self.launcher.client().as_mut().map_or(Ok(None), Client::app_number)?)

@@ -65,7 +65,7 @@ pub struct Payload {
     pub headers: &'static [CarriedFile],
     /// The libraries that hold code, such as `libmpi.so.12`.
     pub libraries: &'static [CarriedFile],
-    /// Object files that some of the compiler commands link into programs.
+    /// Object files that some of the compiler commands link into programs, and Python's module.
     pub objects: &'static [CarriedFile],
     /// Empty libraries with other names, such as Debian's `libmpich.so.12`, that need one of those.
     pub aliases: &'static [CarriedFile],

@@ -32,7 +32,7 @@ impl Prefix {
         unpack::carried(&libraries, payload.libraries, EXECUTABLE)?;
         unpack::carried(&libraries, payload.objects, READABLE)?;
         unpack::carried(&libraries, payload.aliases, EXECUTABLE)?;
-        for library in payload.libraries {
+        for library in payload.libraries.iter().filter(|it| !it.name.ends_with(".so")) {
             // The linker looks for the name without its version.
             unpack::link(&libraries.join(library.name).with_extension(""), library.name)?;
         }

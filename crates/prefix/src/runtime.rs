@@ -64,6 +64,13 @@ impl<'a> Runtime<'a> {
         Ok(folder)
     }
 
+    /// A folder for the library path that holds only this library.
+    pub fn isolate(&self, name: &str) -> Result<PathBuf, Error> {
+        let folder = self.folder.join("alone");
+        unpack::link(&folder.join(name), Path::new("..").join(name))?;
+        Ok(folder)
+    }
+
     /// For a program that would find another library, and for everything that a script starts.
     ///
     /// Only a preloaded library beats an RPATH. But were the real one preloaded, it would come first

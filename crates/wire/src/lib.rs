@@ -12,6 +12,6 @@ mod packets;
 
 pub use channel::{Channel, Error, decode, encode};
 pub use message::{
-    Addressee, Answer, Assignment, Ending, INPUT_WINDOW_CHUNKS, Invitation, Notice, Order, Post,
-    Question, RankEvent, Report, Spawned, StartFailure, Stream, output_window_bytes,
+    Addressee, Answer, Assignment, Ending, Glimpse, INPUT_WINDOW_CHUNKS, Invitation, Notice, Order,
+    Post, Question, RankEvent, Report, Spawned, StartFailure, Stream, output_window_bytes,
 };

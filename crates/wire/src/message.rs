@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
 use muster_job::{Binding, Layout, Lookup, Program, StdinMode, Universe, Wish};
+use muster_trace_file::{Marker, Record, Vitals};
 use serde::{Deserialize, Serialize};
 
 /// An agent stops reading a stream of its ranks while this much of it awaits [`Order::Credit`].
@@ -80,6 +81,10 @@ pub enum Order {
     Answer(u32, Answer),
     /// Another host has taken all input so far and waits for more, so put aside what is unread.
     InputAwaited,
+    /// Report this host's vitals.
+    Look,
+    /// What [`Report::AskTime`] has said, and the controller's time.
+    Time(u64, u64),
 }
 
 /// One host's part of a job.
@@ -174,6 +179,21 @@ pub enum Report {
     Ask(u32, Question),
     /// Every rank of this host exists. Only the agents of a spawned job say so.
     Started,
+    /// For the trace or the profile, and for those who watch.
+    Record(Record),
+    /// The agent's time, for which it wants the controller's.
+    AskTime(u64),
+}
+
+/// From the controller to one who watches its run.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Glimpse {
+    /// The program, and how many ranks the first job has. It is the first.
+    Run(String, u32),
+    /// Those of the host of this name.
+    Vitals(String, Vitals),
+    /// That of a rank of this job.
+    Marker(u32, Marker),
 }
 
 /// What one agent tells the others. The controller passes it on unread, and may echo it too.

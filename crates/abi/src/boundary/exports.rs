@@ -47,6 +47,23 @@ unsafe impl<const COUNT: usize> Sync for Bodies<COUNT> {}
 
 include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 
+/// Tells the recorder which job a member of a group is in, and its rank there. MPI has no way to ask.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn muster_group_origin(
+    group: MPI_Group,
+    rank: int,
+    origin: &mut [u64; 2],
+) -> int {
+    Call { name: "muster_group_origin", site: 0, errors_to: COMM_NULL.into() }.run(|| {
+        // SAFETY: the recorder has just got the group from this library.
+        let group: &muster_mpi::Group = unsafe { FromC::from_c(group, "group") }?;
+        let (job, rank) =
+            super::state::universe()?.origin_of(group, rank as usize).unwrap_or_default();
+        *origin = [job, rank.into()];
+        Ok(())
+    })
+}
+
 /// `MPI_COMM_DUP_FN` and its like.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn MPIR_Dup_fn(

@@ -1,5 +1,7 @@
 //! What the settings mean for a job.
 
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use muster_job::{Binding, Conventions, JobSpec, OutputMode, RANK_ALIAS_VARIABLE, StdinMode};
@@ -63,6 +65,17 @@ impl Request {
             Some("core" | "cpu") => Binding::Core,
             Some(_) => Binding::Socket,
         }
+    }
+
+    /// Where the trace of `program` goes, if one is wanted.
+    pub fn trace_file(&self, program: &OsStr) -> Option<PathBuf> {
+        self.parsed::<u32>("MP_TRACELEVEL").filter(|&level| level > 0)?;
+        let name = self.get("MP_TRACEFILE").or(Path::new(program).file_name())?;
+        let mut path = Path::new(self.get("MP_TRACEDIR").unwrap_or_default()).join(name);
+        if path.extension().is_none_or(|it| it != "trc") {
+            path.as_mut_os_string().push(".trc");
+        }
+        Some(path)
     }
 
     /// How long a host may stay silent.

@@ -73,9 +73,7 @@ const SWITCH: Effect = Needless("it tuned the SP's switch");
 const PACKETS: Effect = Needless("it tuned POE's packet protocol");
 const TUNED: Effect = Needless("the library sees to that itself");
 const DAEMON: Effect = Needless("there is no partition daemon");
-const NO_TRACES: &str = "there is no tracing";
-const TRACE_DETAIL: Effect = Needless(NO_TRACES);
-const NO_MARKERS: &str = "there is no marker array";
+const TRACE_DETAIL: Effect = Needless("a trace needs no tuning");
 const LOADLEVELER: Effect = Lacking("job files are for llsubmit, not for poe", &[]);
 const CHECKPOINT: Effect = Lacking("there are no checkpoints", &["no"]);
 const NO_PRIORITIES: &str = "there is no co-scheduler";
@@ -130,8 +128,10 @@ pub static SETTINGS: &[Setting] = &[
     row("MP_MSG_API", &["msg_api"], Pair(&Words(&["MPI", "LAPI", "MPI_LAPI"])), Lacking("there is no LAPI", &["MPI"])),
     row("MP_EUIDEVELOP", &["euidevelop"], Words(&["yes", "no", "deb", "debug", "nor", "normal", "min", "minimum", "noc"]), Lacking("arguments are always checked, and there is no further checker", &["no", "nor", "normal", "min", "minimum", "noc"])),
     row("MP_STATISTICS", &["statistics"], Words(&["yes", "no", "print"]), Lacking("counters are read through MPI_T", &["no"])),
-    row("MP_TRACELEVEL", &["tracelevel", "tlevel"], Number(0, 9), Lacking(NO_TRACES, &["0"])),
-    row("MP_PMLIGHTS", &["pmlights"], WHOLE, Lacking(NO_MARKERS, &["0"])),
+    row("MP_TRACELEVEL", &["tracelevel", "tlevel"], Number(0, 9), Does("Any level but 0 writes a trace, as `muster run --trace` does.")),
+    row("MP_TRACEFILE", &["tracefile", "tfile"], FILE, Does("The trace's name, to which .trc is added. By default it is the program's.")),
+    row("MP_TRACEDIR", &["tracedir", "tdir"], FOLDER, Does("The trace's folder.")),
+    row("MP_PMLIGHTS", &["pmlights"], WHOLE, Does("How many lights each task has for its markers, which `muster watch` shows.")),
     row("MP_PMDLOG", &["pmdlog"], YES_NO, Lacking("the hosts keep no log", &["no"])),
     row("MP_COREFILE_FORMAT", &["corefile_format"], Text("STDERR, a file"), Lacking(NO_TEXT_CORES, &[])),
     row("MP_COREFILE_SIGTERM", &["corefile_sigterm"], YES_NO, Lacking(NO_TEXT_CORES, &["no"])),
@@ -183,12 +183,10 @@ pub static SETTINGS: &[Setting] = &[
     row("MP_DEBUG_INITIAL_STOP", &[], Text("a place in the source"), DEBUGGER),
     row("MP_DEBUG_LOG", &[], WORD, DEBUGGER),
     row("MP_DBXPROMPTMOD", &[], WORD, DEBUGGER),
-    row("MP_USRPORT", &["usrport"], Number(1, 65535), Needless(NO_MARKERS)),
+    row("MP_USRPORT", &["usrport"], Number(1, 65535), Needless("markers need no port")),
     row("MP_SAMPLEFREQ", &["samplefreq", "sfreq"], WHOLE, TRACE_DETAIL),
     row("MP_TBUFFSIZE", &["tbuffsize", "tbsize"], BYTES, TRACE_DETAIL),
     row("MP_TBUFFWRAP", &["tbuffwrap", "tbwrap"], YES_NO, TRACE_DETAIL),
     row("MP_TTEMPSIZE", &["ttempsize", "ttsize"], BYTES, TRACE_DETAIL),
     row("MP_TMPDIR", &["tmpdir"], FOLDER, TRACE_DETAIL),
-    row("MP_TRACEDIR", &["tracedir", "tdir"], FOLDER, TRACE_DETAIL),
-    row("MP_TRACEFILE", &["tracefile", "tfile"], FILE, TRACE_DETAIL),
 ];

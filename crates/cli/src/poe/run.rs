@@ -18,6 +18,7 @@ use super::source::Source;
 use super::steps::{self, Ending, Side};
 use super::{copies, inform, kill, note, warn};
 use crate::launch::Launch;
+use crate::recording::RecordFlags;
 use crate::shell;
 use crate::transfer::summary::tell;
 
@@ -155,6 +156,7 @@ impl Job {
             kill::substitute(program);
         }
         Ok(Launch {
+            recording: RecordFlags::tracing(self.request.trace_file(&spec.programs[0].executable)),
             spec,
             size_is_given: true,
             hosts: self.site.flags(),

@@ -1,0 +1,67 @@
+//! The functions and the lines that have the most samples.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use muster_trace_file::{Frame, Place};
+
+use super::{Hot, Location, by_cost, seconds};
+use crate::Run;
+use crate::run::is_own;
+
+const MOST_ROWS: usize = 200;
+
+/// The samples in each, and those with what it calls.
+type Counts = BTreeMap<Frame, (u64, u64)>;
+
+pub fn functions_and_lines(run: &Run, only: Option<u32>) -> (Vec<Hot>, Vec<Hot>) {
+    let (mut functions, mut lines, mut all) = (Counts::new(), Counts::new(), 0_u64);
+    for agent in &run.trace.agents {
+        let is_wanted = |rank| only.is_none() || run.number_of(agent.info.job, rank) == only;
+        for (stack, count) in
+            agent.stacks.iter().filter(|it| is_wanted(it.rank)).flat_map(|it| &it.counts)
+        {
+            let places = || stack.iter().filter_map(|&place| agent.places.get(place as usize));
+            let named = places()
+                .flat_map(|place| place.frames.iter().map(move |frame| function_of(place, frame)));
+            add(&mut functions, named.collect(), *count);
+            add(
+                &mut lines,
+                places().flat_map(|it| &it.frames).filter(|it| is_own(it)).cloned().collect(),
+                *count,
+            );
+            all = all.saturating_add(*count);
+        }
+    }
+    let period = seconds(run.trace.run.sample_period_ns.unwrap_or(0));
+    let rows = |counts: Counts| {
+        let rows =
+            by_cost(counts, |(_, (own, total))| *own as f64 + *total as f64 / (all as f64 + 1.0));
+        let row = |(frame, (own, total)): (Frame, (u64, u64))| Hot {
+            location: Location::of(run, &frame),
+            seconds: own as f64 * period,
+            share: own as f64 / all as f64,
+            total_seconds: total as f64 * period,
+        };
+        rows.into_iter().take(MOST_ROWS).map(row).collect()
+    };
+    (rows(functions), rows(lines))
+}
+
+/// Without a symbol, a library's code goes by the library's name.
+fn function_of(place: &Place, frame: &Frame) -> Frame {
+    let function = match (&*frame.function, place.module.rsplit('/').next().unwrap_or_default()) {
+        ("", "") => "(unknown)".to_owned(),
+        ("", module) => format!("(in {module})"),
+        (name, _) => name.to_owned(),
+    };
+    Frame { function, file: frame.file.clone(), line: 0 }
+}
+
+fn add(counts: &mut Counts, innermost_first: Vec<Frame>, count: u64) {
+    let innermost = innermost_first.first().cloned();
+    for frame in BTreeSet::from_iter(innermost_first) {
+        let own = if Some(&frame) == innermost.as_ref() { count } else { 0 };
+        let sums = counts.entry(frame).or_default();
+        *sums = (sums.0.saturating_add(own), sums.1.saturating_add(count));
+    }
+}

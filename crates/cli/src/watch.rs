@@ -1,0 +1,228 @@
+//! `muster watch`.
+
+use std::collections::BTreeMap;
+use std::io::{IsTerminal, Write, stdout};
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use muster_analysis::report::{counted, shown_size};
+use muster_job::RankId;
+use muster_trace_file::Vitals;
+use muster_wire::{Channel, Error, Glimpse};
+use rustix::event::{Timespec, poll};
+use serde::Serialize;
+
+use crate::table::{self, tamed};
+
+/// A run looks at its hosts each second, and a rate takes two looks.
+const PERIOD: Duration = Duration::from_millis(1100);
+/// A row shows no more of a rank's lights.
+const MOST_LIGHTS: usize = 1024;
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
+
+#[derive(Args)]
+pub struct Watch {
+    /// The process id of its `muster run`, `mpiexec` or `poe` [default: your only run on this machine]
+    process: Option<u32>,
+
+    /// Print one picture, and exit
+    #[arg(long)]
+    once: bool,
+
+    /// Print each picture as a line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Default, Serialize)]
+struct Picture {
+    program: String,
+    rank_count: u32,
+    hosts: Vec<HostRates>,
+    ranks: Vec<Lights>,
+}
+
+/// For each second since the last picture.
+#[derive(Serialize)]
+struct HostRates {
+    name: String,
+    busy_share: f64,
+    used_memory_bytes: u64,
+    page_faults: u64,
+    context_switches: u64,
+    received_bytes: u64,
+    sent_bytes: u64,
+    read_bytes: u64,
+    written_bytes: u64,
+}
+
+#[derive(Clone, Default, Serialize)]
+struct Lights {
+    id: String,
+    /// Each one's colour, once it has been set.
+    lights: Vec<Option<i32>>,
+    text: String,
+}
+
+#[derive(Default)]
+struct Board {
+    program: String,
+    rank_count: u32,
+    /// Each host's at the last picture, and its latest.
+    hosts: BTreeMap<String, [Vitals; 2]>,
+    ranks: BTreeMap<(u32, u32), Lights>,
+}
+
+impl Watch {
+    pub fn run(self) -> Result<ExitCode> {
+        let process = self.process.map_or_else(only_run, Ok)?;
+        let mut line = muster_launch::watch(process)
+            .with_context(|| format!("process {process} is no run of yours on this machine"))?;
+        let mut board = Board::default();
+        loop {
+            let has_ended = !board.listen(&mut line, Instant::now() + PERIOD)?;
+            let picture = board.picture();
+            let text = match self.json {
+                true => serde_json::to_string(&picture)? + "\n",
+                false if stdout().is_terminal() && !self.once => {
+                    CLEAR_SCREEN.to_owned() + &shown(&picture)
+                }
+                false => shown(&picture) + "\n",
+            };
+            if stdout().write_all(text.as_bytes()).is_err() || has_ended || self.once {
+                return Ok(ExitCode::SUCCESS);
+            }
+        }
+    }
+}
+
+fn only_run() -> Result<u32> {
+    match muster_launch::watchable_runs()?[..] {
+        [] => bail!(
+            "you have no run on this machine; use `muster watch` where `muster run` was typed"
+        ),
+        [only] => Ok(only),
+        ref several => {
+            let command = |id| std::fs::read(format!("/proc/{id}/cmdline")).unwrap_or_default();
+            let row = |id: &u32| {
+                format!(
+                    "\n  {id}  {}",
+                    tamed(&String::from_utf8_lossy(&command(*id)).replace('\0', " "))
+                )
+            };
+            bail!(
+                "you have several runs; name one by its process id{}",
+                String::from_iter(several.iter().map(row))
+            )
+        }
+    }
+}
+
+impl Board {
+    /// Says whether the run goes on.
+    fn listen(&mut self, line: &mut Channel<(), Glimpse>, until: Instant) -> Result<bool> {
+        while let Some(left) = until.checked_duration_since(Instant::now()) {
+            line.flush();
+            let _ = poll(&mut [line.interest()], Timespec::try_from(left).ok().as_ref());
+            let outcome = line.fill();
+            while let Some(glimpse) = line.receive()? {
+                self.take(glimpse);
+            }
+            match outcome {
+                Err(Error::Closed) => return Ok(false),
+                outcome => outcome?,
+            }
+        }
+        Ok(true)
+    }
+
+    fn take(&mut self, glimpse: Glimpse) {
+        match glimpse {
+            Glimpse::Run(program, rank_count) => {
+                (self.program, self.rank_count) = (program, rank_count)
+            }
+            Glimpse::Vitals(host, vitals) => {
+                self.hosts.entry(host).or_insert([vitals; 2])[1] = vitals
+            }
+            Glimpse::Marker(job, marker) => {
+                let row = self.ranks.entry((job, marker.rank)).or_default();
+                (row.id, row.text) = (RankId { job, rank: marker.rank }.to_string(), marker.text);
+                if let Ok(light @ ..MOST_LIGHTS) = usize::try_from(marker.light) {
+                    row.lights.resize(row.lights.len().max(light + 1), None);
+                    row.lights[light] = Some(marker.colour);
+                }
+            }
+        }
+    }
+
+    fn picture(&mut self) -> Picture {
+        let rates = |(name, [before, latest]): (&String, &mut [Vitals; 2])| {
+            let (first, last) = (std::mem::replace(before, *latest), *latest);
+            let rise =
+                |field: fn(&Vitals) -> u64| field(&last).saturating_sub(field(&first)) as f64;
+            let rate = |field| (1e9 * rise(field) / rise(|it| it.time_ns).max(1.0)) as u64;
+            let busy_ms = rise(|it| it.user_ms) + rise(|it| it.system_ms);
+            HostRates {
+                name: name.clone(),
+                busy_share: busy_ms / (busy_ms + rise(|it| it.idle_ms)).max(1.0),
+                used_memory_bytes: last.used_memory_bytes,
+                page_faults: rate(|it| it.page_faults),
+                context_switches: rate(|it| it.context_switches),
+                received_bytes: rate(|it| it.received_bytes),
+                sent_bytes: rate(|it| it.sent_bytes),
+                read_bytes: rate(|it| it.read_bytes),
+                written_bytes: rate(|it| it.written_bytes),
+            }
+        };
+        let (hosts, ranks) =
+            (self.hosts.iter_mut().map(rates).collect(), self.ranks.values().cloned().collect());
+        Picture { program: self.program.clone(), rank_count: self.rank_count, hosts, ranks }
+    }
+}
+
+fn shown(picture: &Picture) -> String {
+    let mut lines = vec![format!(
+        "{}: {}",
+        tamed(&picture.program),
+        counted(picture.rank_count.into(), "rank")
+    )];
+    let host = |it: &HostRates| {
+        let counts = [it.page_faults, it.context_switches].map(|count| counted(count, ""));
+        let sizes =
+            [it.received_bytes, it.sent_bytes, it.read_bytes, it.written_bytes].map(shown_size);
+        [
+            &[
+                it.name.clone(),
+                format!("{:.0}%", 100.0 * it.busy_share),
+                shown_size(it.used_memory_bytes),
+            ][..],
+            &counts,
+            &sizes,
+        ]
+        .concat()
+    };
+    let headings = [
+        "host",
+        "busy",
+        "memory",
+        "faults/s",
+        "switches/s",
+        "received/s",
+        "sent/s",
+        "read/s",
+        "written/s",
+    ];
+    lines.extend(table::lines(&headings, picture.hosts.iter().map(host)));
+    let rank = |it: &Lights| {
+        let colours =
+            it.lights.iter().map(|colour| colour.map_or("-".to_owned(), |it| it.to_string()));
+        vec![it.id.clone(), Vec::from_iter(colours).join(" "), it.text.clone()]
+    };
+    if !picture.ranks.is_empty() {
+        lines.push(String::new());
+        lines.extend(table::lines(&["rank", "lights", "text"], picture.ranks.iter().map(rank)));
+    }
+    lines.join("\n") + "\n"
+}

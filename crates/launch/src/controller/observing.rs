@@ -1,0 +1,37 @@
+//! The controller's part in recording a run, and in showing it live.
+
+use std::time::Duration;
+
+use muster_trace_file::Record;
+use muster_wire::{Addressee, Order, Post};
+
+use super::Controller;
+
+/// Hosts are looked at this often, or in a long run once in each thousandth of it.
+const SHORTEST_LOOK_PERIOD: Duration = Duration::from_millis(100);
+const WATCHED_LOOK_PERIOD: Duration = Duration::from_secs(1);
+
+impl Controller<'_> {
+    pub(super) fn handle_record(&mut self, host: usize, post: Post, record: Record) {
+        self.watchers.show(post.job, self.roster.host_name(host), &record);
+        if let Some(files) = &mut self.files {
+            files.write(post, record);
+        }
+    }
+
+    pub(super) fn handle_watchers(&mut self, now: Duration) {
+        if self.watchers.serve() {
+            self.look_at = Some(now);
+        }
+    }
+
+    /// Asks the hosts for their vitals, if it is time.
+    pub(super) fn look(&mut self, now: Duration) {
+        if self.look_at.take_if(|time| *time <= now).is_some() && !self.agents.all_done() {
+            self.agents.send(Addressee::All, &Order::Look);
+            let traced = self.is_traced.then(|| SHORTEST_LOOK_PERIOD.max(now / 1000));
+            let watched = (!self.watchers.is_empty()).then_some(WATCHED_LOOK_PERIOD);
+            self.look_at = traced.into_iter().chain(watched).min().map(|period| now + period);
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! The files that a run's trace and profile go to.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use muster_collector::{clock_name, read_source};
+use muster_job::Recording;
+use muster_trace::{SAMPLE_PERIOD_NS, now_ns};
+use muster_trace_file::{Cut, Record, RunInfo, Trace, Vitals, Writer};
+use muster_wire::Post;
+
+/// The most source text that a file holds.
+const MAX_SOURCE_BYTES: usize = 12 << 20;
+
+struct Output {
+    path: PathBuf,
+    writer: Writer,
+    has_events: bool,
+}
+
+pub struct Files {
+    outputs: Vec<Output>,
+    origin_ns: u64,
+    numbers: BTreeMap<Post, u32>,
+    /// A profile has only each agent's first and last, so that it does not grow.
+    last_vitals: BTreeMap<u32, Vitals>,
+    /// The source files that places have named, if they are wanted.
+    named: Option<BTreeSet<String>>,
+    stored: BTreeSet<String>,
+    source_bytes: usize,
+}
+
+impl Files {
+    pub fn create(recording: &Recording) -> io::Result<Files> {
+        let run = RunInfo {
+            command: recording.command.clone(),
+            started_unix_ms: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis()
+                as u64,
+            origin_ns: now_ns(),
+            clock: clock_name(),
+            has_events: false,
+            sample_period_ns: recording.profile.as_ref().map(|_| SAMPLE_PERIOD_NS),
+        };
+        let create = |(path, has_events): (&PathBuf, bool)| {
+            let start = |file| {
+                Writer::start(file, RunInfo { has_events, ..run.clone() }, recording.limit_bytes)
+            };
+            let named =
+                |cause| io::Error::other(format!("cannot write {}: {cause}", path.display()));
+            Ok(Output {
+                path: path.clone(),
+                writer: replace(path).and_then(start).map_err(named)?,
+                has_events,
+            })
+        };
+        let paths =
+            [recording.trace.as_ref().zip(Some(true)), recording.profile.as_ref().zip(Some(false))];
+        let outputs = paths.into_iter().flatten().map(create).collect::<io::Result<_>>()?;
+        let (numbers, last_vitals, stored, source_bytes) = Default::default();
+        let named = (!recording.withholds_source).then(BTreeSet::new);
+        Ok(Files {
+            outputs,
+            origin_ns: run.origin_ns,
+            numbers,
+            last_vitals,
+            named,
+            stored,
+            source_bytes,
+        })
+    }
+
+    pub fn write(&mut self, post: Post, mut record: Record) {
+        if let Record::Agent(info) = &mut record {
+            info.job = post.job;
+            let next = self.numbers.len() as u32;
+            self.numbers.entry(post).or_insert(next);
+        }
+        let Some(&agent) = self.numbers.get(&post) else { return };
+        let is_for_profile = match &record {
+            Record::Source { path, text } if !self.admit(path, text) => return,
+            Record::Place(place) => {
+                self.named
+                    .iter_mut()
+                    .for_each(|named| named.extend(place.frames.iter().map(|it| it.file.clone())));
+                true
+            }
+            Record::Vitals(vitals) => self.last_vitals.insert(agent, *vitals).is_none(),
+            Record::Marker(_) | Record::Communicator { .. } => false,
+            Record::Lane { .. } | Record::Events { .. } | Record::LaneEnd(..) => false,
+            _ => true,
+        };
+        self.write_where(|output| output.has_events || is_for_profile, agent, &record);
+    }
+
+    /// Gives what the user is to be told.
+    pub fn finish(mut self, status: u8) -> String {
+        // A host that was sent only the program has no source.
+        for path in self.named.take().unwrap_or_default() {
+            let text = (!self.stored.contains(&path)).then(|| read_source(&path)).flatten();
+            if let Some(text) = text.filter(|text| self.admit(&path, text)) {
+                self.write_where(|_| true, 0, &Record::Source { path, text });
+            }
+        }
+        for (agent, vitals) in std::mem::take(&mut self.last_vitals) {
+            self.write_where(|output| !output.has_events, agent, &Record::Vitals(vitals));
+        }
+        let (ended_ns, here) =
+            (now_ns() - self.origin_ns, std::env::current_dir().unwrap_or_default());
+        let conclude = |Output { path, writer, .. }| {
+            let (name, (ending, error)) = (
+                path.strip_prefix(&here).unwrap_or(&path).display(),
+                writer.finish(status, ended_ns),
+            );
+            let after =
+                humantime::format_duration(Duration::from_millis(ending.cut_at_ns / 1_000_000));
+            let warning = match (error, ending.cut) {
+                (Some(cause), _) => {
+                    format!("warning: {name} lacks what came after {after}: {cause}\n")
+                }
+                (_, Some(Cut::Limit)) => format!(
+                    "warning: {name} reached its size limit after {after}; --trace-limit raises that\n"
+                ),
+                _ => String::new(),
+            };
+            format!("{warning}muster: `muster report {name}` says where the time went\n")
+        };
+        self.outputs.into_iter().map(conclude).collect()
+    }
+
+    fn admit(&mut self, path: &str, text: &str) -> bool {
+        let is_wanted = self.source_bytes + text.len() <= MAX_SOURCE_BYTES
+            && self.stored.insert(path.to_owned());
+        self.source_bytes += if is_wanted { text.len() } else { 0 };
+        is_wanted
+    }
+
+    fn write_where(&mut self, is_wanted: impl Fn(&Output) -> bool, agent: u32, record: &Record) {
+        let elapsed_ns = now_ns() - self.origin_ns;
+        self.outputs
+            .iter_mut()
+            .filter(|it| is_wanted(it))
+            .for_each(|it| it.writer.write(agent, record, elapsed_ns));
+    }
+}
+
+/// Whoever forgets the flag's value has named their program.
+fn replace(path: &Path) -> io::Result<File> {
+    let is_foreign = |file| matches!(Trace::open(file), Err(muster_trace_file::Error::Foreign));
+    match std::fs::metadata(path) {
+        Ok(found) if !found.is_file() => Err(io::Error::other("it is not a plain file")),
+        Ok(found) if found.len() > 0 && is_foreign(File::open(path)?) => {
+            Err(io::Error::other("it is there, and is no earlier trace or profile"))
+        }
+        _ => File::create(path),
+    }
+}

@@ -1,0 +1,46 @@
+//! The way of each call through the recorder.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use muster_trace::now_ns;
+
+use crate::exports::HOOKS;
+use crate::hook::{Role, Words};
+use crate::library::pass_on;
+use crate::notes;
+use crate::thread::{IS_PAUSED, State, Thread};
+
+/// `key` is twice the hook's number, and one more for its `PMPI_` name.
+#[inline(never)]
+pub unsafe fn run(key: usize, words: &mut Words, caller: usize) -> i32 {
+    // SAFETY: these are the call's own words.
+    let Some((thread, mut state)) = Thread::enter() else { return unsafe { pass_on(key, words) } };
+    let (State { calls, sites, workbench, .. }, hook) = (&mut *state, &HOOKS[key / 2]);
+    if hook.role == Role::Control && matches!(words[0] as i32, 0 | 1) {
+        notes::set_paused(calls, words[0] as i32 == 0);
+    }
+    // SAFETY: the hook says what each word is.
+    unsafe { workbench.prepare(hook, words) };
+    let is_recorded = !IS_PAUSED.load(Relaxed);
+    let open = is_recorded.then(|| {
+        let (site, ring) = (sites.of_call(key / 2, caller, words.as_ptr()), calls.ring());
+        let start_ns = now_ns();
+        thread.open_site.store(site + 1, Relaxed);
+        ring.iter().for_each(|ring| ring.set_open_call(Some((site, start_ns))));
+        (site, start_ns)
+    });
+    // SAFETY: only statuses have been put in, where the program wanted none.
+    let code = unsafe { pass_on(key, words) };
+    let end_ns = if is_recorded { now_ns() } else { 0 };
+    // SAFETY: MPI has taken the arguments, so they can be asked about.
+    let parts = if code == 0 { unsafe { workbench.describe(hook, words) } } else { &[] };
+    match open {
+        Some((site, start_ns)) => {
+            calls.record_call(site, (start_ns, end_ns), parts);
+            calls.ring().iter().for_each(|ring| ring.set_open_call(None));
+            thread.open_site.store(0, Relaxed);
+        }
+        None => calls.skip(parts),
+    }
+    code
+}

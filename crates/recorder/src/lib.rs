@@ -1,0 +1,28 @@
+//! `libmuster-recorder.so`, which `muster run` preloads to record a rank.
+//!
+//! It takes each of MPI's functions, under its `PMPI_` name too since Fortran bindings call that, and passes the
+//! call on to whichever MPI the program has. Arguments are only machine words here, so one build serves MPICH's
+//! interface, Open MPI's and the standard one. Without an agent to talk to, it records nothing.
+//!
+//! Every `unsafe fn` here asks the same thing: that its arguments are those of a correct MPI call.
+
+mod agent;
+mod calls;
+mod communicators;
+mod exports;
+mod hook;
+mod library;
+mod notes;
+mod parts;
+mod python;
+mod requests;
+mod sampler;
+mod sites;
+mod stack;
+mod thread;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+fn lock<Value>(mutex: &Mutex<Value>) -> MutexGuard<'_, Value> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

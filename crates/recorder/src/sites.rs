@@ -1,0 +1,199 @@
+//! Numbers for call sites, regions and routines.
+
+use std::ffi::CStr;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::sync::{LazyLock, Mutex};
+
+use foldhash::HashMap;
+use muster_trace::{Notice, SourceLine};
+
+use crate::exports::HOOKS;
+use crate::{agent, lock, python, stack};
+
+/// Regions of further names all count as one.
+const MAX_REGION_NAMES: usize = 65_536;
+const MAX_NAME_BYTES: usize = 256;
+/// How the files' names start whose calls are made on a program's behalf.
+const BINDINGS: [&str; 3] = ["libmpi", "libpmpi", "libmuster"];
+/// And those through which Python calls.
+const PYTHON_BINDINGS: [&str; 3] = ["MPI.cpython", "MPI.abi3", "MPI.m"];
+const MAX_BINDING_STACK_BYTES: usize = 16 << 10;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Key {
+    /// A hook's number, and an address or Python's code and line.
+    Call(usize, usize, u32),
+    Region(Box<[u8]>),
+    Routine(usize),
+}
+
+#[derive(Default)]
+struct Registry {
+    numbers: HashMap<Key, u32>,
+    /// The code that the agent has been told of.
+    mapped: Vec<Range<usize>>,
+}
+
+static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(Mutex::default);
+
+fn register(
+    key: Key,
+    name: &str,
+    address: usize,
+    source: impl FnOnce() -> Option<SourceLine>,
+) -> u32 {
+    if let Some(&number) = lock(&REGISTRY).numbers.get(&key) {
+        return number;
+    }
+    // Python may let another thread run, so no lock is held.
+    let source = source();
+    let mut registry = lock(&REGISTRY);
+    if address != 0 && !registry.mapped.iter().any(|range| range.contains(&address)) {
+        registry.mapped = tell_mappings();
+    }
+    let next = registry.numbers.len() as u32;
+    *registry.numbers.entry(key).or_insert_with(|| {
+        agent::tell(&Notice::Site { name: name.to_owned(), address: address as u64, source });
+        next
+    })
+}
+
+/// The agent could look for itself, but the process may be gone by then.
+pub fn tell_mappings() -> Vec<Range<usize>> {
+    let text = std::fs::read("/proc/self/maps").unwrap_or_default();
+    let text = String::from_utf8_lossy(&text);
+    let code = Vec::from_iter(
+        text.lines().filter(|it| it.split(' ').nth(1).is_some_and(|it| it.contains('x'))),
+    );
+    agent::tell(&Notice::Mappings(code.join("\n")));
+    let range = |line: &str| {
+        let (start, end) = line.split(' ').next()?.split_once('-')?;
+        Some(usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?)
+    };
+    code.into_iter().filter_map(range).collect()
+}
+
+/// What a return address stands for.
+#[derive(Clone, Copy)]
+enum Caller {
+    Site(u32),
+    /// It is in a binding. The program's own was last found this many words up the stack.
+    Further(usize),
+    Python,
+}
+
+/// One thread's copy of what it has looked up.
+#[derive(Default)]
+pub struct SiteCache {
+    callers: HashMap<(usize, usize), Caller>,
+    others: HashMap<Key, u32>,
+    regions: HashMap<Box<[u8]>, u32>,
+}
+
+impl SiteCache {
+    /// `stack` lies at the same depth in each call. An `address` of 0 is not known.
+    #[inline(always)]
+    pub fn of_call(&mut self, hook: usize, address: usize, stack: *const usize) -> u32 {
+        match self.callers.get(&(hook, address)) {
+            Some(&Caller::Site(site)) => site,
+            known => self.of_indirect_call(known.copied(), hook, address, stack),
+        }
+    }
+
+    #[inline(never)]
+    fn of_indirect_call(
+        &mut self,
+        known: Option<Caller>,
+        hook: usize,
+        address: usize,
+        stack: *const usize,
+    ) -> u32 {
+        // SAFETY: that word lay in the frames of the binding that has called again.
+        let word_at = |position| unsafe { stack.wrapping_add(position).read_volatile() };
+        let known = match known {
+            // If the binding's frame has another size this time, the word is no caller's.
+            Some(Caller::Further(position)) => {
+                self.callers.get(&(hook, word_at(position))).copied()
+            }
+            known => known,
+        };
+        let name = || HOOKS[hook].name().to_string_lossy();
+        let caller = known.filter(|it| !matches!(it, Caller::Further(_))).unwrap_or_else(|| {
+            let (own, stack_pointer) = match is_binding(address) {
+                true => first_outside_bindings(),
+                false => (address, 0),
+            };
+            let caller = match PYTHON_BINDINGS.iter().any(|it| file_of(own).starts_with(it)) {
+                true => Caller::Python,
+                // A call ends just before the address that it returns to.
+                false => Caller::Site(register(
+                    Key::Call(hook, own, 0),
+                    &name(),
+                    own.saturating_sub(1),
+                    || None,
+                )),
+            };
+            self.callers.insert((hook, own), caller);
+            let depth = stack_pointer.saturating_sub(stack as usize).min(MAX_BINDING_STACK_BYTES);
+            let position = (0..depth / size_of::<usize>()).rfind(|&it| word_at(it) == own);
+            self.callers.extend(
+                position.filter(|_| address != 0).map(|it| ((hook, address), Caller::Further(it))),
+            );
+            caller
+        });
+        let Caller::Site(site) = caller else {
+            return python::with_frame(|frame| {
+                let (code, line) = frame.map_or((0, 0), python::Frame::position);
+                self.number(Key::Call(hook, code, line), |key| {
+                    register(key, &name(), 0, || frame.map(python::Frame::source))
+                })
+            });
+        };
+        site
+    }
+
+    pub fn of_region(&mut self, name: &[u8]) -> u32 {
+        let name = &name[..name.len().min(MAX_NAME_BYTES)];
+        if let Some(&site) = self.regions.get(name) {
+            return site;
+        }
+        let name = if self.regions.len() < MAX_REGION_NAMES { name } else { b"(further regions)" };
+        let site = register(Key::Region(name.into()), &String::from_utf8_lossy(name), 0, || None);
+        self.regions.insert(name.into(), site);
+        site
+    }
+
+    pub fn of_routine(&mut self, address: usize) -> u32 {
+        self.number(Key::Routine(address), |key| register(key, "", address, || None))
+    }
+
+    fn number(&mut self, key: Key, register: impl FnOnce(Key) -> u32) -> u32 {
+        *self.others.entry(key).or_insert_with_key(|key| register(key.clone()))
+    }
+}
+
+/// Its return address and its stack pointer.
+fn first_outside_bindings() -> (usize, usize) {
+    let mut found = (0, 0);
+    stack::walk(&mut |frame| {
+        found = (frame.address, frame.stack_pointer);
+        is_binding(frame.address)
+    });
+    found
+}
+
+fn is_binding(address: usize) -> bool {
+    address == 0 || BINDINGS.iter().any(|start| file_of(address).starts_with(start))
+}
+
+/// The name of the file that has this code.
+fn file_of(address: usize) -> String {
+    let mut found = MaybeUninit::<libc::Dl_info>::zeroed();
+    // SAFETY: the loader fills it in with a C string, or leaves it null.
+    let path = unsafe {
+        libc::dladdr(address as *const _, found.as_mut_ptr());
+        Some(found.assume_init().dli_fname).filter(|it| !it.is_null()).map(|it| CStr::from_ptr(it))
+    };
+    path.unwrap_or_default().to_string_lossy().rsplit('/').next().unwrap_or_default().to_owned()
+}
