@@ -5,6 +5,7 @@ mod builds;
 mod compile;
 mod doctor;
 mod enclosure;
+mod export;
 mod hosts;
 mod job_service;
 mod lam;
@@ -64,6 +65,8 @@ enum Command {
     Run(Box<run::Run>),
     /// Say where the time went in a trace or a profile, or compare two
     Report(report::ReportCommand),
+    /// Write a trace or a profile as Perfetto, OTF2, PICL, pprof or CSV
+    Export(export::Export),
     /// Show a running job's hosts and its ranks' markers, live
     Watch(watch::Watch),
     /// Start a pool of machines, add to it, or start again what has stopped
@@ -238,6 +241,7 @@ fn subcommand(command: Command) -> Result<ExitCode> {
     match command {
         Command::Run(run) => run.run(),
         Command::Report(report) => report.run(),
+        Command::Export(export) => export.run(),
         Command::Watch(watch) => watch.run(),
         Command::Up(up) => up.run(),
         Command::Down(down) => down.run(),

@@ -10,13 +10,14 @@ use anyhow::{Context, Result};
 use clap::{Args, ValueHint};
 use muster_analysis::report::Comparison;
 use muster_analysis::{Report, Run};
-use muster_trace_file::Trace;
+use muster_export::picl;
+use muster_trace_file::{Error, Trace};
 
 use crate::table::{print_json, print_lines};
 
 #[derive(Args)]
 pub struct ReportCommand {
-    /// What `muster run --trace` or `--profile` has written
+    /// What `muster run --trace` or `--profile` has written, or a PICL trace
     #[arg(value_hint = ValueHint::FilePath)]
     file: PathBuf,
 
@@ -62,6 +63,10 @@ impl ReportCommand {
 }
 
 pub fn open(path: &Path) -> Result<Trace> {
-    let trace = File::open(path).map_err(Into::into).and_then(Trace::open);
+    let read = |file: File| match Trace::open(file.try_clone()?) {
+        Err(Error::Foreign) if picl::is_picl(path, &file) => picl::read(path, file),
+        trace => Ok(trace?),
+    };
+    let trace = File::open(path).map_err(Into::into).and_then(read);
     trace.with_context(|| format!("cannot read {}", path.display()))
 }

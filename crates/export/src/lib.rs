@@ -1,0 +1,75 @@
+//! Writes a trace or a profile in other tools' formats, and reads PICL's.
+//!
+//! Each format is written as the replay goes, so memory does not grow with the number of events. One that needs
+//! another order goes through a temporary file.
+#![deny(unsafe_code)]
+
+mod csv;
+mod destination;
+mod operation;
+mod otf2;
+mod perfetto;
+pub mod picl;
+mod pprof;
+mod protobuf;
+mod requests;
+mod spill;
+mod timeline;
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use muster_analysis::Run;
+
+use destination::Destination;
+
+/// What can be written.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Format {
+    Perfetto,
+    Otf2,
+    Picl,
+    Pprof,
+    Csv,
+}
+
+impl Format {
+    /// Each with its name, and the extensions that stand for it.
+    pub const ALL: [(Format, &str, &[&str]); 5] = [
+        (Format::Perfetto, "perfetto", &["pftrace", "perfetto-trace", "perfetto"]),
+        (Format::Otf2, "otf2", &["otf2"]),
+        (Format::Picl, "picl", &["trf"]),
+        (Format::Pprof, "pprof", &["pprof"]),
+        (Format::Csv, "csv", &["csv"]),
+    ];
+
+    /// The one of that name.
+    pub fn named(name: &str) -> Option<Format> {
+        Format::ALL.iter().find(|it| it.1 == name).map(|it| it.0)
+    }
+
+    /// The one that a file's extension stands for.
+    pub fn of_path(path: &Path) -> Option<Format> {
+        let extension = path.extension()?.to_str()?.to_ascii_lowercase();
+        Format::ALL.iter().find(|it| it.2.contains(&&*extension)).map(|it| it.0)
+    }
+}
+
+/// Writes the run that was read from `input`. An `output` of `-` is standard output.
+pub fn export(run: &Run, format: Format, input: &Path, output: &Path) -> Result<()> {
+    ensure!(
+        run.trace.run.has_events || format == Format::Pprof,
+        "it is a profile, which has no events\n  \
+         export its samples:  --format pprof\n  \
+         record the events:   muster run --trace FILE"
+    );
+    let open = |is_text| Destination::open(input, output, is_text);
+    match format {
+        Format::Perfetto => open(false)?.fill(|out, _| perfetto::write(run, out)),
+        Format::Otf2 => otf2::write(run, input, output),
+        Format::Picl => open(true)?.fill(|out, folder| picl::write(run, out, folder)),
+        Format::Pprof => open(false)?.fill(|out, _| pprof::write(run, out)),
+        Format::Csv => open(true)?.fill(|out, _| csv::write(run, out)),
+    }
+}
