@@ -69,7 +69,7 @@ enum Type {
 }
 
 /// Both lists are interned, with ids from 1.
-const CATEGORIES: [&str; 3] = ["mpi", "region", "marker"];
+const CATEGORIES: [&str; 4] = ["mpi", "region", "message", "marker"];
 const KEYS: [&str; 10] = [
     "action",
     "communicator",
@@ -82,6 +82,14 @@ const KEYS: [&str; 10] = [
     "light",
     "colour",
 ];
+
+/// In the order of [`CATEGORIES`].
+enum Category {
+    Mpi = 1,
+    Region,
+    Message,
+    Marker,
+}
 
 /// In the order of [`KEYS`].
 #[derive(Clone, Copy)]
@@ -136,7 +144,7 @@ pub fn write(run: &Run, out: &mut Out) -> io::Result<()> {
     for (time_ns, rank, marker) in timeline.markers() {
         writer.event(Type::Instant, rank_track(rank), time_ns, |it| {
             let text = if marker.text.is_empty() { "marker" } else { &marker.text };
-            it.text(event::NAME, text).number(event::CATEGORY_ID, 3);
+            it.text(event::NAME, text).number(event::CATEGORY_ID, Category::Marker as u64);
             for (key, value) in [(Key::Light, marker.light), (Key::Colour, marker.colour)] {
                 annotate(it, event::ANNOTATION, key, |it| {
                     it.number(annotation::SIGNED, value as u64)
@@ -286,14 +294,8 @@ impl Writer<'_> {
     fn call(&mut self, track: u64, call: Call) -> io::Result<()> {
         let (run, ranks) = (self.run, self.ranks);
         let deeds = || call.deeds.iter().filter(|it| it.action().is_some());
-        let flows = |it: &mut Message, field, is_wanted: fn(&Deed) -> bool| {
-            for (id, _) in deeds().filter(|it| is_wanted(it)).filter_map(|it| it.message) {
-                it.fixed(field, id + 1);
-            }
-        };
         self.event(Type::Begin, track, call.start_ns, |it| {
             name_site(it, run, call.site);
-            flows(it, event::FLOW, Deed::sends);
             if deeds().count() > 1 {
                 annotate(it, event::ANNOTATION, Key::Parts, |it| {
                     deeds().fold(it, |it, deed| {
@@ -314,17 +316,29 @@ impl Writer<'_> {
                 });
             }
         })?;
-        // An arrow must end after it starts, and a receive's start may be before that.
-        self.event(Type::End, track, call.end_ns, |it| {
-            flows(it, event::ENDING_FLOW, Deed::receives)
-        })
+        // Perfetto turns an arrow to point at the slice that starts later, and with a late sender that is the
+        // send. So each end of a message is an instant within its call.
+        let ends = [
+            (Deed::sends as fn(&Deed) -> bool, "sent", event::FLOW, call.start_ns),
+            (Deed::receives, "received", event::ENDING_FLOW, call.end_ns),
+        ];
+        for (is_wanted, name, field, time_ns) in ends {
+            for (id, _) in deeds().filter(|it| is_wanted(it)).filter_map(|it| it.message) {
+                self.event(Type::Instant, track, time_ns, |it| {
+                    it.text(event::NAME, name).fixed(field, id + 1);
+                    it.number(event::CATEGORY_ID, Category::Message as u64);
+                })?;
+            }
+        }
+        self.event(Type::End, track, call.end_ns, |_| {})
     }
 }
 
 fn name_site(it: &mut Message, run: &Run, number: u32) {
     let (site, id) = (&run.sites[number as usize], u64::from(number) + 1);
     it.number(event::NAME_ID, id);
-    it.number(event::CATEGORY_ID, if site.kind == SiteKind::Call { 1 } else { 2 });
+    let category = if site.kind == SiteKind::Call { Category::Mpi } else { Category::Region };
+    it.number(event::CATEGORY_ID, category as u64);
     if site.frame != Default::default() {
         it.number(event::SOURCE_ID, id);
     }

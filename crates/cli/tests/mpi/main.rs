@@ -2,6 +2,7 @@
 
 mod collectives;
 mod errors;
+mod export;
 mod files;
 mod limits;
 mod messages;
