@@ -58,6 +58,7 @@ impl Format {
 
 /// Writes the run that was read from `input`. An `output` of `-` is standard output.
 pub fn export(run: &Run, format: Format, input: &Path, output: &Path) -> Result<()> {
+    ensure!(!run.ranks.is_empty(), "it ends before any rank has started");
     ensure!(
         run.trace.run.has_events || format == Format::Pprof,
         "it is a profile, which has no events\n  \

@@ -42,6 +42,10 @@ impl Spill {
         Ok(())
     }
 
+    pub fn stream_count(&self) -> usize {
+        self.streams.len()
+    }
+
     pub fn read(&self, stream: usize) -> Reader<'_> {
         let Stream { chunks, rest } = &self.streams[stream];
         Reader { file: &self.file, chunks, rest, bytes: Vec::new(), position: 0 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use crate::support::{Run, command, mpi_program, muster, peer, scratch, source, workspace};
+use crate::support::{Run, binary, command, mpi_program, muster, peer, scratch, source, workspace};
 
 /// Runs Perfetto's trace processor, which is built for a browser's worker, and prints its reply to a query.
 const TRACE_PROCESSOR: &str = r#"
@@ -66,6 +66,8 @@ fn assert_perfetto_answers(trace: &Path, expected: &[(&str, &str)]) {
     let query =
         format!("select char(2, 2) || {} || char(3) as it", Vec::from_iter(answers).join("||"));
     let mut node = command("node");
+    // Compiling all of it would take far longer than the query.
+    node.args(["--wasm-lazy-compilation", "--liftoff-only"]);
     let reply = node.args(["-e", TRACE_PROCESSOR, folder.trim()]).arg(trace).arg(query).succeed();
     let answers = reply.rsplit_once("\x02\x02").and_then(|it| it.1.split_once("\x1e\x03"));
     let answers = answers.unwrap_or_else(|| panic!("{reply:?}")).0.split('\x1e');
@@ -191,6 +193,22 @@ fn an_otf2_archive_replaces_an_older_one_and_nothing_else() {
     export.current_dir(&folder).args(["export", "ring.trace", "--format", "otf2", "-o", "new"]);
     export.succeed();
     otf2_print(&folder.path().join("new/traces.otf2"));
+}
+
+/// On this disk the events that are put aside fit, and libotf2's own copy of them does not.
+#[test]
+fn a_full_disk_is_an_error_of_an_otf2_export_and_leaves_nothing() {
+    let folder = scratch();
+    let mut run = muster();
+    run.current_dir(&folder).args(["run", "-n", "2", "--trace", "run.trace"]);
+    run.arg(mpi_program("trace/scenes.c")).arg("crash").finish();
+    let script = "mkdir small && mount -t tmpfs -o size=18m none small && \
+        \"$0\" export run.trace -o small/run.otf2; echo $?; ls -A small";
+    let mut export = command("unshare");
+    export.current_dir(&folder).args(["--map-root-user", "--mount", "sh", "-c", script]);
+    let finished = export.arg(binary()).finish();
+    let is_told = finished.stderr.contains("libotf2 has failed: No space left");
+    assert!(is_told && finished.text() == "125\n", "{finished:?}");
 }
 
 fn pprof(arguments: &[&str], profile: &Path) -> String {

@@ -1,18 +1,19 @@
 //! The calls of libotf2 3 that write an archive. It is loaded only when it is needed, so muster runs without it.
 
 use std::collections::BTreeMap;
-use std::ffi::{CStr, CString, OsStr, OsString, c_char, c_int, c_void};
-use std::io;
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use std::sync::mpsc::{self, Sender};
+use std::thread;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use muster_trace_file::Frame;
 use serde::{Deserialize, Serialize};
 
 use super::paradigm;
+use crate::spill::{Reader, Spill};
 
 /// Names the library's file.
 const LIBRARY_VARIABLE: &str = "MUSTER_OTF2_LIBRARY";
@@ -58,14 +59,14 @@ pub struct Collective {
     pub received_bytes: u64,
 }
 
-pub enum Definition<'a> {
+pub enum Definition {
     Clock {
         length_ns: u64,
         started_unix_ns: Option<u64>,
     },
     Node {
-        name: &'a str,
-        class: &'a str,
+        name: String,
+        class: &'static str,
         parent: u32,
     },
     Process {
@@ -78,8 +79,8 @@ pub enum Definition<'a> {
         process: u32,
     },
     Region {
-        name: &'a str,
-        frame: &'a Frame,
+        name: String,
+        frame: Frame,
         role: u8,
         paradigm: u8,
     },
@@ -178,11 +179,15 @@ extern "C" fn always_flush(_: Handle, _: u8, _: u64, _: Handle, _: bool) -> u8 {
     1
 }
 
-/// The library would print its errors, and some, such as a failure to close a file, it does not return.
-static FIRST_ERROR: AtomicI32 = AtomicI32::new(0);
+/// What the library is told to report its errors with.
+struct Reporter<'a> {
+    library: &'a Library,
+    outcome: Sender<Result<()>>,
+}
 
+/// After a failed write, as on a full disk, libotf2 3.0 frees its buffer twice. So it is never returned to.
 extern "C" fn complain(
-    _: Handle,
+    reporter: Handle,
     _: Text,
     _: u64,
     _: Text,
@@ -191,8 +196,15 @@ extern "C" fn complain(
     _: Handle,
 ) -> Code {
     // Warnings are negative.
-    let _ = FIRST_ERROR.compare_exchange(0, code.max(0), Relaxed, Relaxed);
-    code
+    if code <= 0 {
+        return code;
+    }
+    // SAFETY: it was registered with a reporter that outlives every later call of the library's.
+    let Reporter { library, outcome } = unsafe { &*reporter.cast::<Reporter>() };
+    let _ = outcome.send(library.check(code));
+    loop {
+        thread::park();
+    }
 }
 
 impl Library {
@@ -203,7 +215,7 @@ impl Library {
                 anyhow!("{ADVICE} (Debian's package libopen-trace-format2-10), and {LIBRARY_VARIABLE} does not name it: {error}")
             });
         }
-        FILES.iter().find_map(|file| Library::open(&OsString::from(file)).ok()).with_context(|| {
+        FILES.iter().find_map(|file| Library::open(file.as_ref()).ok()).with_context(|| {
             format!(
                 "{ADVICE}, which is not installed\n  \
                  on Debian or Ubuntu:  apt install libopen-trace-format2-10\n  \
@@ -212,8 +224,32 @@ impl Library {
         })
     }
 
+    /// Each stream of `events` is a thread's. On an error this leaves a thread of its own behind, asleep.
+    pub fn write(
+        self,
+        folder: &Path,
+        name: &OsStr,
+        events: Spill,
+        definitions: Vec<Definition>,
+    ) -> Result<()> {
+        let (folder, name, (outcome, ended)) =
+            (folder.to_owned(), name.to_owned(), mpsc::channel());
+        thread::Builder::new().spawn(move || {
+            let reporter = Reporter { library: &self, outcome };
+            // SAFETY: the library is called only here, while the reporter lives.
+            unsafe { (self.on_error)(complain, (&raw const reporter).cast_mut().cast()) };
+            let written = Archive::create(&self, &folder, &name).and_then(|mut archive| {
+                for thread in 0..events.stream_count() {
+                    archive.write_location(thread as u64, events.read(thread))?;
+                }
+                archive.finish(&definitions)
+            });
+            let _ = reporter.outcome.send(written);
+        })?;
+        ended.recv()?
+    }
+
     fn check(&self, code: Code) -> Result<()> {
-        let code = Some(FIRST_ERROR.load(Relaxed)).filter(|&it| it != 0).unwrap_or(code);
         // SAFETY: it has a constant text for any code.
         let text = || unsafe { CStr::from_ptr((self.describe)(code)) }.to_string_lossy();
         ensure!(code == 0, "libotf2 has failed: {}", text());
@@ -221,20 +257,18 @@ impl Library {
     }
 
     fn made(&self, handle: Handle) -> Result<Handle> {
-        self.check(0)?;
         ensure!(!handle.is_null(), "libotf2 has failed to open a file");
         Ok(handle)
     }
 }
 
-/// One that has failed is never closed: the library would try again to write what it could not.
-pub struct Archive<'a> {
+struct Archive<'a> {
     library: &'a Library,
     handle: Handle,
 }
 
 impl<'a> Archive<'a> {
-    pub fn create(library: &'a Library, folder: &Path, name: &OsStr) -> Result<Archive<'a>> {
+    fn create(library: &'a Library, folder: &Path, name: &OsStr) -> Result<Archive<'a>> {
         const WRITE: u8 = 0;
         const POSIX_FILES: u8 = 1;
         const UNCOMPRESSED: u8 = 1;
@@ -242,7 +276,6 @@ impl<'a> Archive<'a> {
             (CString::new(folder.as_os_str().as_bytes())?, CString::new(name.as_bytes())?);
         // SAFETY: the texts outlive the calls, the callbacks are static, and the handle is checked.
         unsafe {
-            (library.on_error)(complain, null_mut());
             let (folder, name, chunks) = (folder.as_ptr(), name.as_ptr(), (1 << 18, 1 << 22));
             let handle =
                 (library.open)(folder, name, WRITE, chunks.0, chunks.1, POSIX_FILES, UNCOMPRESSED);
@@ -256,29 +289,23 @@ impl<'a> Archive<'a> {
         }
     }
 
-    /// Writes all of a thread's events, each with its time, and gives their number.
-    pub fn write_location(
-        &mut self,
-        id: u64,
-        next: &mut dyn FnMut() -> io::Result<Option<(u64, Event)>>,
-    ) -> Result<u64> {
-        let (library, mut count) = (self.library, 0);
+    fn write_location(&mut self, id: u64, mut events: Reader) -> Result<()> {
+        let library = self.library;
         // SAFETY: the archive is open, and each writer is checked and is not used once it is closed.
         unsafe {
             let writer = library.made((library.event_writer)(self.handle, id))?;
-            while let Some((time_ns, event)) = next()? {
+            while let Some((time_ns, event)) = events.next::<(u64, Event)>()? {
                 library.check(event.write(library, writer, time_ns))?;
-                count += 1;
             }
             library.check((library.close_event_writer)(self.handle, writer))?;
             // Readers look for each thread's own definitions, though there are none.
             let writer = library.made((library.local_writer)(self.handle, id))?;
             library.check((library.close_local_writer)(self.handle, writer))?;
         }
-        Ok(count)
+        Ok(())
     }
 
-    pub fn finish(self, definitions: &[Definition]) -> Result<()> {
+    fn finish(self, definitions: &[Definition]) -> Result<()> {
         let library = self.library;
         // SAFETY: the archive is open until the last call, and its writer is checked.
         unsafe {
@@ -381,7 +408,7 @@ impl Definer<'_> {
             Definition::Clock { length_ns, started_unix_ns } => {
                 call!(clock, 1_000_000_000, 0, length_ns + 1, started_unix_ns.unwrap_or(u64::MAX))
             }
-            Definition::Node { name, class, parent } => {
+            Definition::Node { ref name, class, parent } => {
                 let (id, name, class) =
                     (self.next(Kind::Node), self.string(name)?, self.string(class)?);
                 call!(node, id, name, class, parent)
@@ -394,7 +421,7 @@ impl Definer<'_> {
                 let (id, name) = (self.next(Kind::Thread).into(), self.string(name)?);
                 call!(thread, id, name, CPU_THREAD, event_count, process)
             }
-            Definition::Region { name, frame, role, paradigm } => {
+            Definition::Region { ref name, ref frame, role, paradigm } => {
                 let (id, name, line) = (self.next(Kind::Region), self.string(name)?, frame.line);
                 let caller = self.string(&frame.function)?;
                 let file =

@@ -19,7 +19,7 @@ use crate::operation::Operation;
 use crate::requests::Requests;
 use crate::spill::Spill;
 use crate::timeline::{Call, Deed, Happening, Timeline, numbers_within_ranks};
-use library::{Archive, Collective, Definition, Event, Library, Message, UNDEFINED};
+use library::{Collective, Definition, Event, Library, Message, UNDEFINED};
 use target::Target;
 
 mod paradigm {
@@ -42,11 +42,19 @@ mod role {
 
 pub fn write(run: &Run, input: &Path, output: &Path) -> Result<()> {
     let (target, library) = (Target::prepare(input, output)?, Library::load()?);
-    let is_known = |group: &u32| run.groups[*group as usize].iter().all(|member| member.is_some());
-    let known_groups = Vec::from_iter((0..run.groups.len() as u32).map(|it| is_known(&it)));
+    let known_groups = run.groups.iter().map(|it| it.iter().all(Option::is_some)).collect();
+    let ranks = run.threads.iter().map(|it| it.rank);
+    let threads = ranks.zip(numbers_within_ranks(run));
+    // Each member of a communicator needs one, even if it has no events.
+    let silent = (0..run.ranks.len() as u32)
+        .filter(|rank| run.threads.binary_search_by_key(rank, |it| it.rank).is_err());
+    let locations = threads.chain(silent.map(|rank| (rank, 0)));
+    let locations =
+        Vec::from_iter(locations.map(|(rank, number)| Location { rank, number, event_count: 0 }));
     let mut events = Events {
         run,
-        spill: Spill::new(target.workplace(), run.threads.len())?,
+        spill: Spill::new(target.workplace(), locations.len())?,
+        locations,
         requests: Requests::default(),
         operations: run.sites.iter().map(|it| Operation::of(&it.name)).collect(),
         roles: vec![role::FUNCTION; run.sites.len()],
@@ -55,28 +63,22 @@ pub fn write(run: &Run, input: &Path, output: &Path) -> Result<()> {
         last_ns: 0,
     };
     Timeline::of(run).play(&mut |thread, happening| events.happen(thread, happening))?;
-
-    // Each is a rank, a number within that, and a count of events. A communicator's members all need one.
-    let mut locations = Vec::new();
-    let mut archive = Archive::create(&library, target.workplace(), target.name())?;
-    for (thread, number) in numbers_within_ranks(run).into_iter().enumerate() {
-        let mut reader = events.spill.read(thread);
-        let count = archive.write_location(thread as u64, &mut || reader.next())?;
-        locations.push((run.threads[thread].rank, number, count));
-    }
-    for rank in 0..run.ranks.len() as u32 {
-        if run.threads.binary_search_by_key(&rank, |it| it.rank).is_err() {
-            archive.write_location(locations.len() as u64, &mut || Ok(None))?;
-            locations.push((rank, 0, 0));
-        }
-    }
-    archive.finish(&events.definitions(&locations))?;
+    let definitions = events.definitions();
+    library.write(target.workplace(), target.name(), events.spill, definitions)?;
     target.commit()
+}
+
+/// A thread.
+struct Location {
+    rank: u32,
+    number: usize,
+    event_count: u64,
 }
 
 struct Events<'a> {
     run: &'a Run<'a>,
     spill: Spill,
+    locations: Vec<Location>,
     requests: Requests,
     /// These two are by site.
     operations: Vec<Option<&'static Operation>>,
@@ -88,9 +90,10 @@ struct Events<'a> {
     last_ns: u64,
 }
 
-impl<'a> Events<'a> {
+impl Events<'_> {
     fn put(&mut self, thread: usize, time_ns: u64, event: Event) -> io::Result<()> {
         self.last_ns = self.last_ns.max(time_ns);
+        self.locations[thread].event_count += 1;
         self.spill.push(thread, &(time_ns, event))
     }
 
@@ -208,24 +211,24 @@ impl<'a> Events<'a> {
     }
 
     /// Each kind is numbered from 0, in this order.
-    fn definitions(&self, locations: &[(u32, usize, u64)]) -> Vec<Definition<'a>> {
+    fn definitions(&self) -> Vec<Definition> {
         let (run, started_ms) = (self.run, self.run.trace.run.started_unix_ms);
         let started_unix_ns = started_ms.checked_mul(1_000_000).filter(|&it| it > 0);
         let mut all = vec![
             Definition::Clock { length_ns: self.last_ns, started_unix_ns },
-            Definition::Node { name: "hosts", class: "machine", parent: UNDEFINED },
+            Definition::Node { name: "hosts".into(), class: "machine", parent: UNDEFINED },
         ];
         let mut hosts = BTreeMap::new();
         for (number, rank) in (0..).zip(&run.ranks) {
             let next = hosts.len() as u32 + 1;
             let node = *hosts.entry(run.host_of(number)).or_insert_with_key(|&name| {
-                all.push(Definition::Node { name, class: "node", parent: 0 });
+                all.push(Definition::Node { name: name.into(), class: "node", parent: 0 });
                 next
             });
             all.push(Definition::Process { name: format!("rank {rank}"), node });
         }
         let mut first_locations = vec![0; run.ranks.len()];
-        for (id, &(process, number, event_count)) in (0..).zip(locations) {
+        for (id, &Location { rank: process, number, event_count }) in (0..).zip(&self.locations) {
             all.push(Definition::Thread { name: format!("thread {number}"), event_count, process });
             if number == 0 {
                 first_locations[process as usize] = id;
@@ -236,7 +239,12 @@ impl<'a> Events<'a> {
                 SiteKind::Call => (role, paradigm::MPI),
                 _ => (role::CODE, paradigm::USER),
             };
-            Definition::Region { name: &site.name, frame: &site.frame, role, paradigm }
+            Definition::Region {
+                name: site.name.clone(),
+                frame: site.frame.clone(),
+                role,
+                paradigm,
+            }
         }));
         all.push(Definition::Ranks(first_locations));
         let mut communicators = Vec::from_iter(&self.communicators);
