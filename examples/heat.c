@@ -7,7 +7,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { SIZE = 128, STEPS = 500, STEPS_PER_REPORT = 100 };
+#ifndef SIZE
+#define SIZE 128
+#endif
+
+enum { STEPS = 500, STEPS_PER_REPORT = 100 };
 
 /* A row of the plate, with a cell of the fixed edge at each end. */
 typedef double Row[SIZE + 2];

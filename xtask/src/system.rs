@@ -86,6 +86,12 @@ pub const FOR_MPICH_TESTS: &[Package] = &[
     Package("xz-utils", Sign::Program("xz")),
 ];
 
+pub const FOR_TRACING_BENCHMARK: &[Package] = &[
+    Package("eztrace", Sign::Program("eztrace")),
+    Package("libopenmpi-dev", Sign::Program("mpicc.openmpi")),
+    Package("time", Sign::File("/usr/bin/time")),
+];
+
 pub const FOR_SCALAPACK: &[Package] = &[Package("scalapack-mpi-test", Sign::Debian)];
 
 pub const FOR_HDF5: &[Package] = &[Package("libhdf5-mpich-dev", Sign::Program("h5pcc.mpich"))];

@@ -45,6 +45,7 @@ impl Words<'_> {
         let positions = [
             ("holder", self.holder(|it| holds_ranks(it) && !it.is_by_address())),
             ("created", self.holder(|it| holds_ranks(it) && is_output(it) && it.name != "parent")),
+            ("closed", self.holder(|it| holds_ranks(it) && it.direction == Direction::InOut)),
             ("sent", self.data(&["sendbuf", "buf", "buffer", "origin_addr"])),
             ("received", self.data(&["recvbuf", "buf"])),
             ("target", format!("{:?}", named(&["dest", "root", "target_rank"]))),
@@ -91,6 +92,10 @@ impl Words<'_> {
             "start" | "startall" => "Start",
             "cancel" => "Cancel",
             "request_free" => "FreeRequest",
+            "comm_disconnect" | "win_free" | "file_close" => "Close",
+            "file_read_all" | "file_write_all" | "file_read_at_all" | "file_write_at_all" => {
+                "Collective(Pattern::Loose)"
+            }
             "type_free" => "FreeDatatype",
             // Only some of the parent's members call it.
             "comm_create_group" => "Plain",

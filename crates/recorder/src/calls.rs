@@ -7,15 +7,19 @@ use muster_trace::now_ns;
 use crate::exports::HOOKS;
 use crate::hook::{Role, Words};
 use crate::library::pass_on;
-use crate::notes;
 use crate::thread::{IS_PAUSED, State, Thread};
+use crate::{notes, weak};
 
 /// `key` is twice the hook's number, and one more for its `PMPI_` name.
 #[inline(never)]
 pub unsafe fn run(key: usize, words: &mut Words, caller: usize) -> i32 {
+    let hook = &HOOKS[key / 2];
+    if matches!(hook.role, Role::Init | Role::SessionInit) {
+        weak::clear_missing(caller);
+    }
     // SAFETY: these are the call's own words.
     let Some((thread, mut state)) = Thread::enter() else { return unsafe { pass_on(key, words) } };
-    let (State { calls, sites, workbench, .. }, hook) = (&mut *state, &HOOKS[key / 2]);
+    let State { calls, sites, workbench, .. } = &mut *state;
     if hook.role == Role::Control && matches!(words[0] as i32, 0 | 1) {
         notes::set_paused(calls, words[0] as i32 == 0);
     }

@@ -18,6 +18,8 @@ pub struct Hook {
     pub holder: Option<(Holder, u8)>,
     /// Where it returns a new one.
     pub created: Option<(Holder, u8)>,
+    /// Where it takes one to free.
+    pub closed: Option<(Holder, u8)>,
     pub sent: Option<Data>,
     pub received: Option<Data>,
     /// A destination or a root.
@@ -46,6 +48,8 @@ pub enum Role {
     Message,
     Probe,
     Collective(Pattern),
+    /// A collective that frees its communicator, window or file.
+    Close,
     Access,
     Transfer,
     Complete,

@@ -20,6 +20,7 @@ mod sampler;
 mod sites;
 mod stack;
 mod thread;
+mod weak;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

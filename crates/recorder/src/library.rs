@@ -11,8 +11,8 @@ use crate::hook::{Holder, Words};
 /// Where to look when an interpreter has loaded MPI for one module alone. The first may load the second.
 const FILES: [&CStr; 5] =
     [c"libmpi_abi.so.1", c"libmpi.so.12", c"libmpich.so.12", c"libmpi.so.40", c"libmpi_abi.so.0"];
-/// Close to `MPI_ERR_OTHER` in every interface.
-const FAILURE: i32 = 15;
+/// As the loader's, when a program calls what no library has.
+const EXIT_STATUS: i32 = 127;
 
 /// As many words as the largest status has.
 pub type Status = [u64; 4];
@@ -49,7 +49,7 @@ pub unsafe fn pass_on(key: usize, words: &Words) -> i32 {
             unsafe { transmute::<usize, Function>(address)($(words[$index]),*) }
         }};
     }
-    if address == 0 { FAILURE } else { call!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15) }
+    call!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
 }
 
 #[cold]
@@ -58,6 +58,8 @@ fn resolve(key: usize, place: &AtomicUsize) -> usize {
     let address = find(if key.is_multiple_of(2) { hook.name() } else { hook.twin }) as usize;
     if address == 0 {
         eprintln!("error: the program's MPI library lacks {}", hook.name().to_string_lossy());
+        // SAFETY: it has no preconditions.
+        unsafe { libc::_exit(EXIT_STATUS) }
     }
     place.store(address, Relaxed);
     address
@@ -168,6 +170,14 @@ impl Abi {
     #[inline(always)]
     pub fn holder(&self, kind: Holder, word: usize) -> usize {
         if kind == Holder::File { word } else { self.handle(word) }
+    }
+
+    /// One that is passed by address.
+    pub unsafe fn holder_at(&self, kind: Holder, place: usize) -> usize {
+        // SAFETY: there is one of that kind.
+        unsafe {
+            if kind == Holder::File { *(place as *const usize) } else { self.handle_at(place, 0) }
+        }
     }
 
     /// The handle that `create` writes to the address that it gets.

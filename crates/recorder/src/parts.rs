@@ -23,6 +23,7 @@ pub struct Workbench {
     statuses: Vec<Status>,
     /// The requests as they were, since MPI clears those that finish.
     requests: Vec<usize>,
+    closing: Option<Arc<Communicator>>,
     /// The next two hold while this is the [`GENERATION`].
     generation: u32,
     holders: HashMap<(Holder, usize), Arc<Communicator>>,
@@ -85,6 +86,13 @@ impl Workbench {
             // SAFETY: the array has so many.
             self.requests.extend((0..count).map(|it| unsafe { call.abi.handle_at(array, it) }));
         }
+        if let Some((kind, position)) = hook.closed.filter(|_| hook.role == Role::Close) {
+            let (abi, place) =
+                (Abi::get(), Some(words[usize::from(position)]).filter(|&it| it != 0));
+            // SAFETY: it is the address of a handle.
+            self.closing = place
+                .and_then(|it| unsafe { communicators::find(abi, kind, abi.holder_at(kind, it)) });
+        }
         if let Some(position) = hook.status.filter(|_| takes_requests || hook.source.is_some())
             && words[usize::from(position)] == Abi::get().no_status
         {
@@ -132,6 +140,10 @@ impl Workbench {
                     let peer = call.number(hook.target).unwrap_or(-1).max(-1);
                     self.parts.push(Part { act, communicator, peer, tag: 0, bytes });
                 }
+                Role::Close => {
+                    let communicator = self.closing.take()?.number;
+                    self.parts.push(Part { act: Act::Collective, communicator, ..NOTHING });
+                }
                 Role::Complete => self.describe_completion(call),
                 Role::Start => {
                     let mut requests = Requests::lock();
@@ -151,11 +163,7 @@ impl Workbench {
         let place = call.words[usize::from(position)];
         // SAFETY: the call has written a handle there.
         unsafe {
-            let handle = if kind == Holder::File {
-                *(place as *const usize)
-            } else {
-                call.abi.handle_at(place, 0)
-            };
+            let handle = call.abi.holder_at(kind, place);
             // One that a request is to make cannot be asked yet.
             match kind == Holder::Communicator && call.hook.form == Form::Blocking {
                 true => drop(communicators::learn(call.abi, handle)),

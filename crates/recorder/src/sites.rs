@@ -16,8 +16,8 @@ const MAX_REGION_NAMES: usize = 65_536;
 const MAX_NAME_BYTES: usize = 256;
 /// How the files' names start whose calls are made on a program's behalf.
 const BINDINGS: [&str; 3] = ["libmpi", "libpmpi", "libmuster"];
-/// And those through which Python calls.
-const PYTHON_BINDINGS: [&str; 3] = ["MPI.cpython", "MPI.abi3", "MPI.m"];
+/// And mpi4py's.
+const PYTHON_BINDING: &str = "MPI.";
 const MAX_BINDING_STACK_BYTES: usize = 16 << 10;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -124,7 +124,7 @@ impl SiteCache {
                 true => first_outside_bindings(),
                 false => (address, 0),
             };
-            let caller = match PYTHON_BINDINGS.iter().any(|it| file_of(own).starts_with(it)) {
+            let caller = match file_of(own).starts_with(PYTHON_BINDING) {
                 true => Caller::Python,
                 // A call ends just before the address that it returns to.
                 false => Caller::Site(register(

@@ -179,7 +179,7 @@ impl Lane {
     fn write(&mut self, event: &Event) {
         self.ring();
         let Some(ring) = &mut self.ring else { return };
-        while !ring.write(self.encoder.encode(event)) {
+        while !ring.write_with(|room| self.encoder.encode_in(event, room)) {
             while !ring.advance() {
                 if !agent::tell(&Notice::Wake) {
                     return;

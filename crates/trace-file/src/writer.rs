@@ -84,7 +84,7 @@ impl Writer {
 
 fn frame(agent: u32, record: &Record) -> Vec<u8> {
     let mut bytes =
-        postcard::to_extend(&(agent, record), vec![0; 4]).expect("a vector takes any record");
+        postcard::to_io(&(agent, record), vec![0; 4]).expect("a vector takes any record");
     let length = bytes.len() as u32 - 4;
     bytes[..4].copy_from_slice(&length.to_le_bytes());
     bytes

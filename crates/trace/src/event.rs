@@ -2,21 +2,21 @@
 //!
 //! ```text
 //! event := shape gap [duration]       times count in ticks, and a gap from the last event's end
-//! shape := 0 length body | number     1 is the first body that the segment has spelt out
-//! body  := site×8+kind part*
-//! part  := act communicator peer+1 tag bytes
+//! shape := 0 body | number            1 is the first body that the segment has spelt out
+//! body  := site×8+kind count part*
+//! part  := act communicator peer+1 step bytes
 //! ```
 //!
-//! Programs repeat themselves, so most events are a short number and two short times. Each segment
+//! Programs repeat themselves, so most events are a short number and two short times. A tag is a step
+//! from the site's last first one, in zigzag form, since many count the iterations. Each segment
 //! starts afresh, from time 0, and so can be read alone.
 
 use std::ops::Range;
 
-use foldhash::HashMap;
-
-use crate::varint::{self, Damaged};
+use crate::varint::{self, Damaged, Output};
 
 const TICK_NS: u64 = 10;
+const SLOT_BITS: u32 = 13;
 /// So many always fit in a segment. A call with more goes on in events of [`EventKind::More`].
 pub const MAX_PARTS: usize = 1024;
 
@@ -34,9 +34,10 @@ pub struct Event<'a> {
 }
 
 /// What sort of thing it is.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum EventKind {
     /// A call of MPI's, from start to end.
+    #[default]
     Call,
     /// Parts that belong to no call of their own.
     More,
@@ -145,61 +146,133 @@ impl Part {
     }
 }
 
+/// The tag that each site had last. Sites may share a place.
+struct Tags([i32; 256]);
+
+impl Default for Tags {
+    fn default() -> Tags {
+        Tags([0; 256])
+    }
+}
+
+impl Tags {
+    #[inline(always)]
+    fn of(&mut self, site: u32) -> &mut i32 {
+        &mut self.0[usize::from(site as u8)]
+    }
+}
+
+/// A kind, a site, and where its parts lie. Their tags are steps.
+type Shape = (EventKind, u32, Range<usize>);
+
 /// Writes one thread's events.
+///
+/// It reads no byte that it has just written. Such a load would wait for all earlier stores, and the
+/// last message's is slow to leave.
 #[derive(Default)]
 pub struct Encoder {
-    shapes: HashMap<Box<[u8]>, u32>,
-    body: Vec<u8>,
-    bytes: Vec<u8>,
+    /// By their hashes, the numbers of shapes, or 0. A later one may take the place of an earlier.
+    slots: Vec<u16>,
+    shapes: Vec<Shape>,
+    parts: Vec<Part>,
+    tags: Tags,
     last_tick: u64,
 }
 
 impl Encoder {
     /// The next event starts a segment.
     pub fn restart(&mut self) {
+        self.slots.clear();
         self.shapes.clear();
-        self.last_tick = 0;
+        self.parts.clear();
+        (self.tags, self.last_tick) = Default::default();
     }
 
     /// The next bytes of the segment.
-    #[inline]
-    pub fn encode(&mut self, event: &Event) -> &[u8] {
-        let Encoder { shapes, body, bytes, last_tick } = self;
-        body.clear();
-        varint::put(body, u64::from(event.site) << 3 | event.kind as u64);
-        for part in event.parts {
-            body.push(part.act as u8);
-            varint::put(body, part.communicator.into());
-            varint::put(body, (part.peer.wrapping_add(1) as u32).into());
-            varint::put(body, (part.tag as u32).into());
-            varint::put(body, part.bytes);
-        }
-        bytes.clear();
-        if let Some(&number) = shapes.get(&body[..]) {
-            varint::put(bytes, number.into());
-        } else {
-            shapes.insert(body[..].into(), shapes.len() as u32 + 1);
-            bytes.push(0);
-            varint::put_bytes(bytes, body);
-        }
-        let start = (event.start_ns / TICK_NS).max(*last_tick);
-        varint::put(bytes, start - std::mem::replace(last_tick, start));
-        if event.kind == EventKind::Call {
-            *last_tick = (event.end_ns / TICK_NS).max(start);
-            varint::put(bytes, *last_tick - start);
-        }
+    pub fn encode(&mut self, event: &Event) -> Vec<u8> {
+        let mut bytes = vec![0; most_bytes(event)];
+        let length = self.encode_in(event, &mut bytes).expect("there is room");
+        bytes.truncate(length);
         bytes
     }
+
+    /// Gives their length, or does nothing if they might not fit.
+    #[inline(always)]
+    pub fn encode_in(&mut self, event: &Event, room: &mut [u8]) -> Option<usize> {
+        let mut output = Output::new(room.get_mut(..most_bytes(event))?);
+        let Event { kind, site, parts, .. } = *event;
+        let last_tag = *self.tags.of(site);
+        let stepped =
+            parts.iter().map(|part| Part { tag: part.tag.wrapping_sub(last_tag), ..*part });
+        let mix = |hash: u64, word: u64| {
+            (hash.rotate_left(26) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        };
+        let hash = stepped.clone().fold(mix(kind as u64, site.into()), |hash, it| {
+            let ends = (u64::from(it.peer as u32) << 32)
+                + (u64::from(it.communicator) << 8)
+                + it.act as u64;
+            mix(mix(hash, ends), it.bytes ^ (it.tag as u64) << 40)
+        });
+        let slot = (hash >> (u64::BITS - SLOT_BITS)) as usize;
+        let number = self.slots.get(slot).copied().unwrap_or(0);
+        let is_same = |it: &Shape| {
+            (it.0, it.1) == (kind, site)
+                && stepped.clone().eq(self.parts[it.2.clone()].iter().copied())
+        };
+        match self.shapes.get(usize::from(number).wrapping_sub(1)).is_some_and(is_same) {
+            true => output.put(number.into()),
+            false => self.spell_out(slot, (kind, site), stepped, &mut output),
+        }
+        parts.first().into_iter().for_each(|first| *self.tags.of(site) = first.tag);
+        let start = (event.start_ns / TICK_NS).max(self.last_tick);
+        output.put(start - std::mem::replace(&mut self.last_tick, start));
+        if kind == EventKind::Call {
+            self.last_tick = (event.end_ns / TICK_NS).max(start);
+            output.put(self.last_tick - start);
+        }
+        Some(output.length())
+    }
+
+    #[inline(never)]
+    fn spell_out(
+        &mut self,
+        slot: usize,
+        (kind, site): (EventKind, u32),
+        parts: impl ExactSizeIterator<Item = Part>,
+        output: &mut Output,
+    ) {
+        let first = self.parts.len();
+        [0, u64::from(site) << 3 | kind as u64, parts.len() as u64]
+            .into_iter()
+            .for_each(|it| output.put(it));
+        for part in parts {
+            // Small steps back are as short as small steps forward.
+            let (peer, step) =
+                (part.peer.wrapping_add(1) as u32, (part.tag << 1 ^ part.tag >> 31) as u32);
+            let fields =
+                [part.act as u64, part.communicator.into(), peer.into(), step.into(), part.bytes];
+            fields.into_iter().for_each(|it| output.put(it));
+            self.parts.push(part);
+        }
+        self.shapes.push((kind, site, first..self.parts.len()));
+        self.slots.resize(1 << SLOT_BITS, 0);
+        self.slots[slot] = self.shapes.len().try_into().unwrap_or(0);
+    }
+}
+
+fn most_bytes(event: &Event) -> usize {
+    32 + 26 * event.parts.len()
 }
 
 /// Reads them.
 #[derive(Default)]
 pub struct Decoder {
-    shapes: Vec<(EventKind, u32, Range<usize>)>,
+    shapes: Vec<Shape>,
     parts: Vec<Part>,
+    tags: Tags,
     last_ns: u64,
-    /// The shape and the start of the event that was read last.
-    current: (usize, u64),
+    /// The kind, the site, the start and the parts of the event that was read last.
+    current: (EventKind, u32, u64, Vec<Part>),
 }
 
 impl Decoder {
@@ -207,17 +280,17 @@ impl Decoder {
     pub fn restart(&mut self) {
         self.shapes.clear();
         self.parts.clear();
-        self.last_ns = 0;
+        (self.tags, self.last_ns) = Default::default();
     }
 
     /// Takes an event from the front of `bytes`.
     #[inline(always)]
     pub fn decode(&mut self, bytes: &mut &[u8]) -> Result<Event<'_>, Damaged> {
         let number = match varint::take(bytes)? {
-            0 => self.learn(varint::take_bytes(bytes)?)?,
-            number => number as usize - 1,
+            0 => self.learn(bytes)?,
+            number => (number as usize).wrapping_sub(1),
         };
-        let kind = self.shapes.get(number).ok_or(Damaged)?.0;
+        let (kind, site, parts) = self.shapes.get(number).ok_or(Damaged)?.clone();
         let mut advance = || {
             let length_ns = varint::take(bytes)?.checked_mul(TICK_NS).ok_or(Damaged)?;
             // Sums of times then fit in any number that a reader keeps them in.
@@ -228,30 +301,32 @@ impl Decoder {
         if kind == EventKind::Call {
             advance()?;
         }
-        self.current = (number, start_ns);
+        let (current, last_tag) = (&mut self.current, self.tags.of(site));
+        (current.0, current.1, current.2) = (kind, site, start_ns);
+        current.3.clear();
+        let (parts, base) = (&self.parts[parts], *last_tag);
+        parts.iter().for_each(|it| current.3.push(Part { tag: it.tag.wrapping_add(base), ..*it }));
+        *last_tag = parts.first().map_or(base, |it| it.tag.wrapping_add(base));
         Ok(self.current())
     }
 
     /// The event that [`decode`](Self::decode) has just given.
     #[inline(always)]
     pub fn current(&self) -> Event<'_> {
-        let (number, start_ns) = self.current;
-        let (kind, site, parts) = self.shapes[number].clone();
-        Event { kind, site, start_ns, end_ns: self.last_ns, parts: &self.parts[parts] }
+        let (kind, site, start_ns, ref parts) = self.current;
+        Event { kind, site, start_ns, end_ns: self.last_ns, parts }
     }
 
-    fn learn(&mut self, mut body: &[u8]) -> Result<usize, Damaged> {
-        let (head, first) = (varint::take(&mut body)?, self.parts.len());
+    fn learn(&mut self, bytes: &mut &[u8]) -> Result<usize, Damaged> {
+        let (mut next, first) = (|| varint::take(bytes), self.parts.len());
+        let head = next()?;
         let kind = *KINDS.get(head as usize & 7).ok_or(Damaged)?;
-        while !body.is_empty() {
-            let mut next = || varint::take(&mut body);
-            self.parts.push(Part {
-                act: *ACTS.get(next()? as usize).ok_or(Damaged)?,
-                communicator: next()? as u32,
-                peer: (next()? as i32).wrapping_sub(1),
-                tag: next()? as i32,
-                bytes: next()?,
-            });
+        for _ in 0..Some(next()?).filter(|&count| count <= MAX_PARTS as u64).ok_or(Damaged)? {
+            let act = *ACTS.get(next()? as usize).ok_or(Damaged)?;
+            let (communicator, peer, step) =
+                (next()? as u32, (next()? as i32).wrapping_sub(1), next()? as u32);
+            let tag = (step >> 1) as i32 ^ -((step & 1) as i32);
+            self.parts.push(Part { act, communicator, peer, tag, bytes: next()? });
         }
         self.shapes.push((kind, (head >> 3) as u32, first..self.parts.len()));
         Ok(self.shapes.len() - 1)
@@ -284,7 +359,7 @@ mod tests {
                 let (kind, start_ns) = (KINDS[*kind], now + ticks * TICK_NS);
                 now = start_ns + if kind == EventKind::Call { ticks / 7 * TICK_NS } else { 0 };
                 let event = Event { kind, site: *site, start_ns, end_ns: now, parts };
-                let mut bytes = encoder.encode(&event);
+                let mut bytes = &encoder.encode(&event)[..];
                 prop_assert_eq!(decoder.decode(&mut bytes), Ok(event));
                 prop_assert!(bytes.is_empty());
             }

@@ -102,19 +102,26 @@ impl RingWriter {
         Ok((RingWriter { memory: Mapping::of(&file)?, position: 0 }, file))
     }
 
-    /// Says whether the segment had room. None is filled to its last byte, so a position tells its segment.
+    /// Gives `fill` the rest of the segment, and says whether it has used some. No segment is filled to
+    /// its last byte, so a position tells its segment.
     #[inline(always)]
+    pub fn write_with(&mut self, fill: impl FnOnce(&mut [u8]) -> Option<usize>) -> bool {
+        let room_bytes = (SEGMENT - 1 - self.position % SEGMENT) as usize;
+        // SAFETY: it lies in the segment, of which the reader takes only what comes before.
+        let room =
+            unsafe { std::slice::from_raw_parts_mut(self.memory.at(self.position), room_bytes) };
+        let Some(length) = fill(room) else { return false };
+        self.position += length.min(room_bytes) as u64;
+        self.memory.header().written.set(self.position);
+        true
+    }
+
+    /// Says whether the segment had room.
     pub fn write(&mut self, bytes: &[u8]) -> bool {
-        let fits = self.position % SEGMENT + (bytes.len() as u64) < SEGMENT;
-        if fits {
-            // SAFETY: they fit in the segment, of which the reader takes only what lies before them.
-            unsafe {
-                self.memory.at(self.position).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
-            };
-            self.position += bytes.len() as u64;
-            self.memory.header().written.set(self.position);
-        }
-        fits
+        self.write_with(|room| {
+            room.get_mut(..bytes.len())?.copy_from_slice(bytes);
+            Some(bytes.len())
+        })
     }
 
     /// Goes on to the next segment, unless the reader has yet to empty that.

@@ -4,13 +4,35 @@
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Damaged;
 
-#[inline(always)]
-pub fn put(bytes: &mut Vec<u8>, mut number: u64) {
-    while number >= 0x80 {
-        bytes.push(number as u8 | 0x80);
-        number >>= 7;
+/// Fills room that is known to be enough.
+pub struct Output<'a>(&'a mut [u8], usize);
+
+impl Output<'_> {
+    #[inline(always)]
+    pub fn new(room: &mut [u8]) -> Output<'_> {
+        Output(room, 0)
     }
-    bytes.push(number as u8);
+
+    #[inline(always)]
+    pub fn put(&mut self, mut number: u64) {
+        while number >= 0x80 {
+            (self.0[self.1], self.1) = (number as u8 | 0x80, self.1 + 1);
+            number >>= 7;
+        }
+        (self.0[self.1], self.1) = (number as u8, self.1 + 1);
+    }
+
+    #[inline(always)]
+    pub fn length(&self) -> usize {
+        self.1
+    }
+}
+
+pub fn put(bytes: &mut Vec<u8>, number: u64) {
+    let mut room = [0; 10];
+    let mut output = Output::new(&mut room);
+    output.put(number);
+    bytes.extend(&output.0[..output.1]);
 }
 
 #[inline(always)]

@@ -185,9 +185,14 @@ static void spawn(void) {
     MPI_Comm_disconnect(&other);
 }
 
-/* More than a ring holds. Then rank 1 dies while rank 0 waits. */
-static void crash(void) {
+/* More than a ring holds. */
+static void flood(void) {
     for (int round = 0; round < 500000; round++) MPI_Comm_rank(WORLD, &word);
+}
+
+/* Rank 1 dies while rank 0 waits. */
+static void crash(void) {
+    flood();
     exchange(0, 10);
     if (rank == 1) work(300);
     if (rank == 1) raise(SIGKILL);
@@ -205,7 +210,7 @@ int main(int argc, char **argv) {
         {"nonblocking", nonblocking}, {"finalize", finalize},     {"balanced", balanced},
         {"every_way", every_way}, {"regions", regions},           {"pause", pause_one},
         {"threads", threads},   {"spawn", spawn},                 {"crash", crash},
-        {"ring", ring},
+        {"ring", ring},         {"flood", flood},
     };
     int level = strcmp(argv[1], "threads") ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE;
     program = argv[0];

@@ -12,6 +12,7 @@ mod queue;
 mod scalapack;
 mod table;
 mod timed;
+mod tracing;
 
 use std::path::{Path, PathBuf};
 
@@ -95,6 +96,8 @@ enum Group {
     Footprint,
     /// muster alone: converting another machine's data, beside memcpy
     Conversion,
+    /// What tracing costs beside EZTrace, what profiling costs, and how fast a trace is read
+    Tracing,
 }
 
 /// What every contender runs once in each round.
@@ -162,6 +165,9 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     if let Some(muster) = muster.filter(|_| groups.contains(&Group::Conversion)) {
         conversion::print(shell, muster, &folder)?;
     }
+    if let Some(muster) = muster.filter(|_| groups.contains(&Group::Tracing)) {
+        tracing::print(shell, muster, &folder, options.rounds)?;
+    }
     ensure!(failures == 0, "{failures} jobs failed; their messages are above the table");
     Ok(())
 }
@@ -205,7 +211,8 @@ impl Group {
             | Self::Manager
             | Self::Scale
             | Self::Footprint
-            | Self::Conversion => false,
+            | Self::Conversion
+            | Self::Tracing => false,
             _ => true,
         }
     }
@@ -245,7 +252,8 @@ impl Group {
             | Self::Manager
             | Self::Scale
             | Self::Footprint
-            | Self::Conversion => Vec::new(),
+            | Self::Conversion
+            | Self::Tracing => Vec::new(),
         }
     }
 }

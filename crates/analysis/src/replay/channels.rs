@@ -44,6 +44,8 @@ pub struct Channel {
     pub sent_count: u64,
     pub received_count: u64,
     unreceived: VecDeque<Sent>,
+    /// The latest call that was ready to receive from it.
+    pub receiver: Option<Arrival>,
     /// The threads that are held up for the next send.
     pub waiters: Vec<usize>,
 }

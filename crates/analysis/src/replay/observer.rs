@@ -45,8 +45,9 @@ pub struct Wait {
     pub thread: usize,
     pub site: u32,
     pub length_ns: u64,
-    /// Tests that found nothing came just before, and took so long.
+    /// Tests that found nothing came just before, and took so long. The last was at this site.
     pub polled_ns: u64,
+    pub polled_site: u32,
     pub until_ns: i64,
     /// That thread, and the site at which it arrived.
     pub cause: (usize, u32),

@@ -35,7 +35,7 @@ pub fn find(run: &Run, totals: &Totals, waits: &Waits) -> Vec<Finding> {
     };
     costly.retain(is_costly);
     // Waits at many places may each be too small, and a profile has none.
-    if costly.iter().all(|it| it.causes.is_empty()) {
+    if costly.iter().all(|it| it.causes.is_empty()) && finder.unfinished().next().is_none() {
         costly.extend(finder.imbalance().filter(is_costly));
     }
     let mut findings = by_cost(costly.into_iter().chain(finder.unfinished()), |it| it.seconds);

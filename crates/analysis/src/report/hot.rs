@@ -34,8 +34,13 @@ pub fn functions_and_lines(run: &Run, only: Option<u32>) -> (Vec<Hot>, Vec<Hot>)
     }
     let period = seconds(run.trace.run.sample_period_ns.unwrap_or(0));
     let rows = |counts: Counts| {
-        let rows =
-            by_cost(counts, |(_, (own, total))| *own as f64 + *total as f64 / (all as f64 + 1.0));
+        // A caller with no time of its own is listed if it has much below it.
+        let is_listed = |(it, (own, total)): &(Frame, (u64, u64))| {
+            *own > 0 || (!it.file.is_empty() && *total >= all / 20)
+        };
+        let rows = by_cost(counts.into_iter().filter(is_listed), |(_, (own, total))| {
+            *own as f64 + *total as f64 / (all as f64 + 1.0)
+        });
         let row = |(frame, (own, total)): (Frame, (u64, u64))| Hot {
             location: Location::of(run, &frame),
             seconds: own as f64 * period,

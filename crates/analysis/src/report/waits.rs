@@ -39,7 +39,8 @@ impl Observer for Waits<'_> {
     #[inline(always)]
     fn wait(&mut self, wait: &Wait) {
         let (length_ns, (thread, site)) = (wait.length_ns + wait.polled_ns, wait.root_cause);
-        let key = (wait.site, wait.kind, self.run.threads[thread].rank, site);
+        let own_site = if wait.polled_ns > wait.length_ns { wait.polled_site } else { wait.site };
+        let key = (own_site, wait.kind, self.run.threads[thread].rank, site);
         if self.pending[wait.thread].0 != key {
             self.settle(wait.thread);
         }

@@ -105,12 +105,11 @@ fn values_are_checked_even_where_they_have_no_effect() {
 
 #[test]
 fn a_missing_feature_is_a_warning_and_vanished_hardware_is_information() {
-    let request =
-        request("MP_LLFILE=1 MP_PMLIGHTS=0 MP_CSS_INTERRUPT=yes MP_PROC=2 MP_PROCS=2", "");
+    let request = request("MP_LLFILE=1 MP_PMDLOG=no MP_CSS_INTERRUPT=yes MP_PROC=2 MP_PROCS=2", "");
     let notes = request.unwrap().idle_settings();
     let levels: Vec<_> =
         notes.iter().map(|Note(level, text)| (*level as u8, &text[3..7])).collect();
-    assert_eq!(levels, [(1, "LLFI"), (2, "PMLI"), (2, "CSS_"), (2, "PROC")]);
+    assert_eq!(levels, [(1, "LLFI"), (2, "PMDL"), (2, "CSS_"), (2, "PROC")]);
 }
 
 #[test]

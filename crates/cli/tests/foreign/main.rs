@@ -7,3 +7,4 @@ mod conversion;
 mod each_build;
 mod lam;
 mod mixed_hosts;
+mod tracing;

@@ -4,6 +4,7 @@
 
 #[path = "../support/mod.rs"]
 mod support;
+mod tracing;
 
 mod batch_disk;
 mod batch_logs;

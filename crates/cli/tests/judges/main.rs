@@ -17,6 +17,7 @@ mod poe;
 mod prebuilt;
 mod python;
 mod standard_abi;
+mod tracing;
 
 use support::peer;
 

@@ -6,13 +6,13 @@ use crate::assert_agreed;
 use crate::support::{Account, OtherMpi, Run, binary, peer, source};
 
 /// Empties the loader's cache and the system's MPI libraries, in a private mount namespace.
-const HIDE_MPI: &str = r#"
+pub const HIDE_MPI: &str = r#"
     for file in /etc/ld.so.cache /usr/lib/*/libmpi.so* /usr/lib/*/libmpich.so*; do
         mount --bind /dev/null "$file"
     done"#;
 
 /// Runs a line of shell in the activated environment. `$0` is the binary, and `x.py` an MPI program.
-fn shell(account: &Account, preparation: &str, line: &str) -> Command {
+pub fn shell(account: &Account, preparation: &str, line: &str) -> Command {
     std::fs::copy(source("judges/exchange.py"), account.path("x.py")).unwrap();
     let lines = format!("{preparation}\n. \"$1/bin/activate\"\n{line}");
     let mut unshare = account.command("unshare");

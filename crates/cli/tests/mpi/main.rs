@@ -8,12 +8,14 @@ mod limits;
 mod messages;
 mod objects;
 mod other_jobs;
+mod profiles;
 mod standard_abi;
 mod start_up;
 #[path = "../support/mod.rs"]
 mod support;
 mod tcp;
 mod tools;
+mod traces;
 mod windows;
 
 use std::path::PathBuf;

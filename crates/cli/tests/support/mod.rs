@@ -12,6 +12,7 @@ mod other_mpis;
 mod pool;
 mod process;
 mod programs;
+mod reports;
 mod slurm;
 pub mod terminal;
 
@@ -28,6 +29,7 @@ pub use other_mpis::OtherMpi;
 pub use pool::Daemons;
 pub use process::{Finished, Run, Running};
 pub use programs::{mpi_program, plain_program, source, standard_abi_program};
+pub use reports::{assert_every_way, line_of, row};
 pub use slurm::Slurm;
 
 /// How long anything may take. Only a failing test waits this long, so it is generous.

@@ -42,6 +42,8 @@ pub(super) fn build_once(name: &str, variant: &str, compiler: &mut Command) -> P
 fn build(name: &str, variant: &str, compiler: &mut Command) -> PathBuf {
     let folder = scratch();
     let unfinished = folder.path().join("program");
+    // For `muster_trace.h`, which goes with any MPI.
+    compiler.arg("-idirafter").arg(workspace().join("crates/cli/carried"));
     compiler.args(["-O1", "-g", "-pthread", "-o"]).arg(&unfinished).arg(source(name)).arg("-lm");
     compiler.succeed();
 
