@@ -154,7 +154,7 @@ impl Words<'_> {
         let has_no_length = is_neighbours || self.find(|it| it.name == "root").is_some();
         match (next("buffer"), next("count"), next("datatype")) {
             (Some(buffer), Some(count), Some(datatype))
-                if !datatype.is_array && !(count.is_array && has_no_length) =>
+                if !(datatype.is_array || (count.is_array && has_no_length)) =>
             {
                 let [buffer, first, datatype] = [buffer, count, datatype].map(|it| position(it));
                 format!(

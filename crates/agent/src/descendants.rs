@@ -19,8 +19,17 @@ const PARENT_FIELD: usize = 4;
 /// Only children are signalled, as their ids cannot be reused until they are collected. Their own
 /// children then become ours, for the next round.
 pub fn kill_all() {
+    kill_all_with(|| matches!(wait(WaitOptions::NOHANG), Ok(Some(_))));
+}
+
+/// The same for a caller that wants to know of each. `collect` takes one that has ended, and says whether there was one.
+pub fn kill_all_with(mut collect: impl FnMut() -> bool) {
     let mut pause = FIRST_PAUSE;
-    while any_child_lives() {
+    loop {
+        while collect() {}
+        if !exists(WaitId::All) {
+            return;
+        }
         let children = all_processes().filter(|&process| is_child(process));
         if children.filter(|&child| kill_process(child, Signal::KILL).is_ok()).count() == 0 {
             // What is left has become another user's, as `sudo` does.
@@ -52,20 +61,13 @@ pub fn signal_all(signal: Signal) {
     }
 }
 
-/// Collects the children that have ended, and says whether any other remains.
-fn any_child_lives() -> bool {
-    loop {
-        match wait(WaitOptions::NOHANG) {
-            Ok(Some(_)) => {}
-            Ok(None) => return true,
-            Err(_) => return false,
-        }
-    }
+/// Ended or not.
+fn exists(children: WaitId) -> bool {
+    waitid(children, WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT).is_ok()
 }
 
 fn is_child(process: Pid) -> bool {
-    let only_look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-    waitid(WaitId::Pid(process), only_look).is_ok()
+    exists(WaitId::Pid(process))
 }
 
 /// Every process that this one can see.

@@ -33,7 +33,10 @@ mod steering;
 mod watched;
 
 pub use binding::{claim_cpu, claim_name};
-pub use descendants::{all_processes, kill_all as kill_descendants, parent_of, status_field};
+pub use descendants::{
+    all_processes, kill_all as kill_descendants, kill_all_with as kill_descendants_with, parent_of,
+    status_field,
+};
 pub use environment::{THREAD_COUNTS, thread_count};
 pub use host_file::{read_host_file, read_start};
 pub use keeper::{AGENT_NAME, KEEPER_NAME, Keeper, become_agent, fork_agent};

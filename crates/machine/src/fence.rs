@@ -122,8 +122,8 @@ impl Fence {
     }
 
     /// Kills and collects all descendants, removes the cgroups, and says what the job used.
-    pub fn clear(self) -> Usage {
-        muster_agent::kill_descendants();
+    pub fn clear(mut self) -> Usage {
+        muster_agent::kill_descendants_with(|| self.collect().is_some());
         let collected = usage_of_children();
         let counted = self.memory_cgroup().and_then(Cgroup::peak_memory_bytes);
         // The kernel's peak is of all children ever, so it is this job's only if it has risen.

@@ -335,8 +335,8 @@ impl Workbench {
         let handle = call.abi.holder(kind, call.words[usize::from(position)]);
         Some(match self.holders.entry((kind, handle)) {
             Entry::Occupied(entry) => entry.into_mut(),
-            // SAFETY: the call has taken it.
             Entry::Vacant(entry) => {
+                // SAFETY: the call has taken it.
                 entry.insert(unsafe { communicators::find(call.abi, kind, handle) }?)
             }
         })

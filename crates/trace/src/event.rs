@@ -209,8 +209,8 @@ impl Encoder {
         };
         let hash = stepped.clone().fold(mix(kind as u64, site.into()), |hash, it| {
             let ends = (u64::from(it.peer as u32) << 32)
-                + (u64::from(it.communicator) << 8)
-                + it.act as u64;
+                ^ (u64::from(it.communicator) << 8)
+                ^ it.act as u64;
             mix(mix(hash, ends), it.bytes ^ (it.tag as u64) << 40)
         });
         let slot = (hash >> (u64::BITS - SLOT_BITS)) as usize;

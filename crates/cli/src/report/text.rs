@@ -1,5 +1,7 @@
 //! A report, for a terminal.
 
+use std::collections::BTreeSet;
+
 use muster_analysis::WaitKind;
 use muster_analysis::report::{
     Change, Comparison, Hot, Region, Report, counted, shown_seconds, shown_size,
@@ -166,7 +168,7 @@ fn summary(report: &Report) -> String {
         "{}: {} on {}, {}{}{}",
         shortened(&report.command.join(" ")),
         counted(report.ranks.len() as u64, "rank"),
-        counted(report.hosts.len().max(1) as u64, "host"),
+        counted(BTreeSet::from_iter(report.ranks.iter().map(|it| &it.host)).len() as u64, "host"),
         shown_seconds(report.run_seconds),
         events.unwrap_or_default(),
         status.unwrap_or_default(),
