@@ -7,6 +7,7 @@
 
 mod clocks;
 mod communicators;
+mod paths;
 mod replay;
 pub mod report;
 mod run;

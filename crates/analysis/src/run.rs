@@ -9,6 +9,7 @@ use muster_trace_file::{self as file, Frame, Place, Trace};
 
 use crate::clocks::Clock;
 use crate::communicators::{Communicator, Registry};
+use crate::paths::Paths;
 
 /// Code from these places is inlined into a program, but is not its author's.
 const LIBRARY_SOURCES: [&str; 4] = ["/usr/include/", "/usr/lib/", "/rustc/", "/.cargo/"];
@@ -26,6 +27,7 @@ pub struct Run<'a> {
     pub communicators: Vec<Communicator>,
     /// Each member's place in `ranks`, if it is of this run.
     pub groups: Vec<Vec<Option<u32>>>,
+    pub(crate) paths: Paths<'a>,
     numbers: HashMap<(u32, u32), u32>,
 }
 
@@ -80,7 +82,7 @@ impl<'a> Run<'a> {
         let mut sites =
             vec![Site { kind: SiteKind::Call, name: "(unknown)".into(), frame: Frame::default() }];
         let (mut site_numbers, mut registry) = (HashMap::default(), Registry::new(trace, &numbers));
-        let (mut processes, mut threads) = (Vec::new(), Vec::new());
+        let (mut processes, mut threads, paths) = (Vec::new(), Vec::new(), Paths::of(trace));
         for agent in &trace.agents {
             let mut positions = Vec::new();
             for process in &agent.processes {
@@ -88,10 +90,12 @@ impl<'a> Run<'a> {
                 positions.push(rank.map(|rank| (rank, processes.len())));
                 let mut number = |site: &file::Site| {
                     let place = site.place.map(|it| agent.places.get(it as usize));
-                    *site_numbers.entry(Site::of(&site.name, place)).or_insert_with_key(|site| {
-                        sites.push(site.clone());
-                        sites.len() as u32 - 1
-                    })
+                    *site_numbers.entry(Site::of(&site.name, place, &paths)).or_insert_with_key(
+                        |site| {
+                            sites.push(site.clone());
+                            sites.len() as u32 - 1
+                        },
+                    )
                 };
                 processes.extend(rank.map(|rank| Process {
                     rank,
@@ -111,7 +115,18 @@ impl<'a> Run<'a> {
         }
         threads.sort_by_key(|it| (it.rank, it.process, it.lane.thread));
         let (Registry { groups, communicators, .. }, clocks) = (registry, Clock::of_each(trace));
-        Run { trace, ranks, clocks, processes, threads, sites, communicators, groups, numbers }
+        Run {
+            trace,
+            ranks,
+            clocks,
+            processes,
+            threads,
+            sites,
+            communicators,
+            groups,
+            paths,
+            numbers,
+        }
     }
 
     /// The place in `ranks` of a job's rank.
@@ -154,8 +169,8 @@ impl std::fmt::Display for Rank {
 }
 
 impl Site {
-    fn of(name: &str, place: Option<Option<&Place>>) -> Site {
-        let frame = place.flatten().map(own_frame).cloned().unwrap_or_default();
+    fn of(name: &str, place: Option<Option<&Place>>, paths: &Paths) -> Site {
+        let frame = place.flatten().map(|it| paths.unified(own_frame(it))).unwrap_or_default();
         match place {
             None => Site { kind: SiteKind::Region, name: name.to_owned(), frame },
             Some(_) if name.is_empty() => {
@@ -167,7 +182,7 @@ impl Site {
 }
 
 /// The innermost frame that is the author's own.
-pub(crate) fn own_frame(place: &Place) -> &Frame {
+fn own_frame(place: &Place) -> &Frame {
     place.frames.iter().find(|frame| is_own(frame)).unwrap_or(&place.frames[0])
 }
 

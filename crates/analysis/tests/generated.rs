@@ -207,6 +207,18 @@ fn the_figures_are_those_of_the_construction() {
 }
 
 #[test]
+fn in_a_pipeline_the_slow_stage_is_named_though_the_others_work_between_their_waits() {
+    let mut job = Job::start(vec![Rank::default(); 4]);
+    for _ in 0..50 {
+        for rank in 0..4 {
+            job.0[rank].now_ns += if rank == 0 { 30 } else { 14 } * MS;
+            (rank < 3).then(|| job.message(rank, rank + 1, 0));
+        }
+    }
+    assert_eq!(job.report().findings[0].causes, ["0"]);
+}
+
+#[test]
 fn ranks_that_take_turns_at_being_late_wait_for_each_other_though_their_loads_are_equal() {
     let mut job = Job::start(vec![Rank::default(); 2]);
     for round in 0..10 {

@@ -4,6 +4,7 @@ use std::os::unix::net::UnixListener;
 use std::time::{Duration, Instant};
 
 use muster_trace::Mode;
+use muster_trace_file::Record;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::Outbox;
@@ -52,7 +53,8 @@ impl<'a> Collection<'a> {
                 !(has_spoken || is_due || is_over) || process.attend(&mut self, is_due, is_over)
             });
             if is_over {
-                return self.samples.send(self.outbox);
+                self.samples.send(self.outbox);
+                return self.outbox.send(Record::End);
             }
             if is_due {
                 // A ring of samples cannot call for help, and holds 2 s of the deepest stacks.

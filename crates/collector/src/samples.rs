@@ -36,7 +36,7 @@ impl Samples {
                 open_site.checked_sub(1).and_then(|site| site_names.get(site as usize))
             {
                 let inner = addresses.iter().position(|&it| mappings.is_recorders(it));
-                addresses = &addresses[inner.unwrap_or(0)..];
+                addresses = &addresses[inner.unwrap_or(addresses.len())..];
                 let frames = vec![Frame { function: name.clone(), ..Frame::default() }];
                 stack.push(places.number(Place { module: "MPI".into(), frames }));
             }

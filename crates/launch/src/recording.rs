@@ -17,13 +17,16 @@ const MAX_SOURCE_BYTES: usize = 12 << 20;
 
 struct Output {
     path: PathBuf,
-    writer: Writer,
     has_events: bool,
+    /// An earlier trace is still in it until an agent has found the program.
+    file: File,
+    writer: Option<io::Result<Writer>>,
 }
 
 pub struct Files {
     outputs: Vec<Output>,
-    origin_ns: u64,
+    run: RunInfo,
+    limit_bytes: u64,
     numbers: BTreeMap<Post, u32>,
     /// A profile has only each agent's first and last, so that it does not grow.
     last_vitals: BTreeMap<u32, Vitals>,
@@ -45,15 +48,13 @@ impl Files {
             sample_period_ns: recording.profile.as_ref().map(|_| SAMPLE_PERIOD_NS),
         };
         let create = |(path, has_events): (&PathBuf, bool)| {
-            let start = |file| {
-                Writer::start(file, RunInfo { has_events, ..run.clone() }, recording.limit_bytes)
-            };
             let named =
                 |cause| io::Error::other(format!("cannot write {}: {cause}", path.display()));
             Ok(Output {
                 path: path.clone(),
-                writer: replace(path).and_then(start).map_err(named)?,
                 has_events,
+                file: open(path).map_err(named)?,
+                writer: None,
             })
         };
         let paths =
@@ -63,7 +64,8 @@ impl Files {
         let named = (!recording.withholds_source).then(BTreeSet::new);
         Ok(Files {
             outputs,
-            origin_ns: run.origin_ns,
+            run,
+            limit_bytes: recording.limit_bytes,
             numbers,
             last_vitals,
             named,
@@ -75,6 +77,13 @@ impl Files {
     pub fn write(&mut self, post: Post, mut record: Record) {
         if let Record::Agent(info) = &mut record {
             info.job = post.job;
+            for Output { file, has_events, writer, .. } in &mut self.outputs {
+                let run = RunInfo { has_events: *has_events, ..self.run.clone() };
+                let start = |file| Writer::start(file, run, self.limit_bytes);
+                writer.get_or_insert_with(|| {
+                    file.set_len(0).and_then(|()| file.try_clone()).and_then(start)
+                });
+            }
             let next = self.numbers.len() as u32;
             self.numbers.entry(post).or_insert(next);
         }
@@ -108,12 +117,20 @@ impl Files {
             self.write_where(|output| !output.has_events, agent, &Record::Vitals(vitals));
         }
         let (ended_ns, here) =
-            (now_ns() - self.origin_ns, std::env::current_dir().unwrap_or_default());
-        let conclude = |Output { path, writer, .. }| {
-            let (name, (ending, error)) = (
-                path.strip_prefix(&here).unwrap_or(&path).display(),
-                writer.finish(status, ended_ns),
-            );
+            (now_ns() - self.run.origin_ns, std::env::current_dir().unwrap_or_default());
+        let conclude = |Output { path, file, writer, .. }| {
+            let name = path.strip_prefix(&here).unwrap_or(&path).display();
+            let (ending, error) = match writer {
+                Some(Ok(writer)) => writer.finish(status, ended_ns),
+                Some(Err(cause)) => return format!("warning: cannot write {name}: {cause}\n"),
+                None => {
+                    let _ = file
+                        .metadata()
+                        .is_ok_and(|it| it.len() == 0)
+                        .then(|| std::fs::remove_file(&path));
+                    return String::new();
+                }
+            };
             let after =
                 humantime::format_duration(Duration::from_millis(ending.cut_at_ns / 1_000_000));
             let warning = match (error, ending.cut) {
@@ -138,22 +155,21 @@ impl Files {
     }
 
     fn write_where(&mut self, is_wanted: impl Fn(&Output) -> bool, agent: u32, record: &Record) {
-        let elapsed_ns = now_ns() - self.origin_ns;
-        self.outputs
-            .iter_mut()
-            .filter(|it| is_wanted(it))
-            .for_each(|it| it.writer.write(agent, record, elapsed_ns));
+        let elapsed_ns = now_ns() - self.run.origin_ns;
+        let writers =
+            self.outputs.iter_mut().filter(|it| is_wanted(it)).flat_map(|it| &mut it.writer);
+        writers.flatten().for_each(|writer| writer.write(agent, record, elapsed_ns));
     }
 }
 
 /// Whoever forgets the flag's value has named their program.
-fn replace(path: &Path) -> io::Result<File> {
+fn open(path: &Path) -> io::Result<File> {
     let is_foreign = |file| matches!(Trace::open(file), Err(muster_trace_file::Error::Foreign));
     match std::fs::metadata(path) {
         Ok(found) if !found.is_file() => Err(io::Error::other("it is not a plain file")),
         Ok(found) if found.len() > 0 && is_foreign(File::open(path)?) => {
             Err(io::Error::other("it is there, and is no earlier trace or profile"))
         }
-        _ => File::create(path),
+        _ => File::options().write(true).create(true).truncate(false).open(path),
     }
 }

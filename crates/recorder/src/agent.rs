@@ -13,7 +13,7 @@ use rustix::io::{fcntl_dupfd_cloexec, retry_on_intr};
 use rustix::net::sockopt::socket_peercred;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 
-use crate::lock;
+use crate::{lock, undisturbed};
 
 /// Programs and scripts take low numbers for their own.
 const LOWEST_DESCRIPTOR: i32 = 200;
@@ -46,13 +46,18 @@ pub fn tell(notice: &Notice) -> bool {
 
 /// A ring that the agent drains.
 pub fn open_lane(kind: LaneKind, thread: u32) -> Option<RingWriter> {
-    let (writer, file) = RingWriter::create().ok()?;
-    hand_over(&Notice::Lane { kind, thread }, Some(&file)).then_some(writer)
+    undisturbed(|| {
+        let (writer, file) = RingWriter::create().ok()?;
+        hand_over(&Notice::Lane { kind, thread }, Some(&file)).then_some(writer)
+    })
 }
 
 fn hand_over(notice: &Notice, file: Option<&OwnedFd>) -> bool {
     let is_sent = !is_cut_off()
-        && SOCKET.get_or_init(connect).as_ref().is_some_and(|it| send(it, notice, file));
+        && SOCKET
+            .get_or_init(|| undisturbed(connect))
+            .as_ref()
+            .is_some_and(|it| send(it, notice, file));
     IS_CUT_OFF.fetch_or(!is_sent, Relaxed);
     is_sent
 }

@@ -6,7 +6,7 @@ use muster_trace::now_ns;
 
 use crate::exports::HOOKS;
 use crate::hook::{Role, Words};
-use crate::library::pass_on;
+use crate::library::{Abi, pass_on};
 use crate::thread::{IS_PAUSED, State, Thread};
 use crate::{notes, weak};
 
@@ -36,8 +36,10 @@ pub unsafe fn run(key: usize, words: &mut Words, caller: usize) -> i32 {
     // SAFETY: only statuses have been put in, where the program wanted none.
     let code = unsafe { pass_on(key, words) };
     let end_ns = if is_recorded { now_ns() } else { 0 };
+    let receives = matches!(hook.role, Role::Message | Role::Complete);
+    let has_acted = code == 0 || (receives && Abi::get().has_taken_message(code));
     // SAFETY: MPI has taken the arguments, so they can be asked about.
-    let parts = if code == 0 { unsafe { workbench.describe(hook, words) } } else { &[] };
+    let parts = if has_acted { unsafe { workbench.describe(hook, words) } } else { &[] };
     match open {
         Some((site, start_ns)) => {
             calls.record_call(site, (start_ns, end_ns), parts);

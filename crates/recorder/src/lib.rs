@@ -27,3 +27,16 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 fn lock<Value>(mutex: &Mutex<Value>) -> MutexGuard<'_, Value> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+/// Keeps `pthread_cancel` from ending the thread within the C library's calls that `action` makes.
+fn undisturbed<Value>(action: impl FnOnce() -> Value) -> Value {
+    unsafe extern "C" {
+        safe fn pthread_setcancelstate(state: i32, before: &mut i32) -> i32;
+    }
+    const DISABLE: i32 = 1;
+    let mut before = 0;
+    pthread_setcancelstate(DISABLE, &mut before);
+    let value = action();
+    pthread_setcancelstate(before, &mut 0);
+    value
+}

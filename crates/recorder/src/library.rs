@@ -87,6 +87,8 @@ pub struct Abi {
     pub in_place: usize,
     pub no_status: usize,
     pub any_source: i32,
+    /// `MPI_ERR_TRUNCATE` and `MPI_ERR_IN_STATUS`.
+    late_errors: [i32; 2],
     pub status_bytes: usize,
     /// Which `int` of a status is the source. The tag is the next.
     source_position: usize,
@@ -116,6 +118,7 @@ impl Abi {
             in_place: 1,
             no_status: 0,
             any_source: -1,
+            late_errors: [15, 19],
             status_bytes: 32,
             source_position: 0,
         };
@@ -134,6 +137,7 @@ impl Abi {
                 in_place: usize::MAX,
                 no_status: 1,
                 any_source: -2,
+                late_errors: [14, 17],
                 status_bytes: 20,
                 source_position: 2,
             },
@@ -142,10 +146,20 @@ impl Abi {
                 null_communicator: object(c"ompi_mpi_comm_null"),
                 null_datatype: object(c"ompi_mpi_datatype_null"),
                 byte: object(c"ompi_mpi_byte"),
+                late_errors: [15, 18],
                 status_bytes: 16 + size_of::<usize>(),
                 ..standard
             },
         }
+    }
+
+    /// Whether a call that has failed so has taken its message all the same.
+    #[cold]
+    pub fn has_taken_message(&self, code: i32) -> bool {
+        let mut class = 0;
+        // SAFETY: it takes a code and a place for an `int`.
+        (unsafe { ask!(c"PMPI_Error_class", code, &raw mut class) })
+            && self.late_errors.contains(&class)
     }
 
     /// One that was passed by value.

@@ -101,7 +101,7 @@ impl Workbench {
         }
     }
 
-    /// For a call that has succeeded.
+    /// For a call that has done its work.
     #[inline(always)]
     pub unsafe fn describe(&mut self, hook: &Hook, words: &Words) -> &[Part] {
         self.parts.clear();

@@ -5,35 +5,58 @@
 use std::ffi::{c_int, c_void};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::sync::LazyLock;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{mem, ptr};
 
 use muster_trace::{LaneKind, MAX_FRAMES, RingWriter, SAMPLE_PERIOD_NS};
 
 use crate::thread::{IS_PAUSED, Thread};
-use crate::{agent, library, sites, stack};
+use crate::{agent, library, sites, stack, undisturbed};
 
 const SIGNAL: c_int = libc::SIGURG;
+
+/// A thread's own stack may have no room for the handler. The program's handlers may use this one too.
+const STACK_BYTES: usize = 256 << 10;
+
+/// Once a compiler at run time has registered frames, the unwinder takes a lock, which a handler must not.
+static MAY_UNWIND: AtomicBool = AtomicBool::new(true);
 
 pub struct Sampler {
     ring: RingWriter,
     source: Source,
+    stack: Vec<u8>,
 }
 
 enum Source {
-    /// It fires only in user mode, so it interrupts no system call.
-    PerfEvent(#[expect(dead_code, reason = "closing it stops it")] OwnedFd),
+    /// It fires only in user mode, so it interrupts no system call. This page keeps it, with no descriptor.
+    PerfEvent(*mut c_void),
     /// The kernel looks at it only on its own tick.
     Timer(libc::timer_t),
 }
 
 impl Drop for Sampler {
     fn drop(&mut self) {
-        if let Source::Timer(timer) = self.source {
-            // SAFETY: it is this thread's timer.
-            unsafe { libc::timer_delete(timer) };
+        // SAFETY: they are this thread's.
+        unsafe {
+            match self.source {
+                Source::PerfEvent(page) => libc::munmap(page, 1),
+                Source::Timer(timer) => libc::timer_delete(timer),
+            };
+            if signal_stack().ss_sp == self.stack.as_mut_ptr().cast() {
+                libc::sigaltstack(
+                    &libc::stack_t { ss_flags: libc::SS_DISABLE, ..signal_stack() },
+                    ptr::null_mut(),
+                );
+            }
         }
     }
+}
+
+fn signal_stack() -> libc::stack_t {
+    let mut stack = libc::stack_t { ss_sp: ptr::null_mut(), ss_flags: 0, ss_size: 0 };
+    // SAFETY: it only fills that in.
+    unsafe { libc::sigaltstack(ptr::null(), &mut stack) };
+    stack
 }
 
 #[used]
@@ -56,7 +79,7 @@ extern "C" fn start() {
         unsafe {
             let mut action: libc::sigaction = mem::zeroed();
             action.sa_sigaction = take_sample as *const () as usize;
-            action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
+            action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
             libc::sigaction(SIGNAL, &action, ptr::null_mut());
         }
         sample_this_thread();
@@ -69,12 +92,21 @@ extern "C" fn finish() {
     }
 }
 
-fn sample_this_thread() {
+fn sample_this_thread() -> Option<()> {
     let thread = Thread::current();
-    let ring = agent::open_lane(LaneKind::Samples, thread.number);
-    let sampler =
-        ring.and_then(|ring| Some(Sampler { ring, source: perf_event().or_else(timer)? }));
-    thread.sampler.replace(sampler);
+    let (ring, mut stack) = (
+        agent::open_lane(LaneKind::Samples, thread.number)?,
+        Vec::<u8>::with_capacity(STACK_BYTES),
+    );
+    let source = undisturbed(perf_event).or_else(timer)?;
+    if signal_stack().ss_flags & libc::SS_DISABLE != 0 {
+        let own =
+            libc::stack_t { ss_sp: stack.as_mut_ptr().cast(), ss_flags: 0, ss_size: STACK_BYTES };
+        // SAFETY: the sampler takes it back before it is freed.
+        unsafe { libc::sigaltstack(&own, ptr::null_mut()) };
+    }
+    thread.sampler.replace(Some(Sampler { ring, source, stack }));
+    Some(())
 }
 
 fn perf_event() -> Option<Source> {
@@ -113,7 +145,18 @@ fn perf_event() -> Option<Source> {
         let is_set = libc::fcntl(event.as_raw_fd(), F_SETSIG, SIGNAL) == 0
             && libc::fcntl(event.as_raw_fd(), F_SETOWN_EX, &this_thread) == 0
             && libc::fcntl(event.as_raw_fd(), libc::F_SETFL, libc::O_ASYNC) == 0;
-        is_set.then_some(Source::PerfEvent(event))
+        let size = rustix::param::page_size();
+        let page = is_set.then(|| {
+            libc::mmap(
+                ptr::null_mut(),
+                size,
+                libc::PROT_READ,
+                libc::MAP_SHARED,
+                event.as_raw_fd(),
+                0,
+            )
+        });
+        page.filter(|&it| it != libc::MAP_FAILED).map(Source::PerfEvent)
     }
 }
 
@@ -132,7 +175,7 @@ fn timer() -> Option<Source> {
     }
 }
 
-extern "C" fn take_sample(_: c_int, signal: &libc::siginfo_t, _: *mut c_void) {
+extern "C" fn take_sample(_: c_int, signal: &libc::siginfo_t, context: &libc::ucontext_t) {
     let Some(thread) =
         Thread::existing().filter(|_| !agent::is_cut_off() && !IS_PAUSED.load(Relaxed))
     else {
@@ -143,19 +186,53 @@ extern "C" fn take_sample(_: c_int, signal: &libc::siginfo_t, _: *mut c_void) {
     // SAFETY: a timer's signal has its count of overruns where another has the sender's user.
     let missed = if signal.si_code == libc::SI_TIMER { unsafe { signal.si_uid() } } else { 0 };
     let (mut words, mut count) = ([[0; 8]; 3 + MAX_FRAMES], 0);
-    stack::walk(&mut |frame| {
-        if count > 0 || frame.is_interrupted {
-            let address = frame.address - usize::from(!frame.is_interrupted);
-            words[3 + count] = (address as u64).to_le_bytes();
-            count += 1;
-        }
-        count < MAX_FRAMES
-    });
+    if MAY_UNWIND.load(Relaxed) {
+        stack::walk(&mut |frame| {
+            if count > 0 || frame.is_interrupted {
+                let address = frame.address - usize::from(!frame.is_interrupted);
+                words[3 + count] = (address as u64).to_le_bytes();
+                count += 1;
+            }
+            count < MAX_FRAMES
+        });
+    }
+    (words[3], count) = (interrupted_at(&context.uc_mcontext).to_le_bytes(), count.max(1));
     let head = [count as u64, u64::from(missed) + 1, thread.open_site.load(Relaxed).into()];
     words[..3].copy_from_slice(&head.map(u64::to_le_bytes));
     let bytes = words[..3 + count].as_flattened();
     let _ = ring.write(bytes) || (ring.advance() && ring.write(bytes));
 }
+
+fn interrupted_at(registers: &libc::mcontext_t) -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    return registers.gregs[libc::REG_RIP as usize] as u64;
+    #[cfg(target_arch = "x86")]
+    return u64::from(registers.gregs[libc::REG_EIP as usize] as u32);
+    #[cfg(target_arch = "aarch64")]
+    return registers.pc;
+    #[cfg(target_arch = "s390x")]
+    return registers.psw.addr;
+    #[allow(unreachable_code, reason = "it is for the other processors")]
+    0
+}
+
+macro_rules! notice_frames {
+    ($($name:ident($($word:ident),*)),*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name($($word: usize),*) {
+            MAY_UNWIND.store(false, Relaxed);
+            let name = std::ffi::CString::new(stringify!($name)).expect("it has no null");
+            // SAFETY: that is the type of the unwinder's own, which gets the same words.
+            unsafe { mem::transmute::<*mut c_void, extern "C" fn($($word: usize),*)>(library::find(&name))($($word),*) }
+        }
+    )*};
+}
+
+notice_frames!(
+    __register_frame(frames),
+    __register_frame_info(frames, object),
+    __register_frame_table(frames)
+);
 
 type Routine = unsafe extern "C-unwind" fn(*mut c_void) -> *mut c_void;
 

@@ -61,7 +61,7 @@ fn register(
 
 /// The agent could look for itself, but the process may be gone by then.
 pub fn tell_mappings() -> Vec<Range<usize>> {
-    let text = std::fs::read("/proc/self/maps").unwrap_or_default();
+    let text = crate::undisturbed(|| std::fs::read("/proc/self/maps")).unwrap_or_default();
     let text = String::from_utf8_lossy(&text);
     let code = Vec::from_iter(
         text.lines().filter(|it| it.split(' ').nth(1).is_some_and(|it| it.contains('x'))),

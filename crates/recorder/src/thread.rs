@@ -184,7 +184,7 @@ impl Lane {
                 if !agent::tell(&Notice::Wake) {
                     return;
                 }
-                std::thread::sleep(NAP);
+                crate::undisturbed(|| std::thread::sleep(NAP));
             }
             if ring.is_filling() {
                 agent::tell(&Notice::Wake);

@@ -1,5 +1,5 @@
-//! mpi4py asks whether a library has MPI 4's functions by weak references to them, which this library's
-//! symbols have all satisfied. Those that the real library would have left null are made so again.
+//! Programs ask whether there is an MPI, and mpi4py whether it has MPI 4's functions, by weak references. This
+//! library's symbols have satisfied them all, so those that would have been null are made so again.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::fs::File;
@@ -22,16 +22,39 @@ struct LinkMap {
     name: *const c_char,
     /// Tags and values, up to a tag of 0.
     dynamic: *const [usize; 2],
+    next: *const LinkMap,
 }
 
-/// For the file whose code at `caller` is about to start MPI. Only the 64-bit layout is known here.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static START: extern "C" fn() = start;
+
+extern "C" fn start() {
+    if library::find(c"PMPI_Init").is_null() {
+        // SAFETY: the program's handle is the first of the loader's records, and nothing is being unloaded.
+        unsafe {
+            let first = libc::dlopen(std::ptr::null(), libc::RTLD_LAZY).cast::<LinkMap>().as_ref();
+            std::iter::successors(first, |map| map.next.as_ref()).for_each(|map| _ = clear_in(map));
+        }
+    }
+}
+
+/// For the file whose code at `caller` is about to start MPI.
 #[cold]
 pub fn clear_missing(caller: usize) -> Option<()> {
     let (mut info, mut map) = (MaybeUninit::uninit(), std::ptr::null_mut::<c_void>());
-    // SAFETY: the loader gives its own record, and has made the addresses in that file's tables absolute.
+    // SAFETY: the loader gives its own record.
     unsafe {
         libc::dladdr1(caller as *const _, info.as_mut_ptr(), &mut map, RTLD_DL_LINKMAP);
-        let map = map.cast::<LinkMap>().as_ref().filter(|_| cfg!(target_pointer_width = "64"))?;
+        clear_in(map.cast::<LinkMap>().as_ref()?)
+    }
+}
+
+/// Only the 64-bit layout is known here.
+unsafe fn clear_in(map: &LinkMap) -> Option<()> {
+    (cfg!(target_pointer_width = "64") && !map.dynamic.is_null()).then_some(())?;
+    // SAFETY: the loader has made the addresses in that file's tables absolute.
+    unsafe {
         let entries = (0..).map(|position| *map.dynamic.add(position)).take_while(|it| it[0] != 0);
         let value = |tag| entries.clone().find(|it| it[0] == tag).map(|it| it[1]);
         let (names, symbols) =

@@ -45,6 +45,7 @@ pub struct Trace {
 #[derive(Default)]
 pub struct Agent {
     pub info: AgentInfo,
+    pub has_ended: bool,
     pub job_key: Option<u64>,
     pub readings: Vec<ClockReading>,
     pub vitals: Vec<Vitals>,
@@ -181,6 +182,7 @@ impl Agent {
             Record::Communicator { process, local, remote } => {
                 self.process(process)?.communicators.push([local, remote])
             }
+            Record::End => self.has_ended = true,
             Record::JobKey(key) => self.job_key = Some(key),
             Record::Lane { process, thread } => {
                 self.process(process)?;

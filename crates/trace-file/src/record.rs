@@ -58,6 +58,8 @@ pub enum Record {
     },
     Stacks(Stacks),
     Index(Vec<Entry>),
+    /// It is that agent's last, unless its host was lost.
+    End,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

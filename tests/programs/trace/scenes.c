@@ -38,8 +38,12 @@ static void collective(void) {
     MPI_Allreduce(MPI_IN_PLACE, &word, 1, MPI_INT, MPI_SUM, reversed); /* collective */
 }
 
+/* A message that is too long has been received all the same. */
 static void nonblocking(void) {
     MPI_Request requests[2];
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    if (rank == 1) MPI_Send(&word, 1, MPI_INT, 0, 3, WORLD);
+    if (rank == 0) MPI_Recv(&word, 0, MPI_INT, 1, 3, WORLD, MPI_STATUS_IGNORE);
     if (rank == 1) work(600);
     MPI_Irecv(&word, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &requests[0]);
     MPI_Isend(&rank, 1, MPI_INT, 1 - rank, 3, WORLD, &requests[1]);

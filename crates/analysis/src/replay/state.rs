@@ -135,13 +135,15 @@ impl State<'_> {
             return;
         }
         let (from_ns, theirs) = (until_ns - length_ns - polled_ns as i64, other.delay);
-        let overlap_ns = theirs.until_ns.min(until_ns) - theirs.from_ns.max(from_ns);
-        let is_passed_on =
-            2 * overlap_ns > until_ns - from_ns && theirs.cause.0 as usize != self.thread;
-        let root = if is_passed_on { theirs.cause } else { (other.thread, other.site) };
-        // A long wait is not forgotten for a short one that follows at once.
+        // What the other has waited since this one last did has made it as much later.
         let Delay { from_ns: old_from_ns, until_ns: old_until_ns, .. } = self.delay;
-        if until_ns - old_until_ns > (old_until_ns - old_from_ns) / 2 {
+        let passed_ns = theirs.until_ns - theirs.from_ns.max(old_until_ns.min(from_ns));
+        let is_passed_on =
+            2 * passed_ns > until_ns - from_ns && theirs.cause.0 as usize != self.thread;
+        let root = if is_passed_on { theirs.cause } else { (other.thread, other.site) };
+        // A long wait is not forgotten for a short one that follows soon.
+        let old_ns = old_until_ns - old_from_ns;
+        if until_ns - from_ns >= old_ns / 4 || (until_ns - old_until_ns) / 4 > old_ns {
             self.delay = Delay { from_ns, until_ns, cause: root };
         }
         observer.wait(&Wait {

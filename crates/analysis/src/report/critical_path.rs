@@ -58,8 +58,7 @@ impl CriticalPath {
 
     pub fn shares(&self, run: &Run, totals: &Totals) -> Vec<PathShare> {
         let ends = totals
-            .ranks
-            .iter()
+            .comparable()
             .filter_map(|it| Some((it.span?.1, it.thread?, it.left_at.unwrap_or(0))));
         let (Some((mut time_ns, mut thread, mut site)), Some((start_ns, _))) =
             (ends.max(), totals.span())

@@ -54,11 +54,13 @@ impl Finder<'_> {
     ) -> Finding {
         let ((ranks, mean_ns), run_ns) = (main_ranks(times), self.totals.recorded_ns() as f64);
         let total_ns = times.iter().fold(0_u64, |sum, it| sum.saturating_add(it.1));
+        let whole =
+            if self.totals.recorded_ns() < self.totals.run_ns() { "recorded time" } else { "run" };
         let percent = (100.0 * mean_ns as f64 / run_ns).min(100.0);
         Finding {
             kind,
             text: format!(
-                "{} spent {percent:.0}% of the run {rest}",
+                "{} spent {percent:.0}% of the {whole} {rest}",
                 shown_ranks(self.run, &ranks)
             ),
             advice: String::new(),
@@ -109,10 +111,7 @@ impl Finder<'_> {
                     "{call} could not send until {late} had reached {before}; start that receive earlier"
                 ),
             ),
-            WaitKind::Collective => (
-                "collective",
-                format!("{call} waits for the last rank, and {late} came late to {before}"),
-            ),
+            WaitKind::Collective => ("collective", format!("{late} came late to {before}")),
             WaitKind::Finalize => {
                 ("finalize", format!("{late} had work left when the others had finished"))
             }

@@ -21,12 +21,17 @@ pub fn functions_and_lines(run: &Run, only: Option<u32>) -> (Vec<Hot>, Vec<Hot>)
             agent.stacks.iter().filter(|it| is_wanted(it.rank)).flat_map(|it| &it.counts)
         {
             let places = || stack.iter().filter_map(|&place| agent.places.get(place as usize));
-            let named = places()
-                .flat_map(|place| place.frames.iter().map(move |frame| function_of(place, frame)));
+            let named = places().flat_map(|place| {
+                place.frames.iter().map(move |frame| function_of(place, &run.paths.unified(frame)))
+            });
             add(&mut functions, named.collect(), *count);
             add(
                 &mut lines,
-                places().flat_map(|it| &it.frames).filter(|it| is_own(it)).cloned().collect(),
+                places()
+                    .flat_map(|it| &it.frames)
+                    .filter(|it| is_own(it))
+                    .map(|it| run.paths.unified(it))
+                    .collect(),
                 *count,
             );
             all = all.saturating_add(*count);
@@ -56,7 +61,7 @@ pub fn functions_and_lines(run: &Run, only: Option<u32>) -> (Vec<Hot>, Vec<Hot>)
 fn function_of(place: &Place, frame: &Frame) -> Frame {
     let function = match (&*frame.function, place.module.rsplit('/').next().unwrap_or_default()) {
         ("", "") => "(unknown)".to_owned(),
-        ("", module) => format!("(in {module})"),
+        ("", module) => format!("({module})"),
         (name, _) => name.to_owned(),
     };
     Frame { function, file: frame.file.clone(), line: 0 }

@@ -217,6 +217,16 @@ fn notes(run: &Run, totals: &Totals, repairs: Repairs) -> Vec<String> {
         (0..run.ranks.len() as u32).filter(|&it| totals.ranks[it as usize].span.is_none()),
     );
     let has_samples = trace.agents.iter().any(|it| !it.stacks.is_empty());
+    let is_whole = ending.status.is_some() && ending.cut.is_none() && !trace.is_damaged();
+    // A converted file has no agents of its own, and so no vitals.
+    let is_lost = |agent: &muster_trace_file::Agent| !agent.has_ended && !agent.vitals.is_empty();
+    let lost = Vec::from_iter(
+        (0..)
+            .zip(&run.ranks)
+            .filter(|(_, it)| is_lost(&trace.agents[it.agent]))
+            .map(|(rank, _)| rank),
+    );
+    let places = || trace.agents.iter().flat_map(|it| &it.places).flat_map(|it| &it.frames);
     let notes = [
         ending.cut.map(|cut| {
             let cause = if cut == Cut::Limit { "reached its size limit" } else { "could not be written" };
@@ -225,11 +235,14 @@ fn notes(run: &Run, totals: &Totals, repairs: Repairs) -> Vec<String> {
         }),
         ending.status.is_none().then(|| "the file stops before the run's end, and is read as far as it goes".to_owned()),
         trace.is_damaged().then(|| "the file is cut off or damaged, and is read as far as it goes".to_owned()),
+        (is_whole && !lost.is_empty()).then(|| format!("the record of {} stops early, as when a host is lost", shown_ranks(run, &lost))),
         (!silent.is_empty() && (silent.len() < run.ranks.len() || !has_samples)).then(|| {
-            format!("nothing was recorded of {}: no call of an MPI library that is loaded at run time, and no region", shown_ranks(run, &silent))
+            let cause = "; the recorder sees no static program, and none that replaces LD_PRELOAD or closes all descriptors";
+            format!("no call or region was recorded of {}{}", shown_ranks(run, &silent), if is_whole && lost.is_empty() { cause } else { "" })
         }),
+        (places().next().is_some() && places().all(|it| it.line == 0)).then(|| "for source lines, compile with -g and do not strip".to_owned()),
         (repairs.unpaired_count > 0).then(|| {
-            format!("{} came from senders that were paused or are not in the file; waits for them count as communicating", counted(repairs.unpaired_count, "message"))
+            format!("{} could not be paired, as when the sender was paused or is not in the file; waits for them count as communicating", counted(repairs.unpaired_count, "message"))
         }),
         (repairs.stretched_count > 0).then(|| {
             let longest = shown_seconds(seconds(repairs.longest_stretch_ns));

@@ -141,9 +141,16 @@ impl<'a> Totals<'a> {
         self.ranks.iter().filter(|it| it.span.is_some())
     }
 
+    /// Those that were not paused for much longer than any other.
+    pub fn comparable(&self) -> impl Iterator<Item = &RankTotal> {
+        let most_ns = self.run_ns().saturating_sub(self.recorded_ns()) + self.run_ns() / 10;
+        let most_ns = most_ns.max(self.recorded().map(|it| it.paused_ns).min().unwrap_or(0));
+        self.recorded().filter(move |it| it.paused_ns <= most_ns)
+    }
+
     /// The load balance and the communication efficiency, as the POP project defines them.
     pub fn efficiencies(&self) -> Option<(f64, f64)> {
-        let times = || self.recorded().map(|it| it.computing_ns().max(1) as f64);
+        let times = || self.comparable().map(|it| it.computing_ns().max(1) as f64);
         let (largest, mean) =
             (times().reduce(f64::max)?, times().sum::<f64>() / times().count() as f64);
         Some((mean / largest, (largest / self.recorded_ns() as f64).min(1.0)))

@@ -146,7 +146,9 @@ fn findings(report: &Report) -> Vec<String> {
         lines.extend(source.map(|(line, text)| format!("   {line} | {text}")));
         lines.push(format!("   {}", finding.advice));
     }
-    if lines.is_empty() {
+    if report.call_sites.is_empty() && report.regions.is_empty() && report.functions.is_empty() {
+        lines.push("The file has no call, no region and no sample.".to_owned());
+    } else if lines.is_empty() {
         let advice = match report.functions.first() {
             Some(hottest) => format!(
                 "{} of the samples are in {}.",

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Run, line_of, mpi_program, row, source};
+use crate::support::{Run, line_of, mpi_program, plain_program, row, source};
 use crate::traces::account;
 
 const HOT: &str = "trace/hot.c";
@@ -28,6 +28,13 @@ fn each_ranks_hottest_line_is_found_by_perf_events_or_by_a_timer() {
         // As events, those calls would take over 100 KiB.
         assert!(fs::metadata(account.path("p")).unwrap().len() < 20 << 10);
     }
+}
+
+#[test]
+fn a_program_that_is_hard_on_a_profiler_runs_as_it_would_without() {
+    let (account, program) = (account(), plain_program("trace/touchy.c"));
+    assert_eq!(account.muster(&["run", "--profile", "p"]).arg(program).succeed(), "passed\n");
+    row(&account.report(&["p"])["functions"], "/location/function", "spin");
 }
 
 #[test]

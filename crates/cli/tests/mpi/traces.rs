@@ -202,10 +202,11 @@ fn only_an_earlier_trace_is_replaced_and_only_a_trace_is_read() {
         .shell(r#"MUSTER_TRACE=t "$0" run "$0" run -n 2 "$1" ring"#)
         .arg(mpi_program(SCENES))
         .succeed();
+    assert_eq!(account.muster(&["run", "--trace", "t", "./typo"]).finish().code(), Some(127));
     let report = account.report(&["t"]);
     assert!(
         report["ranks"].as_array().unwrap().len() == 1
-            && report["notes"][0].as_str().unwrap().contains("nothing was recorded")
+            && report["notes"][0].as_str().unwrap().contains("no call or region was recorded")
     );
 }
 

@@ -38,10 +38,7 @@ pub fn assert_every_way(report: &Value) {
         serde_json::json!([{"most_bytes": 8, "count": 26, "bytes": 208}])
     );
     let notes = report["notes"].to_string();
-    assert!(
-        !notes.contains("not in the file") && !notes.contains("nothing was recorded"),
-        "{notes}"
-    );
+    assert!(!notes.contains("not in the file") && !notes.contains("was recorded"), "{notes}");
     let calls = [
         ("MPI_Waitall", 12, 96),
         ("MPI_Mprobe", 2, 16),
