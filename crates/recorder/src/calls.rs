@@ -2,8 +2,6 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use muster_trace::now_ns;
-
 use crate::exports::HOOKS;
 use crate::hook::{Role, Words};
 use crate::library::{Abi, pass_on};
@@ -27,15 +25,15 @@ pub unsafe fn run(key: usize, words: &mut Words, caller: usize) -> i32 {
     unsafe { workbench.prepare(hook, words) };
     let is_recorded = !IS_PAUSED.load(Relaxed);
     let open = is_recorded.then(|| {
-        let (site, ring) = (sites.of_call(key / 2, caller, words.as_ptr()), calls.ring());
-        let start_ns = now_ns();
+        let site = sites.of_call(key / 2, caller, words.as_ptr());
+        let start_ns = calls.clock.now_ns();
         thread.open_site.store(site + 1, Relaxed);
-        ring.iter().for_each(|ring| ring.set_open_call(Some((site, start_ns))));
+        calls.ring().iter().for_each(|ring| ring.set_open_call(Some((site, start_ns))));
         (site, start_ns)
     });
     // SAFETY: only statuses have been put in, where the program wanted none.
     let code = unsafe { pass_on(key, words) };
-    let end_ns = if is_recorded { now_ns() } else { 0 };
+    let end_ns = if is_recorded { calls.clock.now_ns() } else { 0 };
     let receives = matches!(hook.role, Role::Message | Role::Complete);
     let has_acted = code == 0 || (receives && Abi::get().has_taken_message(code));
     // SAFETY: MPI has taken the arguments, so they can be asked about.

@@ -8,10 +8,12 @@
 
 mod agent;
 mod calls;
+mod clock;
 mod communicators;
 mod exports;
 mod hook;
 mod library;
+mod memo;
 mod notes;
 mod parts;
 mod python;

@@ -77,21 +77,29 @@ macro_rules! ask {
 }
 pub(crate) use ask;
 
+/// Of a status. Only the standard one's header hides where the length is.
+#[derive(PartialEq)]
+enum Layout {
+    Mpich,
+    OpenMpi,
+    Standard,
+}
+
+const STANDARD_BYTE: usize = 0x247;
+
 /// One of the three interfaces. Handles are words here, and MPICH's are extended by their sign.
 pub struct Abi {
     pub has_narrow_handles: bool,
     pub world: usize,
     pub null_communicator: usize,
     pub null_datatype: usize,
-    byte: usize,
     pub in_place: usize,
     pub no_status: usize,
     pub any_source: i32,
     /// `MPI_ERR_TRUNCATE` and `MPI_ERR_IN_STATUS`.
     late_errors: [i32; 2],
     pub status_bytes: usize,
-    /// Which `int` of a status is the source. The tag is the next.
-    source_position: usize,
+    layout: Layout,
 }
 
 impl Abi {
@@ -114,13 +122,12 @@ impl Abi {
             world: 0x101,
             null_communicator: 0x100,
             null_datatype: 0x200,
-            byte: 0x247,
             in_place: 1,
             no_status: 0,
             any_source: -1,
             late_errors: [15, 19],
             status_bytes: 32,
-            source_position: 0,
+            layout: Layout::Standard,
         };
         let [mut major, mut minor] = [-1; 2];
         // SAFETY: it takes two places for an `int`, at any time.
@@ -133,20 +140,19 @@ impl Abi {
                 world: 0x4400_0000,
                 null_communicator: 0x0400_0000,
                 null_datatype: 0x0c00_0000,
-                byte: 0x4c00_010d,
                 in_place: usize::MAX,
                 no_status: 1,
                 any_source: -2,
                 late_errors: [14, 17],
                 status_bytes: 20,
-                source_position: 2,
+                layout: Layout::Mpich,
             },
             world => Abi {
                 world,
                 null_communicator: object(c"ompi_mpi_comm_null"),
                 null_datatype: object(c"ompi_mpi_datatype_null"),
-                byte: object(c"ompi_mpi_byte"),
                 late_errors: [15, 18],
+                layout: Layout::OpenMpi,
                 status_bytes: 16 + size_of::<usize>(),
                 ..standard
             },
@@ -216,13 +222,22 @@ impl Abi {
     /// The source, the tag and the bytes of the message that a status tells of.
     #[inline(always)]
     pub unsafe fn message(&self, status: usize) -> (i32, i32, u64) {
-        let mut bytes = 0_i64;
         // SAFETY: MPI has filled it in.
         unsafe {
-            let [source, tag] =
-                *(status as *const i32).add(self.source_position).cast::<[i32; 2]>();
-            let _ = source >= 0 && ask!(c"PMPI_Get_elements_x", status, self.byte, &raw mut bytes);
-            (source, tag, bytes.max(0) as u64)
+            let words = status as *const i32;
+            let bytes = match self.layout {
+                Layout::Mpich => {
+                    u64::from(*words as u32) | u64::from(*words.add(1) as u32 >> 1) << 32
+                }
+                Layout::OpenMpi => *words.add(4).cast::<usize>() as u64,
+                Layout::Standard => {
+                    let mut bytes = 0_i64;
+                    let _ = ask!(c"PMPI_Get_elements_x", status, STANDARD_BYTE, &raw mut bytes);
+                    bytes.max(0) as u64
+                }
+            };
+            let envelope = words.add(if self.layout == Layout::Mpich { 2 } else { 0 });
+            (*envelope, *envelope.add(1), bytes)
         }
     }
 }

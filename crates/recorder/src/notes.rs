@@ -40,12 +40,7 @@ unsafe extern "C" fn muster_recorder_note(
 pub fn set_paused(calls: &mut Lane, is_paused: bool) {
     if IS_PAUSED.swap(is_paused, Relaxed) != is_paused {
         calls.record_skipped(now_ns());
-        calls.record(
-            if is_paused { EventKind::Pause } else { EventKind::Resume },
-            0,
-            now_ns(),
-            &[],
-        );
+        calls.record_now(if is_paused { EventKind::Pause } else { EventKind::Resume }, 0);
     }
 }
 

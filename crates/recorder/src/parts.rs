@@ -5,12 +5,12 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use foldhash::HashMap;
 use muster_trace::{Act, Part, Pattern};
 
 use crate::communicators::{self, Communicator, GENERATION};
 use crate::hook::{Data, Form, Holder, Hook, Role, Words};
 use crate::library::{Abi, Status, ask};
+use crate::memo::Memo;
 use crate::requests::{Request, Requests};
 
 const NOTHING: Part = Part { act: Act::Miss, communicator: 0, peer: -1, tag: 0, bytes: 0 };
@@ -26,8 +26,8 @@ pub struct Workbench {
     closing: Option<Arc<Communicator>>,
     /// The next two hold while this is the [`GENERATION`].
     generation: u32,
-    holders: HashMap<(Holder, usize), Arc<Communicator>>,
-    sizes: HashMap<usize, u64>,
+    holders: Memo<Arc<Communicator>>,
+    sizes: Memo<u64>,
 }
 
 #[derive(Clone, Copy)]
@@ -112,6 +112,7 @@ impl Workbench {
         &self.parts
     }
 
+    #[inline(always)]
     unsafe fn find_parts(&mut self, call: Call) -> Option<()> {
         let Call { hook, words, abi } = call;
         // SAFETY: the hook says what each word is.
@@ -159,6 +160,7 @@ impl Workbench {
         Some(())
     }
 
+    #[inline(never)]
     unsafe fn learn(&mut self, call: Call, (kind, position): (Holder, u8)) -> Option<()> {
         let place = call.words[usize::from(position)];
         // SAFETY: the call has written a handle there.
@@ -208,6 +210,7 @@ impl Workbench {
         Some(())
     }
 
+    #[inline(never)]
     unsafe fn describe_collective(&mut self, call: Call, pattern: Pattern) -> Option<()> {
         let hook = call.hook;
         // SAFETY: only the arguments that count at this rank are read.
@@ -250,6 +253,7 @@ impl Workbench {
         Some(())
     }
 
+    #[inline(never)]
     unsafe fn remember(
         &mut self,
         call: Call,
@@ -274,6 +278,7 @@ impl Workbench {
         }
     }
 
+    #[inline(never)]
     unsafe fn describe_completion(&mut self, call: Call) {
         let Call { hook, abi, .. } = call;
         // SAFETY: the call has written so many indices and statuses.
@@ -322,24 +327,18 @@ impl Workbench {
     fn forget_if_stale(&mut self) {
         let now = GENERATION.load(Relaxed);
         if std::mem::replace(&mut self.generation, now) != now {
-            self.holders.clear();
-            self.sizes.clear();
+            (self.holders, self.sizes) = Default::default();
         }
     }
 
     #[inline(always)]
     unsafe fn holder(&mut self, call: Call) -> Option<&Arc<Communicator>> {
-        use std::collections::hash_map::Entry;
         self.forget_if_stale();
         let (kind, position) = call.hook.holder?;
         let handle = call.abi.holder(kind, call.words[usize::from(position)]);
-        Some(match self.holders.entry((kind, handle)) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => {
-                // SAFETY: the call has taken it.
-                entry.insert(unsafe { communicators::find(call.abi, kind, handle) }?)
-            }
-        })
+        // SAFETY: the call has taken it.
+        self.holders
+            .get((handle, kind as usize), || unsafe { communicators::find(call.abi, kind, handle) })
     }
 
     /// `length` is that of any array of counts.
@@ -353,11 +352,11 @@ impl Workbench {
             if count == 0 || datatype == call.abi.null_datatype {
                 return 0;
             }
-            count.saturating_mul(*self.sizes.entry(datatype).or_insert_with(|| {
+            let ask_size = || {
                 let mut size = 0_i64;
-                let _ = ask!(c"PMPI_Type_size_x", datatype, &raw mut size);
-                size.max(0) as u64
-            }))
+                ask!(c"PMPI_Type_size_x", datatype, &raw mut size).then_some(size.max(0) as u64)
+            };
+            self.sizes.get((datatype, 0), ask_size).map_or(0, |&size| count.saturating_mul(size))
         }
     }
 }

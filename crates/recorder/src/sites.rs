@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use muster_trace::{Notice, SourceLine};
 
 use crate::exports::HOOKS;
+use crate::memo::Memo;
 use crate::{agent, lock, python, stack};
 
 /// Regions of further names all count as one.
@@ -86,7 +87,7 @@ enum Caller {
 /// One thread's copy of what it has looked up.
 #[derive(Default)]
 pub struct SiteCache {
-    callers: HashMap<(usize, usize), Caller>,
+    callers: Memo<Caller>,
     others: HashMap<Key, u32>,
     regions: HashMap<Box<[u8]>, u32>,
 }
@@ -95,9 +96,9 @@ impl SiteCache {
     /// `stack` lies at the same depth in each call. An `address` of 0 is not known.
     #[inline(always)]
     pub fn of_call(&mut self, hook: usize, address: usize, stack: *const usize) -> u32 {
-        match self.callers.get(&(hook, address)) {
-            Some(&Caller::Site(site)) => site,
-            known => self.of_indirect_call(known.copied(), hook, address, stack),
+        match self.callers.get((address, hook), || None).copied() {
+            Some(Caller::Site(site)) => site,
+            known => self.of_indirect_call(known, hook, address, stack),
         }
     }
 
@@ -114,7 +115,7 @@ impl SiteCache {
         let known = match known {
             // If the binding's frame has another size this time, the word is no caller's.
             Some(Caller::Further(position)) => {
-                self.callers.get(&(hook, word_at(position))).copied()
+                self.callers.get((word_at(position), hook), || None).copied()
             }
             known => known,
         };
@@ -134,12 +135,12 @@ impl SiteCache {
                     || None,
                 )),
             };
-            self.callers.insert((hook, own), caller);
+            self.callers.insert((own, hook), caller);
             let depth = stack_pointer.saturating_sub(stack as usize).min(MAX_BINDING_STACK_BYTES);
             let position = (0..depth / size_of::<usize>()).rfind(|&it| word_at(it) == own);
-            self.callers.extend(
-                position.filter(|_| address != 0).map(|it| ((hook, address), Caller::Further(it))),
-            );
+            if let Some(position) = position.filter(|_| address != 0) {
+                self.callers.insert((address, hook), Caller::Further(position));
+            }
             caller
         });
         let Caller::Site(site) = caller else {

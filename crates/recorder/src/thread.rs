@@ -15,6 +15,7 @@ use muster_trace::{
 };
 
 use crate::agent;
+use crate::clock::Clock;
 use crate::parts::Workbench;
 use crate::sampler::Sampler;
 use crate::sites::SiteCache;
@@ -103,6 +104,7 @@ pub struct Lane {
     kind: LaneKind,
     thread: u32,
     ring: Option<RingWriter>,
+    pub clock: Clock,
     encoder: Encoder,
     /// Whether the start was recorded, for each region that has not ended.
     regions: Vec<bool>,
@@ -112,8 +114,8 @@ pub struct Lane {
 
 impl Lane {
     fn new(kind: LaneKind, thread: u32) -> Lane {
-        let (encoder, regions, skipped) = Default::default();
-        Lane { kind, thread, ring: None, encoder, regions, skipped }
+        let (clock, encoder, regions, skipped) = Default::default();
+        Lane { kind, thread, ring: None, clock, encoder, regions, skipped }
     }
 
     #[inline(always)]
@@ -134,7 +136,12 @@ impl Lane {
         rest.chunks(MAX_PARTS).for_each(|parts| self.record(EventKind::More, 0, end_ns, parts));
     }
 
-    pub fn record(&mut self, kind: EventKind, site: u32, time_ns: u64, parts: &[Part]) {
+    pub fn record_now(&mut self, kind: EventKind, site: u32) {
+        let time_ns = self.clock.now_ns();
+        self.record(kind, site, time_ns, &[]);
+    }
+
+    fn record(&mut self, kind: EventKind, site: u32, time_ns: u64, parts: &[Part]) {
         self.write(&Event { kind, site, start_ns: time_ns, end_ns: time_ns, parts });
     }
 
@@ -142,13 +149,13 @@ impl Lane {
         let is_recorded = !IS_PAUSED.load(Relaxed);
         self.regions.push(is_recorded);
         if is_recorded {
-            self.record(EventKind::Begin, site, now_ns(), &[]);
+            self.record_now(EventKind::Begin, site);
         }
     }
 
     pub fn end(&mut self) {
         if self.regions.pop() == Some(true) {
-            self.record(EventKind::End, 0, now_ns(), &[]);
+            self.record_now(EventKind::End, 0);
         }
     }
 
@@ -175,7 +182,7 @@ impl Lane {
         parts.chunks(MAX_PARTS).for_each(|parts| self.record(EventKind::More, 0, time_ns, parts));
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&mut self, event: &Event) {
         self.ring();
         let Some(ring) = &mut self.ring else { return };

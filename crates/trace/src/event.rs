@@ -17,6 +17,7 @@ use crate::varint::{self, Damaged, Output};
 
 const TICK_NS: u64 = 10;
 const SLOT_BITS: u32 = 13;
+const RECENT_COUNT: usize = 64;
 /// So many always fit in a segment. A call with more goes on in events of [`EventKind::More`].
 pub const MAX_PARTS: usize = 1024;
 
@@ -173,6 +174,8 @@ type Shape = (EventKind, u32, Range<usize>);
 pub struct Encoder {
     /// By their hashes, the numbers of shapes, or 0. A later one may take the place of an earlier.
     slots: Vec<u16>,
+    /// By site, the last shape of one part and its number, which saves hashing.
+    recent: Vec<Option<(EventKind, u32, Part, u16)>>,
     shapes: Vec<Shape>,
     parts: Vec<Part>,
     tags: Tags,
@@ -183,6 +186,7 @@ impl Encoder {
     /// The next event starts a segment.
     pub fn restart(&mut self) {
         self.slots.clear();
+        self.recent.clear();
         self.shapes.clear();
         self.parts.clear();
         (self.tags, self.last_tick) = Default::default();
@@ -201,27 +205,16 @@ impl Encoder {
     pub fn encode_in(&mut self, event: &Event, room: &mut [u8]) -> Option<usize> {
         let mut output = Output::new(room.get_mut(..most_bytes(event))?);
         let Event { kind, site, parts, .. } = *event;
+        let recent = self.recent.get(site as usize % RECENT_COUNT);
         let last_tag = *self.tags.of(site);
-        let stepped =
-            parts.iter().map(|part| Part { tag: part.tag.wrapping_sub(last_tag), ..*part });
-        let mix = |hash: u64, word: u64| {
-            (hash.rotate_left(26) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-        };
-        let hash = stepped.clone().fold(mix(kind as u64, site.into()), |hash, it| {
-            let ends = (u64::from(it.peer as u32) << 32)
-                ^ (u64::from(it.communicator) << 8)
-                ^ it.act as u64;
-            mix(mix(hash, ends), it.bytes ^ (it.tag as u64) << 40)
-        });
-        let slot = (hash >> (u64::BITS - SLOT_BITS)) as usize;
-        let number = self.slots.get(slot).copied().unwrap_or(0);
-        let is_same = |it: &Shape| {
-            (it.0, it.1) == (kind, site)
-                && stepped.clone().eq(self.parts[it.2.clone()].iter().copied())
-        };
-        match self.shapes.get(usize::from(number).wrapping_sub(1)).is_some_and(is_same) {
-            true => output.put(number.into()),
-            false => self.spell_out(slot, (kind, site), stepped, &mut output),
+        let stepped = |part: &Part| Part { tag: part.tag.wrapping_sub(last_tag), ..*part };
+        match (recent, parts) {
+            (Some(&Some((last_kind, last_site, last, number))), [part])
+                if (last_kind, last_site) == (kind, site) && last == stepped(part) =>
+            {
+                output.put(number.into())
+            }
+            _ => self.put_shape((kind, site), parts.iter().map(stepped), &mut output),
         }
         parts.first().into_iter().for_each(|first| *self.tags.of(site) = first.tag);
         let start = (event.start_ns / TICK_NS).max(self.last_tick);
@@ -231,6 +224,38 @@ impl Encoder {
             output.put(self.last_tick - start);
         }
         Some(output.length())
+    }
+
+    #[inline(never)]
+    fn put_shape(
+        &mut self,
+        (kind, site): (EventKind, u32),
+        mut parts: impl ExactSizeIterator<Item = Part> + Clone,
+        output: &mut Output,
+    ) {
+        let mix = |hash: u64, word: u64| {
+            (hash.rotate_left(26) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        };
+        let hash = parts.clone().fold(mix(kind as u64, site.into()), |hash, it| {
+            let ends = (u64::from(it.peer as u32) << 32)
+                ^ (u64::from(it.communicator) << 8)
+                ^ it.act as u64;
+            mix(mix(hash, ends), it.bytes ^ (it.tag as u64) << 40)
+        });
+        let slot = (hash >> (u64::BITS - SLOT_BITS)) as usize;
+        let number = self.slots.get(slot).copied().unwrap_or(0);
+        let is_same = |it: &Shape| {
+            (it.0, it.1) == (kind, site)
+                && parts.clone().eq(self.parts[it.2.clone()].iter().copied())
+        };
+        if !self.shapes.get(usize::from(number).wrapping_sub(1)).is_some_and(is_same) {
+            return self.spell_out(slot, (kind, site), parts, output);
+        }
+        output.put(number.into());
+        if let (Some(only), None) = (parts.next(), parts.next()) {
+            self.recent.resize(RECENT_COUNT, None);
+            self.recent[site as usize % RECENT_COUNT] = Some((kind, site, only, number));
+        }
     }
 
     #[inline(never)]

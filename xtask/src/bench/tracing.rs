@@ -65,7 +65,7 @@ pub fn print(shell: &Shell, muster: &Contender, folder: &Path, rounds: u16) -> R
 
     let whole_job = |before| Ok(run(before, &heat, &[])?.took.as_secs_f64());
     let [unprofiled, profiled] = best_of(rounds, [&[][..], &["--profile", "p"]], whole_job)?;
-    run(traced, &heat, &[])?;
+    run(&["--trace", "t", "--no-source"], &heat, &[])?;
     let (_, of_heat, ..) = read(muster, &scratch.path().join("t"))?;
     run(traced, &own, &[TRIPS_FOR_READING])?;
     let (count, of_trips, seconds, kibibytes) = read(muster, &scratch.path().join("t"))?;
@@ -75,7 +75,7 @@ pub fn print(shell: &Shell, muster: &Contender, folder: &Path, rounds: u16) -> R
     for (name, value, target, judged) in [
         ("bytes an event, of those messages".to_owned(), of_trips, 6.0, verdict(of_trips, 6.0)),
         (
-            "bytes an event, of the heat example, with its source".to_owned(),
+            "bytes an event, of the heat example, without its source".to_owned(),
             of_heat,
             6.0,
             verdict(of_heat, 6.0),

@@ -25,6 +25,8 @@ use state::{Arrival, Delay, State, Turn};
 
 /// With several clocks, what has not begun so long after a call's end is taken to be missing from the file.
 const PATIENCE_NS: i64 = 2_000_000_000;
+/// Threads of one host differ by less, since each works out the time between two readings for itself.
+const OWN_ERROR_NS: i64 = 100_000;
 /// Calls that start so soon after a thread's turn are taken in that turn, which saves half of them.
 const PROMPT_NS: i64 = 5_000;
 
@@ -48,7 +50,7 @@ pub fn replay<'a>(run: &'a Run<'a>, observer: &mut impl Observer) -> (Vec<Tally>
         receivers: vec![None; run.ranks.len()],
         woken: Vec::new(),
         message_count: 0,
-        patience_ns: if is_one_clock { (0, 0) } else { (PATIENCE_NS, 2 * error_ns) },
+        patience_ns: if is_one_clock { (OWN_ERROR_NS, 0) } else { (PATIENCE_NS, 2 * error_ns) },
         repairs: Repairs::default(),
     };
     let mut walkers = Vec::from_iter((0..run.threads.len()).map(|thread| Walker::new(run, thread)));

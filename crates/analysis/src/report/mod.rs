@@ -244,7 +244,7 @@ fn notes(run: &Run, totals: &Totals, repairs: Repairs) -> Vec<String> {
         (repairs.unpaired_count > 0).then(|| {
             format!("{} could not be paired, as when the sender was paused or is not in the file; waits for them count as communicating", counted(repairs.unpaired_count, "message"))
         }),
-        (repairs.stretched_count > 0).then(|| {
+        (repairs.longest_stretch_ns >= 1000).then(|| {
             let longest = shown_seconds(seconds(repairs.longest_stretch_ns));
             format!("so that no message arrives before it was sent, {} were made longer, by at most {longest}", counted(repairs.stretched_count, "call"))
         }),

@@ -1,0 +1,45 @@
+//! A map whose last few answers are at hand. Hashing would be a third of what a recorded call costs.
+
+use foldhash::HashMap;
+
+const RECENT_COUNT: usize = 32;
+
+/// A key is an address or a handle, and a small number.
+type Key = (usize, usize);
+
+pub struct Memo<Value> {
+    recent: [Option<(Key, Value)>; RECENT_COUNT],
+    all: HashMap<Key, Value>,
+}
+
+impl<Value> Default for Memo<Value> {
+    fn default() -> Self {
+        Memo { recent: [const { None }; RECENT_COUNT], all: HashMap::default() }
+    }
+}
+
+impl<Value: Clone> Memo<Value> {
+    #[inline(always)]
+    pub fn get(&mut self, key: Key, find: impl FnOnce() -> Option<Value>) -> Option<&Value> {
+        let slot = (key.0 ^ key.0 >> 7) % RECENT_COUNT;
+        if !matches!(self.recent[slot], Some((known, _)) if known == key) {
+            self.recall(slot, key, find);
+        }
+        self.recent[slot].as_ref().map(|(_, value)| value)
+    }
+
+    #[inline(never)]
+    fn recall(&mut self, slot: usize, key: Key, find: impl FnOnce() -> Option<Value>) {
+        let value = self
+            .all
+            .get(&key)
+            .cloned()
+            .or_else(|| find().inspect(|it| drop(self.all.insert(key, it.clone()))));
+        self.recent[slot] = value.map(|value| (key, value));
+    }
+
+    pub fn insert(&mut self, key: Key, value: Value) {
+        self.recent.iter_mut().for_each(|it| drop(it.take_if(|(known, _)| *known == key)));
+        self.all.insert(key, value);
+    }
+}
