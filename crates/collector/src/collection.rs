@@ -57,7 +57,7 @@ impl<'a> Collection<'a> {
                 return self.outbox.send(Record::End);
             }
             if is_due {
-                // A ring of samples cannot call for help, and holds 5 s of the deepest stacks.
+                // A ring of samples cannot call for help, and holds 10 s of the deepest stacks.
                 let longest = if self.mode.profiles { DRAIN_PERIODS.0 } else { DRAIN_PERIODS.1 };
                 drain_at =
                     Instant::now() + (started.elapsed() / 100).clamp(DRAIN_PERIODS.0, longest);

@@ -8,13 +8,14 @@ const RECENT_COUNT: usize = 32;
 type Key = (usize, usize);
 
 pub struct Memo<Value> {
-    recent: [Option<(Key, Value)>; RECENT_COUNT],
+    /// It is not inline, since a thread's stack may be too small to build it on.
+    recent: Vec<Option<(Key, Value)>>,
     all: HashMap<Key, Value>,
 }
 
 impl<Value> Default for Memo<Value> {
     fn default() -> Self {
-        Memo { recent: [const { None }; RECENT_COUNT], all: HashMap::default() }
+        Memo { recent: Vec::new(), all: HashMap::default() }
     }
 }
 
@@ -22,7 +23,7 @@ impl<Value: Clone> Memo<Value> {
     #[inline(always)]
     pub fn get(&mut self, key: Key, find: impl FnOnce() -> Option<Value>) -> Option<&Value> {
         let slot = (key.0 ^ key.0 >> 7) % RECENT_COUNT;
-        if !matches!(self.recent[slot], Some((known, _)) if known == key) {
+        if !matches!(self.recent.get(slot), Some(Some((known, _))) if *known == key) {
             self.recall(slot, key, find);
         }
         self.recent[slot].as_ref().map(|(_, value)| value)
@@ -35,6 +36,7 @@ impl<Value: Clone> Memo<Value> {
             .get(&key)
             .cloned()
             .or_else(|| find().inspect(|it| drop(self.all.insert(key, it.clone()))));
+        self.recent.resize(RECENT_COUNT, None);
         self.recent[slot] = value.map(|value| (key, value));
     }
 

@@ -148,11 +148,11 @@ impl Part {
 }
 
 /// The tag that each site had last. Sites may share a place.
-struct Tags([i32; 256]);
+struct Tags(Box<[i32; 256]>);
 
 impl Default for Tags {
     fn default() -> Tags {
-        Tags([0; 256])
+        Tags(Box::new([0; 256]))
     }
 }
 

@@ -23,7 +23,7 @@ pub const SOCKET_VARIABLE: &str = "MUSTER_RECORDER";
 pub const LIGHTS_VARIABLE: &str = "MP_PMLIGHTS";
 
 /// The processor time between two samples of a thread's stack. In a virtual machine each can cost 35 µs.
-pub const SAMPLE_PERIOD_NS: u64 = 5_000_000;
+pub const SAMPLE_PERIOD_NS: u64 = 10_000_000;
 /// A sample keeps this many of the innermost frames.
 pub const MAX_FRAMES: usize = 127;
 

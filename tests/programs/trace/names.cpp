@@ -12,5 +12,5 @@ template <typename Number> struct Grid {
 
 int main() {
     physics::Grid<double> grid;
-    while (std::clock() < CLOCKS_PER_SEC / 10) grid.relax(1000000);
+    while (std::clock() < CLOCKS_PER_SEC / 3) grid.relax(1000000);
 }

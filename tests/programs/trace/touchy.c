@@ -23,7 +23,7 @@ static void *idle(void *unused) {
 
 static void *spin(void *unused) {
     volatile char used[6000] = {0};
-    while (has_time(50)) for (size_t at = 0; at < sizeof used; at++) used[at]++;
+    while (has_time(100)) for (size_t at = 0; at < sizeof used; at++) used[at]++;
     return unused;
 }
 
