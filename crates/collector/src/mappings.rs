@@ -25,13 +25,12 @@ impl Mappings {
     /// From lines of `/proc/PID/maps`.
     pub fn replace(&mut self, text: &str) {
         let parse = |line: &str| {
-            let [range, access, offset, _, _, path] = Vec::from_iter(line.splitn(6, ' '))[..]
-            else {
+            let [range, _, offset, _, _, path] = Vec::from_iter(line.splitn(6, ' '))[..] else {
                 return None;
             };
             let (number, (start, end)) =
                 (|it| u64::from_str_radix(it, 16).ok(), range.split_once('-')?);
-            access.contains('x').then_some((
+            (!path.trim().is_empty()).then_some((
                 number(start)?..number(end)?,
                 number(offset)?,
                 path.trim_start().to_owned(),

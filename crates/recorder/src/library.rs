@@ -85,6 +85,7 @@ enum Layout {
     Standard,
 }
 
+const MPICH_BYTE: usize = 0x4c00_010d;
 const STANDARD_BYTE: usize = 0x247;
 
 /// One of the three interfaces. Handles are words here, and MPICH's are extended by their sign.
@@ -225,16 +226,17 @@ impl Abi {
         // SAFETY: MPI has filled it in.
         unsafe {
             let words = status as *const i32;
+            let ask_bytes = |byte: usize| {
+                let mut bytes = 0_i64;
+                let _ = ask!(c"PMPI_Get_elements_x", status, byte, &raw mut bytes);
+                bytes.max(0) as u64
+            };
             let bytes = match self.layout {
-                Layout::Mpich => {
-                    u64::from(*words as u32) | u64::from(*words.add(1) as u32 >> 1) << 32
-                }
+                // Libraries keep more than the length's upper half in the second word.
+                Layout::Mpich if *words.add(1) != 0 => ask_bytes(MPICH_BYTE),
+                Layout::Mpich => u64::from(*words as u32),
                 Layout::OpenMpi => *words.add(4).cast::<usize>() as u64,
-                Layout::Standard => {
-                    let mut bytes = 0_i64;
-                    let _ = ask!(c"PMPI_Get_elements_x", status, STANDARD_BYTE, &raw mut bytes);
-                    bytes.max(0) as u64
-                }
+                Layout::Standard => ask_bytes(STANDARD_BYTE),
             };
             let envelope = words.add(if self.layout == Layout::Mpich { 2 } else { 0 });
             (*envelope, *envelope.add(1), bytes)

@@ -64,9 +64,8 @@ fn register(
 pub fn tell_mappings() -> Vec<Range<usize>> {
     let text = crate::undisturbed(|| std::fs::read("/proc/self/maps")).unwrap_or_default();
     let text = String::from_utf8_lossy(&text);
-    let code = Vec::from_iter(
-        text.lines().filter(|it| it.split(' ').nth(1).is_some_and(|it| it.contains('x'))),
-    );
+    // An emulator may not show which part of a file is code.
+    let code = Vec::from_iter(text.lines().filter(|line| line.contains(['/', '['])));
     agent::tell(&Notice::Mappings(code.join("\n")));
     let range = |line: &str| {
         let (start, end) = line.split(' ').next()?.split_once('-')?;

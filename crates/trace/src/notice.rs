@@ -115,7 +115,7 @@ pub enum Notice {
     },
     /// A ring is filling, or has ended.
     Wake,
-    /// The lines of `/proc/self/maps` that have code.
+    /// The lines of `/proc/self/maps` that have a name.
     Mappings(String),
     /// A function of MPI's and where it is called, a region, or with no name a routine. An address of 0 is none.
     Site {
