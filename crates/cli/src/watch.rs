@@ -163,10 +163,9 @@ impl Board {
             let rise =
                 |field: fn(&Vitals) -> u64| field(&last).saturating_sub(field(&first)) as f64;
             let rate = |field| (1e9 * rise(field) / rise(|it| it.time_ns).max(1.0)) as u64;
-            let busy_ms = rise(|it| it.user_ms) + rise(|it| it.system_ms);
             HostRates {
                 name: name.clone(),
-                busy_share: busy_ms / (busy_ms + rise(|it| it.idle_ms)).max(1.0),
+                busy_share: last.busy_share_since(&first),
                 used_memory_bytes: last.used_memory_bytes,
                 page_faults: rate(|it| it.page_faults),
                 context_switches: rate(|it| it.context_switches),

@@ -109,6 +109,15 @@ pub struct Vitals {
     pub written_bytes: u64,
 }
 
+impl Vitals {
+    /// The part of the cores' time that was not idle, from 0 to 1.
+    pub fn busy_share_since(&self, earlier: &Self) -> f64 {
+        let rise = |field: fn(&Self) -> u64| field(self).saturating_sub(field(earlier)) as f64;
+        let busy_ms = rise(|it| it.user_ms) + rise(|it| it.system_ms);
+        busy_ms / (busy_ms + rise(|it| it.idle_ms)).max(1.0)
+    }
+}
+
 /// One of POE's. A light of -1 changes only the text.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Marker {

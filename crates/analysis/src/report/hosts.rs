@@ -22,10 +22,9 @@ pub fn summarise(run: &Run) -> Vec<Host> {
 fn of_agent(agent: &Agent, clock: &Clock) -> Option<Host> {
     let (first, last) = (agent.vitals.first()?, agent.vitals.last()?);
     let rise = |field: fn(&Vitals) -> u64| field(last).saturating_sub(field(first));
-    let busy_ms = rise(|it| it.user_ms) as f64 + rise(|it| it.system_ms) as f64;
     Some(Host {
         name: agent.info.host.clone(),
-        busy_share: busy_ms / (busy_ms + rise(|it| it.idle_ms) as f64).max(1.0),
+        busy_share: last.busy_share_since(first),
         peak_memory_bytes: agent.vitals.iter().map(|it| it.used_memory_bytes).max()?,
         page_faults: rise(|it| it.page_faults),
         major_page_faults: rise(|it| it.major_page_faults),
