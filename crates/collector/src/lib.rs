@@ -2,7 +2,6 @@
 //! the programs are at hand. A thread of its own does that, since reading debugging information can take seconds.
 #![forbid(unsafe_code)]
 
-mod code;
 mod collection;
 mod mappings;
 mod places;

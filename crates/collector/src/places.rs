@@ -4,33 +4,31 @@ use std::fs::File;
 use std::io::Read;
 
 use foldhash::{HashMap, HashSet};
-use muster_trace_file::{Frame, Place, Record};
+use muster_symbols::Symbols;
+use muster_trace_file::{Place, Record};
 
 use crate::Outbox;
-use crate::code::Code;
 
 const MAX_SOURCE_BYTES: u64 = 2 << 20;
 
 pub struct Places<'a> {
     outbox: &'a Outbox,
     numbers: HashMap<Place, u32>,
-    files: HashMap<String, Option<Code>>,
+    symbols: Symbols,
     /// The source files that have been tried, if they are wanted.
     sources: Option<HashSet<String>>,
 }
 
 impl<'a> Places<'a> {
     pub fn new(outbox: &'a Outbox, sends_sources: bool) -> Places<'a> {
-        let (numbers, files) = Default::default();
-        Places { outbox, numbers, files, sources: sends_sources.then(HashSet::default) }
+        let (numbers, symbols) = Default::default();
+        Places { outbox, numbers, symbols, sources: sends_sources.then(HashSet::default) }
     }
 
     /// Of the code at `offset` in a program or a library.
     pub fn at(&mut self, path: &str, offset: u64) -> u32 {
-        let code = self.files.entry(path.to_owned()).or_insert_with(|| Code::read(path));
-        let mut frames = code.as_ref().map(|code| code.frames_at(offset)).unwrap_or_default();
-        frames.extend(frames.is_empty().then(Frame::default));
-        self.number(Place { module: path.to_owned(), frames })
+        let place = self.symbols.place_at(path, offset);
+        self.number(place)
     }
 
     pub fn number(&mut self, place: Place) -> u32 {

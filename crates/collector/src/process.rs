@@ -123,7 +123,9 @@ impl Process {
         let record = match notice {
             Notice::Hello { rank } => return self.rank = rank,
             Notice::Wake => return self.has_called = true,
-            Notice::Mappings(text) => return self.mappings.replace(&text),
+            Notice::Mappings(text) => {
+                return self.mappings.replace(muster_symbols::Maps::parse(&text));
+            }
             Notice::Lane { kind, thread } => return self.open(kind, thread, all),
             Notice::Site { name, address, source } => {
                 let place = match source {
