@@ -7,6 +7,7 @@ mod hosts;
 mod layout;
 mod placement;
 mod platform;
+mod rank_set;
 mod spawning;
 mod spec;
 pub mod status;
@@ -21,8 +22,9 @@ pub use hosts::{
 pub use layout::Layout;
 pub use placement::count_ranks;
 pub use platform::{Architecture, Platform};
+pub use rank_set::RankSet;
 pub use spawning::{Lookup, RankId, Seat, Seating, Soft, Universe, Wish, seat};
 pub use spec::{
-    Binding, Conventions, Error, JobSpec, MAX_RANKS, OutputMode, PROFILE_VARIABLE, Program,
-    Recording, StdinMode, TRACE_VARIABLE, parse_timeout, program_numbers,
+    Binding, Conventions, Error, JobSpec, MAX_RANKS, OnDeadlock, OutputMode, PROFILE_VARIABLE,
+    Program, Recording, StdinMode, TRACE_VARIABLE, parse_timeout, program_numbers,
 };

@@ -14,7 +14,7 @@ pub use seating::{Seat, Seating, seat};
 pub use soft::Soft;
 
 /// A rank of a run. The job that the user started has the number 0, and spawned ones count on.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct RankId {
     /// The number of its job.
     pub job: u32,

@@ -60,6 +60,33 @@ pub struct JobSpec {
     pub conventions: Conventions,
     /// Where its trace and its profile go, if it has either.
     pub recording: Option<Recording>,
+    /// What becomes of it if ranks can never go on. `None` leaves that to the variable.
+    pub on_deadlock: Option<OnDeadlock>,
+}
+
+/// What follows a deadlock.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum OnDeadlock {
+    /// It is reported, and the job ends.
+    #[default]
+    End,
+    /// It is reported, and the job is left for a debugger.
+    Keep,
+    /// Nobody looks for one.
+    Ignore,
+}
+
+impl std::str::FromStr for OnDeadlock {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.trim().to_ascii_lowercase().as_str() {
+            "end" => Ok(Self::End),
+            "keep" => Ok(Self::Keep),
+            "off" => Ok(Self::Ignore),
+            _ => Err("expected end, keep or off"),
+        }
+    }
 }
 
 /// Names the file of a run's trace. Its ranks do not see it, so a run that one starts leaves the file alone.
