@@ -300,7 +300,8 @@ impl Launch {
             (None, None) => Universe::Cpus(self.spec.size()),
         };
         let hosts = machines.names().into_iter().zip(slots).collect();
-        Ok(Grounds { hosts, universe, programs: self.spec.programs.clone() })
+        let mark = machines.lease().and_then(|lease| crate::visit::mark_of(lease)).unwrap_or(0);
+        Ok(Grounds { hosts, universe, programs: self.spec.programs.clone(), mark })
     }
 
     /// Lets a job that sits on one host be reached by jobs on the run's others.

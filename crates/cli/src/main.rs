@@ -34,6 +34,7 @@ mod terminal;
 mod text_file;
 mod tips;
 mod transfer;
+mod visit;
 mod watch;
 mod workshop;
 

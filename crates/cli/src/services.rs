@@ -20,6 +20,7 @@ pub enum Service {
     Inputs,
     Results,
     Terminal,
+    Visit,
 }
 
 /// Runs on each host, until the controller has gone.
@@ -42,6 +43,7 @@ pub fn serve(mut link: Link) -> ExitCode {
             Service::Inputs => crate::batch::staging::serve_inputs(&mut link),
             Service::Results => crate::batch::staging::serve_results(&mut link),
             Service::Terminal => crate::terminal::serve(&mut link),
+            Service::Visit => crate::visit::serve(&mut link),
             Service::Lookup => poe::serve_lookups(&mut link),
             Service::Kill => poe::serve_kills(&mut link),
         };

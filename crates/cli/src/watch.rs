@@ -5,16 +5,17 @@ use std::io::{IsTerminal, Write, stdout};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use clap::Args;
 use muster_analysis::report::{counted, shown_size};
 use muster_job::RankId;
 use muster_trace_file::Vitals;
-use muster_wire::{Channel, Error, Glimpse};
+use muster_wire::{Error, Glimpse, Request};
 use rustix::event::{Timespec, poll};
 use serde::Serialize;
 
 use crate::table::{self, tamed};
+use crate::visit::{self, Line};
 
 /// A run looks at its hosts each second, and a rate takes two looks.
 const PERIOD: Duration = Duration::from_millis(1100);
@@ -24,8 +25,8 @@ const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
 
 #[derive(Args)]
 pub struct Watch {
-    /// The process id of its `muster run`, `mpiexec` or `poe` [default: your only run on this machine]
-    process: Option<u32>,
+    #[arg(help = visit::JOB_HELP)]
+    job: Option<String>,
 
     /// Print one picture, and exit
     #[arg(long)]
@@ -77,9 +78,8 @@ struct Board {
 
 impl Watch {
     pub fn run(self) -> Result<ExitCode> {
-        let process = self.process.map_or_else(only_run, Ok)?;
-        let mut line = muster_launch::watch(process)
-            .with_context(|| format!("process {process} is no run of yours on this machine"))?;
+        let mut line = visit::call(self.job.as_deref())?;
+        line.send(&Request::Watch);
         let mut board = Board::default();
         loop {
             let has_ended = !board.listen(&mut line, Instant::now() + PERIOD)?;
@@ -98,31 +98,9 @@ impl Watch {
     }
 }
 
-fn only_run() -> Result<u32> {
-    match muster_launch::watchable_runs()?[..] {
-        [] => bail!(
-            "you have no run on this machine; use `muster watch` where `muster run` was typed"
-        ),
-        [only] => Ok(only),
-        ref several => {
-            let command = |id| std::fs::read(format!("/proc/{id}/cmdline")).unwrap_or_default();
-            let row = |id: &u32| {
-                format!(
-                    "\n  {id}  {}",
-                    tamed(&String::from_utf8_lossy(&command(*id)).replace('\0', " "))
-                )
-            };
-            bail!(
-                "you have several runs; name one by its process id{}",
-                String::from_iter(several.iter().map(row))
-            )
-        }
-    }
-}
-
 impl Board {
     /// Says whether the run goes on.
-    fn listen(&mut self, line: &mut Channel<(), Glimpse>, until: Instant) -> Result<bool> {
+    fn listen(&mut self, line: &mut Line, until: Instant) -> Result<bool> {
         while let Some(left) = until.checked_duration_since(Instant::now()) {
             line.flush();
             let _ = poll(&mut [line.interest()], Timespec::try_from(left).ok().as_ref());

@@ -22,8 +22,8 @@ use crate::recording::Files;
 use crate::roster::{Grounds, Roster};
 use crate::supervisor::Supervisor;
 use crate::verdict::Cause;
+use crate::visitors::Visitors;
 use crate::wakeup::Wakeup;
-use crate::watchers::Watchers;
 use dynamic::Spawns;
 
 /// If the ranks outlive Ctrl-C by this long, the user is told what to do.
@@ -69,7 +69,7 @@ enum Event {
     Wakeup,
     Input,
     ReaderGone,
-    Watchers,
+    Visitors,
     Agents,
 }
 
@@ -91,7 +91,7 @@ pub struct Controller<'a> {
     last_ending_signal: Option<Received>,
     files: Option<Files>,
     is_traced: bool,
-    watchers: Watchers,
+    visitors: Visitors,
     /// When the hosts are next asked for their vitals.
     look_at: Option<Duration>,
 }
@@ -112,7 +112,8 @@ impl<'a> Controller<'a> {
         let is_traced = spec.recording.as_ref().is_some_and(|it| it.trace.is_some());
         let program =
             grounds.programs.first().map(|it| it.executable.to_string_lossy().into_owned());
-        let greeting = Glimpse::Run(program.unwrap_or_default(), spec.size());
+        let visitors =
+            Visitors::open(grounds.mark, Glimpse::Run(program.unwrap_or_default(), spec.size()));
         let roster = Roster::new(spec, layout, grounds);
         Ok(Controller {
             output: Output::new(spec, &wakeup)?,
@@ -130,7 +131,7 @@ impl<'a> Controller<'a> {
             last_ending_signal: None,
             files,
             is_traced,
-            watchers: Watchers::open(greeting),
+            visitors,
             look_at: is_traced.then_some(Duration::ZERO),
         })
     }
@@ -260,7 +261,7 @@ impl<'a> Controller<'a> {
         .into_iter()
         .chain(self.input.interest().map(|interest| (Event::Input, interest)))
         .chain(self.output.reader_interest().map(|interest| (Event::ReaderGone, interest)))
-        .chain(self.watchers.interests().map(|interest| (Event::Watchers, interest)))
+        .chain(self.visitors.interests().map(|interest| (Event::Visitors, interest)))
         .chain(self.agents.interests().into_iter().map(|interest| (Event::Agents, interest)))
         .unzip();
         let has_news = self.agents.have_news();
@@ -288,7 +289,7 @@ impl<'a> Controller<'a> {
                 Err(error) => self.fail_input(&error, now),
             },
             Event::ReaderGone => self.output.handle_reader_gone(),
-            Event::Watchers => self.handle_watchers(now),
+            Event::Visitors => self.handle_visitors(now),
             Event::Agents => {
                 self.agents.receive().into_iter().for_each(|news| self.handle_news(news, now));
             }

@@ -16,8 +16,8 @@ mod recording;
 mod roster;
 mod supervisor;
 mod verdict;
+mod visitors;
 mod wakeup;
-mod watchers;
 
 use std::ffi::OsString;
 use std::io;
@@ -36,7 +36,7 @@ pub use controller::Outcome;
 pub use crew::AGENT_WORD;
 use crew::Crew;
 pub use roster::Grounds;
-pub use watchers::{watch, watchable_runs};
+pub use visitors::Door;
 
 /// Signals that the job hears of.
 const HEARD: [i32; 7] = [

@@ -22,6 +22,8 @@ pub struct Grounds {
     pub universe: Universe,
     /// The first job's programs as the user gave them, before a library was chosen for them.
     pub programs: Vec<Program>,
+    /// See [`Door::mark`](crate::Door::mark).
+    pub mark: u64,
 }
 
 struct Job {

@@ -54,6 +54,8 @@ pub struct Lease {
     pub job: Option<JobId>,
     /// Each node once, with a slot for each rank that it has room for.
     pub hosts: Vec<Host>,
+    /// Where the first one's daemon listens.
+    pub first_port: u16,
     /// Positions in `hosts`, each with how many of the next ranks it runs. One may recur.
     pub turns: Vec<(usize, u32)>,
     /// The id of the process that has got it.
@@ -224,6 +226,7 @@ impl Lease {
         turns: Vec<(usize, u32)>,
         tenure: Tenure,
     ) -> Lease {
+        let first_port = nodes.first().map_or(0, |(endpoint, _)| endpoint.port);
         let mut slots = HashMap::<usize, u32>::new();
         turns.iter().for_each(|&(node, ranks)| *slots.entry(node).or_default() += ranks);
         let hosts = nodes.into_iter().enumerate().map(|(position, (endpoint, _))| Host {
@@ -231,7 +234,7 @@ impl Lease {
             name: endpoint.name,
             slots: slots.get(&position).copied(),
         });
-        Lease { job, hosts: hosts.collect(), turns, holder: std::process::id(), tenure }
+        Lease { job, hosts: hosts.collect(), first_port, turns, holder: std::process::id(), tenure }
     }
 
     /// The way for a program on its first node to use all of it, unless it is a batch task's already.

@@ -13,5 +13,5 @@ mod packets;
 pub use channel::{Channel, Error, decode, encode};
 pub use message::{
     Addressee, Answer, Assignment, Ending, Glimpse, INPUT_WINDOW_CHUNKS, Invitation, Notice, Order,
-    Post, Question, RankEvent, Report, Spawned, StartFailure, Stream, output_window_bytes,
+    Post, Question, RankEvent, Report, Request, Spawned, StartFailure, Stream, output_window_bytes,
 };

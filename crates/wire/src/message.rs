@@ -185,7 +185,14 @@ pub enum Report {
     AskTime(u64),
 }
 
-/// From the controller to one who watches its run.
+/// From a visitor to the controller of a run.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Request {
+    /// Send the hosts' vitals and the ranks' markers from now on.
+    Watch,
+}
+
+/// From the controller to a visitor.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Glimpse {
     /// The program, and how many ranks the first job has. It is the first.

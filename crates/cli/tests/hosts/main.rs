@@ -38,4 +38,5 @@ mod shipping;
 mod slurm;
 mod spawning;
 mod torch;
+mod visits;
 mod windows;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use muster_trace_file::Record;
-use muster_wire::{Addressee, Order, Post};
+use muster_wire::{Addressee, Order, Post, Request};
 
 use super::Controller;
 
@@ -13,15 +13,20 @@ const WATCHED_LOOK_PERIOD: Duration = Duration::from_secs(1);
 
 impl Controller<'_> {
     pub(super) fn handle_record(&mut self, host: usize, post: Post, record: Record) {
-        self.watchers.show(post.job, self.roster.host_name(host), &record);
+        self.visitors.show(post.job, self.roster.host_name(host), &record);
         if let Some(files) = &mut self.files {
             files.write(post, record);
         }
     }
 
-    pub(super) fn handle_watchers(&mut self, now: Duration) {
-        if self.watchers.serve() {
-            self.look_at = Some(now);
+    pub(super) fn handle_visitors(&mut self, now: Duration) {
+        for (visitor, request) in self.visitors.serve() {
+            match request {
+                Request::Watch => {
+                    self.visitors.let_watch(visitor);
+                    self.look_at = Some(now);
+                }
+            }
         }
     }
 
@@ -30,7 +35,7 @@ impl Controller<'_> {
         if self.look_at.take_if(|time| *time <= now).is_some() && !self.agents.all_done() {
             self.agents.send(Addressee::All, &Order::Look);
             let traced = self.is_traced.then(|| SHORTEST_LOOK_PERIOD.max(now / 1000));
-            let watched = (!self.watchers.is_empty()).then_some(WATCHED_LOOK_PERIOD);
+            let watched = self.visitors.any_watches().then_some(WATCHED_LOOK_PERIOD);
             self.look_at = traced.into_iter().chain(watched).min().map(|period| now + period);
         }
     }

@@ -9,7 +9,7 @@ pub fn roster(hosts: &[(&str, u32)], ranks_per_host: &[u32]) -> Roster {
     let environment = vec![("A".into(), "1".into()), ("B".into(), "1".into())];
     let programs = vec![Program { rank_count: layout.size(), environment, ..Default::default() }];
     let hosts = names.zip(hosts.iter().map(|&(_, slots)| Some(slots))).collect();
-    let grounds = Grounds { hosts, universe: Universe::Cpus(1), programs };
+    let grounds = Grounds { hosts, universe: Universe::Cpus(1), programs, mark: 0 };
     Roster::new(&JobSpec::default(), layout, grounds)
 }
 
