@@ -16,14 +16,13 @@ mod library;
 mod memo;
 mod notes;
 mod parts;
-mod python;
 mod requests;
 mod sampler;
 mod sites;
-mod stack;
 mod thread;
 mod weak;
 
+use muster_witness::{python, stack};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 fn lock<Value>(mutex: &Mutex<Value>) -> MutexGuard<'_, Value> {

@@ -48,6 +48,7 @@ pub struct Frame {
     line: u32,
 }
 
+/// Gives `action` the line that this thread is in, if it runs Python. It takes the interpreter's lock.
 pub fn with_frame<Value>(action: impl FnOnce(Option<&Frame>) -> Value) -> Value {
     static INTERPRETER: OnceLock<Option<Interpreter>> = OnceLock::new();
     let is_running = |it: &&Interpreter| {
@@ -78,6 +79,7 @@ impl Frame {
         (self.code as usize, self.line)
     }
 
+    /// Its function, file and line.
     pub fn source(&self) -> SourceLine {
         let file = self.text(c"co_filename").unwrap_or_default();
         let whole = std::fs::canonicalize(&file).map(|path| path.to_string_lossy().into_owned());

@@ -2,7 +2,8 @@
 
 use std::ffi::{c_int, c_void};
 
-type Visit<'a> = &'a mut dyn FnMut(Frame) -> bool;
+/// Says whether to go on.
+pub type Visit<'a> = &'a mut dyn FnMut(Frame) -> bool;
 
 unsafe extern "C" {
     fn _Unwind_Backtrace(
@@ -13,9 +14,11 @@ unsafe extern "C" {
     fn _Unwind_GetCFA(context: *mut c_void) -> usize;
 }
 
+/// One call that has not returned.
 pub struct Frame {
     /// The one that a call returns to, unless a signal has interrupted it.
     pub address: usize,
+    /// Whether one has.
     pub is_interrupted: bool,
     /// The frames that it has called lie below this.
     pub stack_pointer: usize,
