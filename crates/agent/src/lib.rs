@@ -9,6 +9,7 @@
 //! outlives the others kills them. If both are killed at once, the kernel kills the ranks' groups.
 
 mod binding;
+mod debuggers;
 mod descendants;
 mod environment;
 mod executable;
@@ -33,6 +34,7 @@ mod steering;
 mod watched;
 
 pub use binding::{claim_cpu, claim_name};
+pub use debuggers::{GDB_WORD, HELD_WORD};
 pub use descendants::{
     all_processes, kill_all as kill_descendants, kill_all_with as kill_descendants_with, parent_of,
     status_field,

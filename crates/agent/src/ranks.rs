@@ -41,6 +41,7 @@ struct Prepared {
     folder: Option<CString>,
     environment: Environment,
     slurm_shares: Option<Shares>,
+    is_held: bool,
     /// The environment, once it is complete.
     encoded: Vec<CString>,
 }
@@ -86,7 +87,14 @@ impl Ranks {
             let folder = folder.transpose().map_err(io::Error::from)?;
             programs.insert(
                 run[0],
-                Prepared { executable, folder, environment, slurm_shares, encoded: Vec::new() },
+                Prepared {
+                    executable,
+                    folder,
+                    environment,
+                    slurm_shares,
+                    is_held: program.is_debugged,
+                    encoded: Vec::new(),
+                },
             );
         }
 
@@ -176,6 +184,15 @@ impl Ranks {
         self.cancelled = true;
     }
 
+    pub fn started_count(&self) -> usize {
+        self.started_count
+    }
+
+    /// That of a rank that has started and not ended.
+    pub fn process(&self, index: usize) -> Option<Pid> {
+        self.running.iter().find(|&(_, &other)| other == index).map(|(&process, _)| process)
+    }
+
     pub fn all_started(&self) -> bool {
         self.started_count == self.app_numbers.len()
     }
@@ -207,6 +224,7 @@ impl Ranks {
                 folder: program.folder.as_deref(),
                 cpus: self.bindings.cpus(index),
                 open_files: self.original_open_files,
+                is_held: program.is_held,
                 may_be_refused: program.executable.foreign.is_some(),
             };
             match spawn::spawn(&recipe) {
@@ -232,7 +250,7 @@ impl Ranks {
     }
 
     pub fn kill(&self, index: usize) {
-        if let Some((&process, _)) = self.running.iter().find(|&(_, &other)| other == index) {
+        if let Some(process) = self.process(index) {
             signal_rank(process, Signal::KILL);
         }
     }

@@ -12,6 +12,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use rustix::process::Signal;
 
+use crate::debuggers::Debuggers;
 use crate::environment::Variables;
 use crate::input::InputRelay;
 use crate::leftovers::JobFolder;
@@ -117,6 +118,7 @@ struct Agent {
     pmix: PmixService,
     rendezvous: Rendezvous,
     recording: Option<Recording>,
+    debuggers: Debuggers,
     /// The defaults for the ranks' environment, until the rendezvous has added its own.
     defaults: Option<Variables>,
     /// Signals to pass on once every rank has started, so that none misses them.
@@ -152,6 +154,7 @@ impl Agent {
             Stream::BOTH.map(|stream| OutputRelay::new(stream, numbers.clone(), window));
         Ok(Agent {
             numbers: numbers.clone(),
+            debuggers: Debuggers::new(assignment, numbers.clone()),
             stdin: assignment.stdin,
             ranks,
             child_signals: SignalQueue::new(&[libc::SIGCHLD])?,
@@ -192,6 +195,7 @@ impl Agent {
                 self.ranks.cancel_starts();
                 uplink.send(&Report::CannotStart(kind, sentence));
             }
+            self.debuggers.start_some(&self.ranks, uplink);
             if self.ranks.all_started() && std::mem::take(&mut self.is_awaited) {
                 uplink.send(&Report::Started);
             }
@@ -241,12 +245,14 @@ impl Agent {
             interests.len() - 1
         });
         interests.extend(self.input.interests());
+        interests.extend(self.debuggers.interests(uplink));
         interests.extend(self.recording.as_ref().and_then(|it| it.interest(uplink)));
         wait(&mut interests, timeout)?;
         let is_ready = |position: usize| !interests[position].revents().is_empty();
         let pmix = pmix_position.is_some_and(is_ready);
         let [orders, endings, stdout, stderr, requests] = std::array::from_fn(is_ready);
 
+        self.debuggers.relay(uplink);
         // Endings come first: a rank that aborts because another died is not the one to blame.
         if endings {
             self.collect_ranks(uplink);
@@ -330,7 +336,14 @@ impl Agent {
                 self.pmi.release(uplink);
                 self.pmix.release(uplink);
             }
-            Order::Signal(number) => self.pending_signals.extend(Signal::from_named_raw(number)),
+            Order::Gdb(order) => self.debuggers.obey(order),
+            Order::Signal(number) => {
+                // Under gdb, a signal that is to end the job would only stop it.
+                if ![libc::SIGUSR1, libc::SIGUSR2].contains(&number) {
+                    self.debuggers.dismiss();
+                }
+                self.pending_signals.extend(Signal::from_named_raw(number));
+            }
             Order::Suspend => {
                 self.set_suspended(true);
                 uplink.send(&Report::Suspended);
@@ -338,6 +351,7 @@ impl Agent {
             Order::Resume => self.set_suspended(false),
             Order::Terminate => {
                 self.ranks.cancel_starts();
+                self.debuggers.dismiss();
                 self.ranks.signal(Signal::TERM);
                 self.ranks.signal(Signal::CONT);
             }
@@ -345,6 +359,7 @@ impl Agent {
                 self.killed = true;
                 self.ranks.cancel_starts();
                 self.ranks.signal(Signal::KILL);
+                self.debuggers.kill();
             }
         }
         Ok(())

@@ -9,8 +9,8 @@ use std::io::{self, PipeWriter, Read, Write};
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 
 use rustix::process::{
-    Pid, Resource, Rlimit, Signal, WaitOptions, chdir, getpid, getppid,
-    set_parent_process_death_signal, setpgid, setrlimit, waitpid,
+    PTracer, Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, WaitOptions, chdir, getpid,
+    getppid, set_parent_process_death_signal, set_ptracer, setpgid, setrlimit, waitid, waitpid,
 };
 use rustix::thread::{CpuSet, sched_setaffinity};
 
@@ -32,6 +32,8 @@ pub struct Recipe<'a> {
     pub open_files: Rlimit,
     /// Whether a refusal to execute it must be heard even if this process runs in an emulator.
     pub may_be_refused: bool,
+    /// Whether it is to stop before its first instruction.
+    pub is_held: bool,
 }
 
 pub enum Failure {
@@ -79,9 +81,26 @@ pub fn spawn(recipe: &Recipe) -> Result<Pid, Failure> {
     let mut number = [0];
     let heard = reader.and_then(|mut reader| reader.read_exact(&mut number).ok());
     let heard = heard.map(|()| Failure::Program(io::Error::from_raw_os_error(number[0].into())));
-    let Some(failure) = shared.failure.or(heard) else { return Ok(child) };
+    let Some(failure) = shared.failure.or(heard) else {
+        return if recipe.is_held { hold(child) } else { Ok(child) };
+    };
     let _ = waitpid(Some(child), WaitOptions::empty());
     Err(failure)
+}
+
+/// Turns the trap of a traced child's `exec` into a plain stop, in which a debugger can take it.
+fn hold(child: Pid) -> Result<Pid, Failure> {
+    // A child that was refused tracing exits.
+    let _ = waitid(WaitId::Pid(child), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
+    let (none, stop) = (std::ptr::null_mut::<c_void>(), libc::SIGSTOP as libc::c_long);
+    // SAFETY: the request takes no address, and a signal's number as its data.
+    match unsafe { libc::ptrace(libc::PTRACE_DETACH, child.as_raw_pid(), none, stop) } {
+        0 => Ok(child),
+        _ => Err(Failure::Process(io::Error::other(
+            "this host lets no process trace another, which gdb needs; \
+             see kernel.yama.ptrace_scope, or the container's SYS_PTRACE capability",
+        ))),
+    }
 }
 
 fn pointers(lists: &[&[CString]]) -> Vec<*const c_char> {
@@ -119,6 +138,15 @@ fn prepare(shared: &Shared) -> io::Result<()> {
         let _ = sched_setaffinity(None, cpus);
     }
     setrlimit(Resource::Nofile, shared.recipe.open_files)?;
+    // Under Yama only an ancestor may trace a process, and the agent's gdb is none. Without Yama this fails.
+    let _ = set_ptracer(PTracer::ProcessID(shared.parent));
+    let none = std::ptr::null_mut::<c_void>();
+    // SAFETY: the request takes no arguments, and `_exit` runs no code of the parent's.
+    unsafe {
+        if shared.recipe.is_held && libc::ptrace(libc::PTRACE_TRACEME, 0, none, none) != 0 {
+            libc::_exit(1);
+        }
+    }
     signals::unblock_all();
     Ok(())
 }

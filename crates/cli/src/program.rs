@@ -39,7 +39,8 @@ pub fn compile(program: &mut Program) -> Result<()> {
     if let Some(language) = Language::of_source(source).filter(|_| source.is_file()) {
         let compiler = prefix::compiler(Abi::Mpich, language)?;
         program.executable =
-            compile_cached(&Folders::from_environment()?, &compiler, source)?.into();
+            compile_cached(&Folders::from_environment()?, &compiler, source, program.is_debugged)?
+                .into();
     }
     Ok(())
 }

@@ -132,6 +132,7 @@ impl Board {
                     row.lights[light] = Some(marker.colour);
                 }
             }
+            _ => {}
         }
     }
 

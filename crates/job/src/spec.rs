@@ -142,6 +142,8 @@ pub struct Program {
     pub starts_beside_file: bool,
     /// Folders to look for it in before `PATH`, parted by colons.
     pub search_path: Option<OsString>,
+    /// Whether they wait for a debugger before their first instruction, and a source file is not optimised.
+    pub is_debugged: bool,
 }
 
 impl JobSpec {

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use muster_job::{Layout, RankId, StdinMode, Wish};
 use muster_trace_file::Record;
 use muster_wire::{
-    Addressee, Answer, Assignment, INPUT_WINDOW_CHUNKS, Order, Post, Question, RankEvent, Report,
-    StartFailure, Stream, output_window_bytes,
+    Addressee, Answer, Assignment, GdbNews, INPUT_WINDOW_CHUNKS, Order, Post, Question, RankEvent,
+    Report, StartFailure, Stream, output_window_bytes,
 };
 use rustix::event::PollFd;
 
@@ -34,6 +34,7 @@ pub enum News {
     Provided(Result<Copies, String>),
     /// From an agent on this host.
     Record(usize, Post, Record),
+    Gdb(GdbNews),
 }
 
 struct Agent {
@@ -281,6 +282,7 @@ impl<'a> Agents<'a> {
             }
             Report::InputRefused => self.readers.retain(|&(reader, _)| reader != host),
             Report::Record(record) => return Some(News::Record(host, post, record)),
+            Report::Gdb(news) => return Some(News::Gdb(news)),
             Report::AskTime(asked_ns) => {
                 self.send(Addressee::Agent(post), &Order::Time(asked_ns, muster_trace::now_ns()));
                 self.flush();

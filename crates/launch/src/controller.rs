@@ -1,5 +1,6 @@
 //! The controller's event loop.
 
+mod debugging;
 mod dynamic;
 mod observing;
 
@@ -9,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use muster_agent::signals::{self, Received, SignalQueue};
 use muster_job::{JobSpec, Layout, StdinMode};
-use muster_wire::{Addressee, Glimpse, Order, RankEvent, Stream};
+use muster_wire::{Addressee, GdbNews, Glimpse, Order, RankEvent, Stream};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 
@@ -22,7 +23,7 @@ use crate::recording::Files;
 use crate::roster::{Grounds, Roster};
 use crate::supervisor::Supervisor;
 use crate::verdict::Cause;
-use crate::visitors::Visitors;
+use crate::visitors::{VisitorId, Visitors};
 use crate::wakeup::Wakeup;
 use dynamic::Spawns;
 
@@ -92,6 +93,9 @@ pub struct Controller<'a> {
     files: Option<Files>,
     is_traced: bool,
     visitors: Visitors,
+    debugger: Option<VisitorId>,
+    /// Whether a debugger has started it.
+    is_debugged: bool,
     /// When the hosts are next asked for their vitals.
     look_at: Option<Duration>,
 }
@@ -132,6 +136,8 @@ impl<'a> Controller<'a> {
             files,
             is_traced,
             visitors,
+            debugger: None,
+            is_debugged: spec.programs.iter().any(|program| program.is_debugged),
             look_at: is_traced.then_some(Duration::ZERO),
         })
     }
@@ -239,6 +245,7 @@ impl<'a> Controller<'a> {
         }
         self.forward_input(now);
         self.look(now);
+        self.miss_debugger(now);
         if let Some(signal) = self.suspending.take_if(|_| self.agents.all_suspended()) {
             signals::suffer(signal);
             self.agents.resume();
@@ -300,10 +307,17 @@ impl<'a> Controller<'a> {
         match news {
             News::Output(rank, stream, bytes) => self.output.handle_bytes(rank, stream, &bytes),
             News::Rank(rank, event) => {
-                if let RankEvent::Ended(_) = event {
+                if let RankEvent::Ended(ending) = event {
                     self.roster.handle_ended(rank);
+                    if rank.job == 0 {
+                        self.tell_debugger(GdbNews::Ended(rank.rank, ending));
+                    }
                 }
+                let was_running = self.supervisor.is_running();
                 self.supervisor.handle_rank(rank, event, now);
+                if was_running && !self.supervisor.is_running() {
+                    self.tell_debugger(GdbNews::Failing);
+                }
             }
             News::Question(rank, question) => self.handle_question(rank, question),
             News::CannotStart(job, kind, text) => self.handle_cannot_start(job, kind, text, now),
@@ -313,6 +327,7 @@ impl<'a> Controller<'a> {
             News::HostReached(host, own_name) => self.roster.handle_reached(host, own_name),
             News::Provided(copies) => self.handle_provided(copies),
             News::Record(host, post, record) => self.handle_record(host, post, record),
+            News::Gdb(news) => self.tell_debugger(news),
             News::Lost(message) => self.supervisor.handle_loss(message, now),
         }
     }

@@ -69,6 +69,8 @@ pub struct Supervisor {
     /// A host that was lost when the job had failed already.
     later_loss: Option<String>,
     stopped_count: u32,
+    /// Whether a rank's failure leaves the others to a debugger.
+    puts_off_failure: bool,
     orders: VecDeque<(Addressee, Order)>,
 }
 
@@ -86,6 +88,7 @@ impl Supervisor {
             lesser_cause: None,
             later_loss: None,
             stopped_count: 0,
+            puts_off_failure: false,
             orders: VecDeque::new(),
         };
         supervisor.add_job(0, size);
@@ -182,6 +185,24 @@ impl Supervisor {
             self.forwarded |= 1 << signal;
             self.orders.push_back((Addressee::All, Order::Signal(signal)));
         }
+    }
+
+    /// Until [`let_fail`](Self::let_fail), a rank's failure is noted and stops no other.
+    pub fn put_off_failure(&mut self) {
+        self.puts_off_failure = true;
+    }
+
+    pub fn let_fail(&mut self, now: Duration) {
+        if std::mem::take(&mut self.puts_off_failure) && !self.is_running() {
+            self.doom(now);
+        }
+    }
+
+    /// Kills the job, and blames nobody who has not failed already.
+    pub fn end(&mut self, now: Duration) {
+        self.cause.get_or_insert(Cause::Quiet(libc::SIGKILL));
+        self.count_stopped();
+        self.kill(now);
     }
 
     /// Ends the job because nobody reads its output. One that is about to end anyway has not failed.
@@ -329,7 +350,11 @@ impl Supervisor {
             Fault::Forwarded(libc::SIGINT) => Cause::Quiet(libc::SIGINT),
             _ => Cause::Rank(rank, fault),
         });
-        self.doom(now + if self.is_asked_to_end() { NOTICE_AFTER_SIGNAL } else { NOTICE });
+        self.doom(match self.is_asked_to_end() {
+            true => now + NOTICE_AFTER_SIGNAL,
+            false if self.puts_off_failure => Duration::MAX,
+            false => now + NOTICE,
+        });
     }
 
     fn doom(&mut self, at: Duration) {

@@ -87,6 +87,10 @@ impl Visitors {
         Visitors { listener, present: BTreeMap::new(), count: 0, greeting, lights: BTreeMap::new() }
     }
 
+    pub fn has(&self, id: VisitorId) -> bool {
+        self.present.contains_key(&id)
+    }
+
     pub fn any_watches(&self) -> bool {
         self.present.values().any(|it| it.is_watching)
     }

@@ -19,6 +19,7 @@ const FOLDER: &str = "programs-v1";
 /// A program takes two folders, so this is room for 100.
 const FOLDERS_KEPT: usize = 200;
 const FLAGS: [&str; 3] = ["-O2", "-g", "-lm"];
+const DEBUGGING_FLAGS: [&str; 3] = ["-O0", "-g", "-lm"];
 /// The variables that change which files a compiler reads.
 const SEARCH_PATHS: [&str; 4] = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"];
 /// The compiler's list of the files that it read, as a rule for `make`.
@@ -29,7 +30,9 @@ pub fn compile_cached(
     folders: &Folders,
     compiler: &Compiler,
     source: &Path,
+    is_for_debugger: bool,
 ) -> Result<PathBuf, Error> {
+    let flags = if is_for_debugger { DEBUGGING_FLAGS } else { FLAGS };
     let compiler_file =
         search::executable(compiler.program()).and_then(|file| file.metadata().ok());
     let compiler_file =
@@ -42,9 +45,9 @@ pub fn compile_cached(
         // On a file system that keeps whole seconds, times alone could miss a quick edit.
         fs::read(source).ok(),
         (compiler.program(), state(&compiler_file)),
-        (FLAGS, compiler.compile_flags(), compiler.link_flags(), search_paths),
+        (flags, compiler.compile_flags(), compiler.link_flags(), search_paths),
     ));
-    let entry = Entry { cache: folders.cache.join(FOLDER), request, source };
+    let entry = Entry { cache: folders.cache.join(FOLDER), request, source, flags };
     entry.find().map_or_else(|| entry.build(compiler), Ok)
 }
 
@@ -52,6 +55,7 @@ struct Entry<'a> {
     cache: PathBuf,
     request: u64,
     source: &'a Path,
+    flags: [&'static str; 3],
 }
 
 impl Entry<'_> {
@@ -90,7 +94,7 @@ impl Entry<'_> {
             let mut files = includes::with_included(&source);
             files.extend(compiler.own_inputs());
             fs::write(&list, rule(&files)).map_err(Error::writing(&list))?;
-            arguments.extend([source.into()].into_iter().chain(FLAGS.map(OsString::from)));
+            arguments.extend([source.into()].into_iter().chain(self.flags.map(OsString::from)));
             // The program's own modules are written to the working folder.
             let mut command = compiler.command(&arguments, true);
             command.current_dir(workshop.path());
@@ -99,8 +103,9 @@ impl Entry<'_> {
             let looks_like_a_flag = self.source.as_os_str().as_bytes().starts_with(b"-");
             arguments
                 .push(Path::new(if looks_like_a_flag { "." } else { "" }).join(self.source).into());
-            arguments
-                .extend(FLAGS.iter().chain(&["-MD", "-MT", "program", "-MF"]).map(OsString::from));
+            arguments.extend(
+                self.flags.iter().chain(&["-MD", "-MT", "program", "-MF"]).map(OsString::from),
+            );
             arguments.push(list.clone().into());
             compiler.command(&arguments, true)
         };

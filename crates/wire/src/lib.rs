@@ -7,10 +7,12 @@
 #![forbid(unsafe_code)]
 
 mod channel;
+mod debugging;
 mod message;
 mod packets;
 
 pub use channel::{Channel, Error, decode, encode};
+pub use debugging::{GdbNews, GdbOrder, MAX_GDB_INPUT_BYTES};
 pub use message::{
     Addressee, Answer, Assignment, Ending, Glimpse, INPUT_WINDOW_CHUNKS, Invitation, Notice, Order,
     Post, Question, RankEvent, Report, Request, Spawned, StartFailure, Stream, output_window_bytes,

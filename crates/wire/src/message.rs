@@ -8,6 +8,8 @@ use muster_job::{Binding, Layout, Lookup, Program, StdinMode, Universe, Wish};
 use muster_trace_file::{Marker, Record, Vitals};
 use serde::{Deserialize, Serialize};
 
+use crate::{GdbNews, GdbOrder};
+
 /// An agent stops reading a stream of its ranks while this much of it awaits [`Order::Credit`].
 ///
 /// What the pipes hold when a rank ends is sent regardless.
@@ -85,6 +87,8 @@ pub enum Order {
     Look,
     /// What [`Report::AskTime`] has said, and the controller's time.
     Time(u64, u64),
+    /// A debugger's.
+    Gdb(GdbOrder),
 }
 
 /// One host's part of a job.
@@ -183,6 +187,8 @@ pub enum Report {
     Record(Record),
     /// The agent's time, for which it wants the controller's.
     AskTime(u64),
+    /// For a debugger.
+    Gdb(GdbNews),
 }
 
 /// From a visitor to the controller of a run.
@@ -190,6 +196,12 @@ pub enum Report {
 pub enum Request {
     /// Send the hosts' vitals and the ranks' markers from now on.
     Watch,
+    /// For the ranks' gdbs. One visitor at a time may attach, and detaches by leaving.
+    Gdb(GdbOrder),
+    /// From now on a rank's failure ends the job, though a debugger is there.
+    LetFail,
+    /// Kill the job.
+    Kill,
 }
 
 /// From the controller to a visitor.
@@ -201,6 +213,8 @@ pub enum Glimpse {
     Vitals(String, Vitals),
     /// That of a rank of this job.
     Marker(u32, Marker),
+    /// For the visitor that debugs it.
+    Gdb(GdbNews),
 }
 
 /// What one agent tells the others. The controller passes it on unread, and may echo it too.

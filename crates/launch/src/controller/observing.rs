@@ -26,6 +26,9 @@ impl Controller<'_> {
                     self.visitors.let_watch(visitor);
                     self.look_at = Some(now);
                 }
+                Request::Gdb(order) => self.handle_gdb_order(visitor, order, now),
+                Request::LetFail => self.supervisor.let_fail(now),
+                Request::Kill => self.end_for_debugger(now),
             }
         }
     }

@@ -1,0 +1,47 @@
+//! The controller's part in debugging: it lets one visitor talk to the ranks' gdbs.
+
+use std::time::Duration;
+
+use muster_wire::{Addressee, GdbNews, GdbOrder, Glimpse, Order};
+
+use super::Controller;
+use crate::visitors::VisitorId;
+
+impl Controller<'_> {
+    pub(super) fn handle_gdb_order(&mut self, visitor: VisitorId, order: GdbOrder, now: Duration) {
+        match (&order, self.debugger) {
+            (GdbOrder::Attach(..), None) => {
+                self.debugger = Some(visitor);
+                self.supervisor.put_off_failure();
+            }
+            (_, debugger) if debugger != Some(visitor) => {
+                return self.visitors.tell(visitor, &Glimpse::Gdb(GdbNews::Taken));
+            }
+            (GdbOrder::Detach, _) => self.supervisor.let_fail(now),
+            _ => {}
+        }
+        self.agents.send(Addressee::Job(0), &Order::Gdb(order));
+    }
+
+    pub(super) fn tell_debugger(&mut self, news: GdbNews) {
+        if let Some(debugger) = self.debugger {
+            self.visitors.tell(debugger, &Glimpse::Gdb(news));
+        }
+    }
+
+    /// Ends the job at a debugger's wish. The user of another terminal is told why.
+    pub(super) fn end_for_debugger(&mut self, now: Duration) {
+        if !self.is_debugged && self.supervisor.is_running() {
+            self.output.say("muster: the job was killed from `muster debug`\n".to_owned());
+        }
+        self.supervisor.end(now);
+    }
+
+    /// Lets the ranks go if the debugger has left.
+    pub(super) fn miss_debugger(&mut self, now: Duration) {
+        if let Some(debugger) = self.debugger.filter(|&it| !self.visitors.has(it)) {
+            self.handle_gdb_order(debugger, GdbOrder::Detach, now);
+            self.debugger = None;
+        }
+    }
+}
