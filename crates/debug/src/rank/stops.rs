@@ -1,0 +1,221 @@
+//! What follows once gdb has answered: another step, or the words for the user.
+
+use muster_wire::Ending;
+
+use super::{ABORT_TRAP, ENTRIES, Errand, Rank, State, Step};
+use crate::command::Kind;
+use crate::mi::{self, Value};
+use crate::place::Stack;
+
+/// A rank that is stopped at one of these has crashed.
+const FATAL_SIGNALS: [(&str, i32); 6] = [
+    ("SIGSEGV", libc::SIGSEGV),
+    ("SIGBUS", libc::SIGBUS),
+    ("SIGFPE", libc::SIGFPE),
+    ("SIGILL", libc::SIGILL),
+    ("SIGABRT", libc::SIGABRT),
+    ("SIGSYS", libc::SIGSYS),
+];
+
+const YAMA_ADVICE: &str = "another tracer has it, or Yama forbids it: then have a script `exec` the \
+    program, or set kernel.yama.ptrace_scope to 0";
+
+impl Rank {
+    /// Takes the end of its process, which may be a wrapper's.
+    pub fn handle_ending(&mut self, ending: Ending) {
+        let (words, status) = match ending {
+            Ending::Exit(status) => (format!("exited with status {status}"), status),
+            Ending::Signal(signal) => {
+                let name = FATAL_SIGNALS.iter().find(|it| it.1 == signal).map(|it| it.0.to_owned());
+                (
+                    format!("died of {}", name.unwrap_or(format!("signal {signal}"))),
+                    128 + signal as u8,
+                )
+            }
+        };
+        self.fault = Some(status).filter(|&status| status != 0);
+        self.leave(State::Ended(words));
+    }
+
+    pub(super) fn handle_stack(&mut self, stack: &Stack) {
+        self.place = stack.place();
+        let (error, stop) = (self.work.error.take(), self.work.stop.take());
+        let text = std::mem::take(&mut self.work.text);
+        match (self.work.step, error, stop) {
+            (Step::Attaching, Some(error), _) => {
+                let advice = if error.contains("not permitted") { YAMA_ADVICE } else { "" };
+                let error = error.trim_end_matches('.');
+                let sentence = format!("gdb cannot attach: {error}; {advice}");
+                self.leave(State::Lost(sentence.trim_end_matches("; ").to_owned()));
+            }
+            (Step::Attaching, ..) if self.is_held => {
+                self.errands.push(Errand::Wake(self.process));
+                self.enter(0);
+            }
+            (Step::Entering(position), Some(_), None) if position + 1 < ENTRIES.len() => {
+                self.enter(position + 1);
+            }
+            (Step::Attaching | Step::Entering(_), _, None) | (Step::Attaching, ..) => {
+                self.settle_in()
+            }
+            (Step::ChoosingThread, ..) => self.describe("stopped"),
+            (Step::Describing, ..) => {
+                let source = text.lines().last().filter(|it| is_source(it)).unwrap_or_default();
+                self.finish(format!("{} {}\n{source}", self.work.cause, self.place.shown()));
+            }
+            (_, None, Some(stop)) => self.handle_stop(&stop, text, stack),
+            (_, Some(error), _) => {
+                self.work.outcome.is_error = true;
+                self.finish(if text.contains(&error) { text } else { text + &error });
+            }
+            (_, None, None) if self.work.command.kind == Kind::Backtrace => {
+                self.finish(self.trimmed_backtrace(&text));
+            }
+            (_, None, None) => self.finish(text),
+        }
+    }
+
+    fn enter(&mut self, position: usize) {
+        self.ask(Step::Entering(position), &mi::console(&format!("advance {}", ENTRIES[position])));
+    }
+
+    fn settle_in(&mut self) {
+        self.errands.push(Errand::Say(mi::console(ABORT_TRAP)));
+        self.describe("stopped");
+    }
+
+    fn handle_stop(&mut self, stop: &Value, text: String, stack: &Stack) {
+        let (reason, signal) = (stop.text("reason"), stop.text("signal-name"));
+        if reason.starts_with("exited") || signal == "SIGSTOP" {
+            let is_news = |line: &&str| {
+                !line.contains(" signal SIG")
+                    && !line.starts_with("[Inferior")
+                    && !line.starts_with("[Switching")
+            };
+            if self.work.step == Step::Command {
+                self.remarks += &tidied(text.lines().take_while(is_news));
+            }
+        }
+        let thread = stop.text("thread-id");
+        match reason {
+            "exited-signalled" => {
+                self.fault = fatal_status(signal);
+                return self.leave(State::Ended(format!("died of {signal}")));
+            }
+            "exited" | "exited-normally" => {
+                let status = u8::from_str_radix(stop.text("exit-code"), 8).unwrap_or(0);
+                return self.handle_ending(Ending::Exit(status));
+            }
+            // It was sent for an earlier command, which ended by itself first.
+            _ if signal == "SIGSTOP" && !self.work.is_halt_wanted => {
+                return match self.work.step {
+                    Step::Entering(position) => self.enter(position),
+                    _ => self.go_on(),
+                };
+            }
+            _ if signal == "SIGSTOP" => {
+                self.work.outcome.is_halted = true;
+                // Any thread may take the signal, such as one of the library's.
+                return match thread == self.thread {
+                    true => self.describe("stopped"),
+                    false => {
+                        self.ask(Step::ChoosingThread, &format!("-thread-select {}\n", self.thread))
+                    }
+                };
+            }
+            _ if !thread.is_empty() => self.thread = thread.to_owned(),
+            _ => {}
+        }
+        let number = stop.text("bkptno");
+        match (reason, self.work.step) {
+            ("signal-received", _) => {
+                self.fault = fatal_status(signal);
+                self.describe(&format!("received {signal} ({})", stop.text("signal-meaning")));
+            }
+            ("breakpoint-hit", _) if number.starts_with('-') => {
+                self.fault = Some(1);
+                self.describe("stopped");
+            }
+            ("breakpoint-hit", _) if self.place.is_in_mpi && self.place.level > 0 => {
+                self.describe(&format!("Breakpoint {number},"));
+            }
+            (_, Step::Entering(_)) => self.settle_in(),
+            ("function-finished", Step::Returning) => {
+                let origin = self.work.origin.as_ref().map(|it| (it.frame.clone(), it.depth));
+                // A call that is the last thing in its line returns to the next one.
+                self.work.outcome.is_halted = origin == Some((stack.top(), stack.depth()));
+                match self.work.outcome.is_halted && !self.work.is_halt_wanted {
+                    true => self.go_on(),
+                    false => self.describe("stopped"),
+                }
+            }
+            ("end-stepping-range", _) if self.work.command.kind == Kind::Step => {
+                // Ranks that reach a line by different ways are to report it alike.
+                let mut lines = text.lines();
+                let source = lines.find(|it| is_source(it)).unwrap_or_default();
+                self.is_in_callee = false;
+                self.finish(format!("stopped in {}\n{source}\n{}", stack.top(), tidied(lines)));
+            }
+            _ => {
+                self.is_in_callee = false;
+                self.finish(tidied(text.lines()));
+            }
+        }
+    }
+
+    /// Selects the program's own frame, and has gdb print its line.
+    fn describe(&mut self, cause: &str) {
+        (self.work.cause, self.is_in_callee) = (cause.to_owned(), self.place.level > 0);
+        self.ask(Step::Describing, &mi::console(&format!("frame {}", self.place.level)));
+    }
+
+    fn finish(&mut self, text: String) {
+        let has_run = self.work.outcome.has_run;
+        let mut outcome = std::mem::take(&mut self.work.outcome);
+        outcome.text = text;
+        (self.state, self.outcome, self.work.outcome.has_run) =
+            (State::Stopped, Some(outcome), has_run);
+    }
+
+    /// The frames inside MPI differ from moment to moment, so one line stands for them.
+    fn trimmed_backtrace(&self, text: &str) -> String {
+        let call =
+            self.place.callee.as_ref().filter(|_| self.place.is_in_mpi && self.fault.is_none());
+        let first = format!("#{} ", self.place.level);
+        let lines = text.lines().skip_while(|line| call.is_some() && !line.starts_with(&first));
+        call.map(|call| format!("in {call}\n")).unwrap_or_default() + &tidied(lines)
+    }
+}
+
+fn fatal_status(name: &str) -> Option<u8> {
+    FATAL_SIGNALS.iter().find(|it| it.0 == name).map(|it| 128 + it.1 as u8)
+}
+
+fn is_source(line: &str) -> bool {
+    line.split_once('\t').is_some_and(|(number, _)| number.parse::<u32>().is_ok())
+}
+
+/// Leaves out what gdb says of every motion, and addresses that a source line makes needless.
+fn tidied<'a>(lines: impl Iterator<Item = &'a str>) -> String {
+    let is_noise = |line: &str| {
+        line.is_empty()
+            || ["Continuing.", "Run till exit", "[Switching to"]
+                .iter()
+                .any(|it| line.starts_with(it))
+    };
+    let tidy = |line: &str| {
+        // Only ranks with several threads name one, and which have them is the library's affair.
+        let hit = line.strip_prefix("Thread 1 ").and_then(|it| it.split_once("\" hit "));
+        let line = hit.map_or(line, |(_, rest)| rest);
+        let address = line
+            .split_once("0x")
+            .and_then(|(before, rest)| Some((before, rest.split_once(" in ")?)));
+        match address.filter(|_| line.contains(") at ") && !is_source(line)) {
+            Some((before, (digits, after))) if u64::from_str_radix(digits, 16).is_ok() => {
+                format!("{before}{after}\n")
+            }
+            _ => format!("{line}\n"),
+        }
+    };
+    lines.filter(|line| !is_noise(line)).map(tidy).collect()
+}
