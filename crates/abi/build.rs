@@ -15,5 +15,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::write(output.join("exports.rs"), rust_exports(&bodies))?;
     println!("cargo::rerun-if-changed=src/calls");
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libmpi.so.12");
+    // Its handlers of fatal signals must outlast a `dlclose`.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
     Ok(())
 }

@@ -42,12 +42,7 @@ pub fn kill_all_with(mut collect: impl FnMut() -> bool) {
 
 /// Sends `signal` to every living descendant, on kernels that can pin a process by descriptor.
 pub fn signal_all(signal: Signal) {
-    let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
-    for process in all_processes() {
-        if let Some(parent) = parent_of(process) {
-            children.entry(parent).or_default().push(process);
-        }
-    }
+    let mut children = children();
     let mut parents = vec![getpid()];
     while let Some(parent) = parents.pop() {
         for child in children.remove(&parent).unwrap_or_default() {
@@ -59,6 +54,17 @@ pub fn signal_all(signal: Signal) {
             }
         }
     }
+}
+
+/// Those of every process that has any.
+pub fn children() -> HashMap<Pid, Vec<Pid>> {
+    let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
+    for process in all_processes() {
+        if let Some(parent) = parent_of(process) {
+            children.entry(parent).or_default().push(process);
+        }
+    }
+    children
 }
 
 /// Ended or not.

@@ -15,6 +15,7 @@ mod environment;
 mod executable;
 mod host_file;
 mod input;
+mod inspection;
 mod keeper;
 mod leftovers;
 mod lifeline;

@@ -166,6 +166,17 @@ impl Ranks {
         }
     }
 
+    /// Leads the ranks' libraries to the inspector.
+    pub fn testify_at(&mut self, setting: String) {
+        let variables = vec![(muster_witness::AGENT_VARIABLE, setting)];
+        self.programs.values_mut().for_each(|program| program.environment.set(&variables));
+    }
+
+    /// The number and the process of each rank that runs.
+    pub fn running(&self) -> impl Iterator<Item = (u32, Pid)> {
+        self.running.iter().map(|(&process, &index)| (self.numbers[index], process))
+    }
+
     /// Completes the ranks' environment, which must be done before any starts.
     pub fn set_defaults(&mut self, defaults: &Variables) -> io::Result<()> {
         for program in self.programs.values_mut() {

@@ -15,6 +15,7 @@ use rustix::process::Signal;
 use crate::debuggers::Debuggers;
 use crate::environment::Variables;
 use crate::input::InputRelay;
+use crate::inspection::Inspection;
 use crate::leftovers::JobFolder;
 use crate::output::OutputRelay;
 use crate::pmi::PmiService;
@@ -119,6 +120,7 @@ struct Agent {
     rendezvous: Rendezvous,
     recording: Option<Recording>,
     debuggers: Debuggers,
+    inspection: Inspection,
     /// The defaults for the ranks' environment, until the rendezvous has added its own.
     defaults: Option<Variables>,
     /// Signals to pass on once every rank has started, so that none misses them.
@@ -148,6 +150,8 @@ impl Agent {
         let mode = mode.and_then(|text| text.to_string_lossy().parse().ok());
         let recording = mode.map(|mode| Recording::start(mode, assignment, uplink)).transpose()?;
         recording.iter().for_each(|recording| ranks.record_at(recording.setting()));
+        let inspection = Inspection::open()?;
+        ranks.testify_at(inspection.setting());
         let app_numbers = ranks.app_numbers().to_vec();
         let window = muster_wire::output_window_bytes(assignment.layout.host_count());
         let [stdout, stderr] =
@@ -164,6 +168,7 @@ impl Agent {
             pmix,
             rendezvous,
             recording,
+            inspection,
             defaults: Some(defaults),
             pending_signals: Vec::new(),
             is_awaited: assignment.spawned.is_some(),
@@ -183,6 +188,7 @@ impl Agent {
             self.outputs.iter_mut().for_each(|output| output.drain(index, uplink));
         }
         outcome?;
+        self.inspection.finish(uplink);
         self.recording.map_or(Ok(()), |recording| finish_recording(recording, uplink))
     }
 
@@ -240,16 +246,16 @@ impl Agent {
             self.outputs[1].interest(),
             self.pmi.interest(uplink),
         ];
-        let pmix_position = self.pmix.interest().map(|interest| {
-            interests.push(interest);
-            interests.len() - 1
+        let optional = [self.pmix.interest(), self.inspection.interest(uplink)].map(|interest| {
+            interests.push(interest?);
+            Some(interests.len() - 1)
         });
         interests.extend(self.input.interests());
         interests.extend(self.debuggers.interests(uplink));
         interests.extend(self.recording.as_ref().and_then(|it| it.interest(uplink)));
         wait(&mut interests, timeout)?;
         let is_ready = |position: usize| !interests[position].revents().is_empty();
-        let pmix = pmix_position.is_some_and(is_ready);
+        let [pmix, evidence] = optional.map(|position| position.is_some_and(is_ready));
         let [orders, endings, stdout, stderr, requests] = std::array::from_fn(is_ready);
 
         self.debuggers.relay(uplink);
@@ -267,6 +273,9 @@ impl Agent {
         }
         if pmix {
             self.pmix.serve_ready(uplink);
+        }
+        if evidence {
+            self.inspection.relay(uplink);
         }
         while let Some(index) = self.pmi.take_runaway() {
             self.ranks.kill(index);
@@ -327,6 +336,9 @@ impl Agent {
             Order::Hear(Notice::Invitation(sent)) => self.rendezvous.hear_invitation(&sent, uplink),
             Order::Hear(Notice::Reached(address)) => self.rendezvous.hear_reached(address),
             Order::Answer(rank, answer) => self.pmi.answer(rank, &answer, uplink),
+            Order::Inspect(round, inquiry) => {
+                self.inspection.ask(round, inquiry, self.ranks.running(), uplink)
+            }
             Order::Look => recording::report_vitals(uplink),
             Order::Time(asked_ns, controller_ns) => self
                 .recording

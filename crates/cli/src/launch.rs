@@ -32,6 +32,8 @@ use crate::{pool, spawned};
 
 const CONNECT_TIMEOUT_VARIABLE: &str = "MUSTER_CONNECT_TIMEOUT";
 
+const DEADLOCK_VARIABLE: &str = "MUSTER_DEADLOCK";
+
 const THREADS_VARIABLE: &str = "OMP_NUM_THREADS";
 
 /// MPICH's launcher reads it too.
@@ -87,6 +89,11 @@ impl Launch {
         };
         self.spec.validate()?;
         self.recording.apply(&mut self.spec)?;
+        let setting = std::env::var(DEADLOCK_VARIABLE).ok().filter(|it| !it.is_empty());
+        if let (None, Some(text)) = (self.spec.on_deadlock, setting) {
+            let refuse = |expected| anyhow::anyhow!("{DEADLOCK_VARIABLE} is {text:?}; {expected}");
+            self.spec.on_deadlock = Some(text.parse().map_err(refuse)?);
+        }
         let (layout, used) = Layout::of_shares(shares);
         assert_eq!(layout.size(), self.spec.size(), "every rank has one host");
         let machines = machines.starting_with(&used);

@@ -29,6 +29,7 @@ mod shipping;
 mod simulate;
 mod singleton;
 mod spawned;
+mod stacks;
 mod table;
 mod terminal;
 mod text_file;
@@ -68,6 +69,8 @@ enum Command {
     Report(report::ReportCommand),
     /// Write a trace or a profile as Perfetto, OTF2, PICL, pprof or CSV
     Export(export::Export),
+    /// Show where each rank of a running job is, as one tree, and let it run on
+    Stacks(stacks::Stacks),
     /// Show a running job's hosts and its ranks' markers, live
     Watch(watch::Watch),
     /// Start a pool of machines, add to it, or start again what has stopped
@@ -243,6 +246,7 @@ fn subcommand(command: Command) -> Result<ExitCode> {
         Command::Run(run) => run.run(),
         Command::Report(report) => report.run(),
         Command::Export(export) => export.run(),
+        Command::Stacks(stacks) => stacks.run(),
         Command::Watch(watch) => watch.run(),
         Command::Up(up) => up.run(),
         Command::Down(down) => down.run(),

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
-use muster_job::{Binding, JobSpec, MAX_RANKS, OutputMode, Program, StdinMode, parse_timeout};
+use muster_job::{
+    Binding, JobSpec, MAX_RANKS, OnDeadlock, OutputMode, Program, StdinMode, parse_timeout,
+};
 use muster_network::{NETWORK_VARIABLE, PORTS_VARIABLE, PortRange, Selection, TRANSPORT_VARIABLE};
 
 use crate::hosts::HostFlags;
@@ -78,9 +80,13 @@ pub struct Run {
     #[arg(long, value_name = "FIRST-LAST")]
     ports: Option<PortRange>,
 
-    /// End the job after this long, such as 90s or 1h30m, with status 124
+    /// End the job after this long, such as 90s or 1h30m, with its stacks and status 124
     #[arg(long, value_name = "TIME", value_parser = parse_timeout)]
     timeout: Option<Duration>,
+
+    /// If ranks can never go on: end the job with status 125, keep it for a debugger, or do not look [default: end]
+    #[arg(long, value_name = "end|keep|off")]
+    deadlock: Option<OnDeadlock>,
 
     /// A program, or a C, C++ or Fortran file to compile first; all that follows is its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
@@ -132,6 +138,7 @@ impl Run {
             stdin: self.stdin,
             binding: self.bind,
             timeout: self.timeout,
+            on_deadlock: self.deadlock,
             ..Default::default()
         };
         let launch = Launch {

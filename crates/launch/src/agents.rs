@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use muster_job::{Layout, RankId, StdinMode, Wish};
 use muster_trace_file::Record;
 use muster_wire::{
-    Addressee, Answer, Assignment, GdbNews, INPUT_WINDOW_CHUNKS, Order, Post, Question, RankEvent,
-    Report, StartFailure, Stream, output_window_bytes,
+    Addressee, Answer, Assignment, Evidence, GdbNews, INPUT_WINDOW_CHUNKS, Order, Post, Question,
+    RankEvent, Report, StartFailure, Stream, output_window_bytes,
 };
 use rustix::event::PollFd;
 
@@ -35,6 +35,8 @@ pub enum News {
     /// From an agent on this host.
     Record(usize, Post, Record),
     Gdb(GdbNews),
+    /// From an agent on this host.
+    Evidence(usize, Post, Evidence),
 }
 
 struct Agent {
@@ -143,6 +145,19 @@ impl<'a> Agents<'a> {
 
     pub fn all_done(&self) -> bool {
         self.teams.is_empty()
+    }
+
+    pub fn posts_at_work(&self) -> impl Iterator<Item = Post> {
+        self.teams.iter().flat_map(|(&job, team)| {
+            let positions = team.agents.iter().zip(0..).filter(|(agent, _)| !agent.is_done);
+            positions.map(move |(_, position)| Post { job, position })
+        })
+    }
+
+    /// The host of an agent, unless that has finished or is lost.
+    pub fn host_at_work(&self, Post { job, position }: Post) -> Option<usize> {
+        let agent = self.teams.get(&job)?.agents.get(position as usize)?;
+        (!agent.is_done).then_some(agent.host)
     }
 
     /// Stops listening to any.
@@ -282,6 +297,7 @@ impl<'a> Agents<'a> {
             }
             Report::InputRefused => self.readers.retain(|&(reader, _)| reader != host),
             Report::Record(record) => return Some(News::Record(host, post, record)),
+            Report::Evidence(evidence) => return Some(News::Evidence(host, post, evidence)),
             Report::Gdb(news) => return Some(News::Gdb(news)),
             Report::AskTime(asked_ns) => {
                 self.send(Addressee::Agent(post), &Order::Time(asked_ns, muster_trace::now_ns()));

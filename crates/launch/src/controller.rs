@@ -2,6 +2,7 @@
 
 mod debugging;
 mod dynamic;
+mod inspecting;
 mod observing;
 
 use std::hash::{BuildHasher, RandomState};
@@ -22,10 +23,11 @@ use crate::output::{Output, Trouble};
 use crate::recording::Files;
 use crate::roster::{Grounds, Roster};
 use crate::supervisor::Supervisor;
-use crate::verdict::Cause;
+use crate::verdict::{Aftermath, Cause};
 use crate::visitors::{VisitorId, Visitors};
 use crate::wakeup::Wakeup;
 use dynamic::Spawns;
+use inspecting::Inspection;
 
 /// If the ranks outlive Ctrl-C by this long, the user is told what to do.
 const HINT_DELAY: Duration = Duration::from_secs(1);
@@ -93,6 +95,7 @@ pub struct Controller<'a> {
     files: Option<Files>,
     is_traced: bool,
     visitors: Visitors,
+    inspection: Inspection,
     debugger: Option<VisitorId>,
     /// Whether a debugger has started it.
     is_debugged: bool,
@@ -136,6 +139,7 @@ impl<'a> Controller<'a> {
             files,
             is_traced,
             visitors,
+            inspection: Inspection::new(spec.on_deadlock.unwrap_or_default()),
             debugger: None,
             is_debugged: spec.programs.iter().any(|program| program.is_debugged),
             look_at: is_traced.then_some(Duration::ZERO),
@@ -187,10 +191,14 @@ impl<'a> Controller<'a> {
     }
 
     fn explain(&mut self, cause: Option<&Cause>) {
-        let (stopped_count, last_line) =
-            (self.supervisor.stopped_count(), |rank| self.output.last_line(rank));
-        if let Some(text) = cause.and_then(|it| it.explain(&self.roster, stopped_count, last_line))
-        {
+        let blamed = if let Some(&Cause::Rank(rank, _)) = cause { Some(rank) } else { None };
+        let aftermath = Aftermath {
+            stopped_count: self.supervisor.stopped_count(),
+            last_line: blamed.and_then(|rank| self.output.last_line(rank)),
+            crash: blamed.and_then(|rank| self.inspection.crash_of(rank)),
+            findings: &self.inspection.findings,
+        };
+        if let Some(text) = cause.and_then(|it| it.explain(&self.roster, aftermath)) {
             self.output.say(text);
         }
     }
@@ -225,10 +233,16 @@ impl<'a> Controller<'a> {
         if !self.agents.want_input() {
             self.input = Input::Unwanted;
         }
-        let deadline = [deadline, self.output.deadline(), self.hint_at, self.look_at]
-            .into_iter()
-            .flatten()
-            .min();
+        let deadline = [
+            deadline,
+            self.output.deadline(),
+            self.hint_at,
+            self.look_at,
+            self.inspection.deadline(),
+        ]
+        .into_iter()
+        .flatten()
+        .min();
         let events = self.wait(deadline)?;
         let now = self.started.elapsed();
         self.output.handle_time(now);
@@ -253,6 +267,7 @@ impl<'a> Controller<'a> {
         if !self.agents.all_done() {
             self.supervisor.handle_time(now);
         }
+        self.inspect(now);
         while let Some((addressee, order)) = self.supervisor.poll_order() {
             self.agents.send(addressee, &order);
         }
@@ -309,6 +324,7 @@ impl<'a> Controller<'a> {
             News::Rank(rank, event) => {
                 if let RankEvent::Ended(ending) = event {
                     self.roster.handle_ended(rank);
+                    self.inspection.handle_ended(rank);
                     if rank.job == 0 {
                         self.tell_debugger(GdbNews::Ended(rank.rank, ending));
                     }
@@ -327,6 +343,7 @@ impl<'a> Controller<'a> {
             News::HostReached(host, own_name) => self.roster.handle_reached(host, own_name),
             News::Provided(copies) => self.handle_provided(copies),
             News::Record(host, post, record) => self.handle_record(host, post, record),
+            News::Evidence(host, post, evidence) => self.handle_evidence(host, post, evidence, now),
             News::Gdb(news) => self.tell_debugger(news),
             News::Lost(message) => self.supervisor.handle_loss(message, now),
         }

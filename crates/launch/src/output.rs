@@ -19,6 +19,7 @@ use rustix::stdio::{stderr, stdout};
 
 use crate::wakeup::Wakeup;
 use last_line::LastLine;
+pub use last_line::tamed;
 use merge::Merger;
 use ordered::Ordered;
 use writer::Writer;

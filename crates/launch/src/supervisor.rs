@@ -15,6 +15,9 @@ const NOTICE: Duration = Duration::from_millis(100);
 /// The same after a signal from the user, which the others may be answering with a checkpoint.
 const NOTICE_AFTER_SIGNAL: Duration = Duration::from_secs(10);
 
+/// How long the reading of the ranks' stacks may prolong a job that has run out of time.
+const STACKS_TIME: Duration = Duration::from_secs(5);
+
 /// From SIGTERM to SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -71,6 +74,7 @@ pub struct Supervisor {
     stopped_count: u32,
     /// Whether a rank's failure leaves the others to a debugger.
     puts_off_failure: bool,
+    wants_stacks: bool,
     orders: VecDeque<(Addressee, Order)>,
 }
 
@@ -89,6 +93,7 @@ impl Supervisor {
             later_loss: None,
             stopped_count: 0,
             puts_off_failure: false,
+            wants_stacks: false,
             orders: VecDeque::new(),
         };
         supervisor.add_job(0, size);
@@ -229,11 +234,27 @@ impl Supervisor {
         self.doom(now);
     }
 
+    /// True once, when the job has run out of time. It ends after [`Self::handle_stacks_read`], or soon in any case.
+    pub fn take_wish_for_stacks(&mut self) -> bool {
+        std::mem::take(&mut self.wants_stacks)
+    }
+
+    pub fn handle_stacks_read(&mut self, now: Duration) {
+        self.doom(now);
+    }
+
+    /// Whether the ranks have been told to end.
+    pub fn is_stopping_ranks(&self) -> bool {
+        !matches!(self.stage, Stage::Running | Stage::Doomed { .. })
+    }
+
     /// Takes the next step if its time has come.
     pub fn handle_time(&mut self, now: Duration) {
         if let Some(limit) = self.pending_timeout().filter(|&limit| limit <= now) {
             self.timeout = None;
-            self.handle_failure(Cause::TimedOut(limit), now);
+            self.wants_stacks = self.cause.is_none();
+            self.cause.get_or_insert(Cause::TimedOut(limit));
+            self.doom(if self.wants_stacks { now + STACKS_TIME } else { now });
         }
         match self.stage {
             Stage::Doomed { terminate_at } if terminate_at <= now => {

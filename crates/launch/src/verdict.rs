@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use muster_job::RankId;
 use muster_job::status::{NOT_EXECUTABLE, NOT_FOUND, OWN_FAILURE, TIMED_OUT};
-use muster_wire::{Ending, StartFailure};
+use muster_job::{RankId, RankSet};
+use muster_wire::{Crash, Ending, StartFailure};
 
+use crate::output::tamed;
 use crate::roster::Roster;
 
 /// Why a job did not end well.
@@ -14,6 +15,8 @@ pub enum Cause {
     Rank(RankId, Fault),
     CannotStart(StartFailure, String),
     TimedOut(Duration),
+    /// These ranks can never go on.
+    Deadlock(RankSet),
     /// An agent or its host went away, as the message says.
     Lost(String),
     /// muster could not do its own part, as the sentence says.
@@ -35,6 +38,17 @@ pub enum Fault {
     Violation(String),
 }
 
+/// What else is known once the job has ended.
+pub struct Aftermath<'a> {
+    /// How many ranks had to be stopped, not counting one that is to blame.
+    pub stopped_count: u32,
+    /// That of the rank that is to blame.
+    pub last_line: Option<String>,
+    pub crash: Option<&'a Crash>,
+    /// Where the ranks were at a deadlock or a timeout.
+    pub findings: &'a [String],
+}
+
 impl Cause {
     pub fn status(&self) -> u8 {
         match *self {
@@ -46,9 +60,11 @@ impl Cause {
             Cause::CannotStart(StartFailure::NotFound, _) => NOT_FOUND,
             Cause::CannotStart(StartFailure::NotExecutable, _) => NOT_EXECUTABLE,
             Cause::TimedOut(_) => TIMED_OUT,
-            Cause::Rank(..) | Cause::CannotStart(..) | Cause::Lost(_) | Cause::Own(_) => {
-                OWN_FAILURE
-            }
+            Cause::Rank(..)
+            | Cause::CannotStart(..)
+            | Cause::Deadlock(_)
+            | Cause::Lost(_)
+            | Cause::Own(_) => OWN_FAILURE,
         }
     }
 
@@ -61,13 +77,13 @@ impl Cause {
         )
     }
 
-    /// The message, given how many other ranks had to be stopped and a way to a rank's last line.
-    pub fn explain(
-        &self,
-        roster: &Roster,
-        stopped_count: u32,
-        last_line: impl Fn(RankId) -> Option<String>,
-    ) -> Option<String> {
+    /// The message, unless the user needs none.
+    pub fn explain(&self, roster: &Roster, aftermath: Aftermath) -> Option<String> {
+        let Aftermath { stopped_count, last_line, crash, findings } = aftermath;
+        let stopped = format!(
+            "{stopped_count} {} stopped",
+            if stopped_count == 1 { "rank was" } else { "ranks were" }
+        );
         let mut details = Vec::new();
         let headline = match self {
             Cause::Quiet(_) => return None,
@@ -75,8 +91,19 @@ impl Cause {
                 if let Fault::Aborted(_, message) = fault {
                     details.extend(message.lines().map(str::to_owned));
                 }
-                details.extend(last_line(*rank).map(|line| format!("its last line: \"{line}\"")));
-                details.extend(fault.advice().map(str::to_owned));
+                details.extend(last_line.map(|line| format!("its last line: \"{line}\"")));
+                match crash {
+                    Some(crash) => {
+                        let is_own = matches!(fault, Fault::Ended(Ending::Signal(it)) | Fault::Forwarded(it) if *it == crash.signal);
+                        let other = format!(
+                            "a program that it had started died of {}",
+                            signal_name(crash.signal)
+                        );
+                        details.extend((!is_own).then_some(other));
+                        details.extend(muster_hangs::explain_crash(crash));
+                    }
+                    None => details.extend(fault.advice().map(str::to_owned)),
+                }
                 let others = match stopped_count {
                     0 => String::new(),
                     1 => "; 1 other rank was stopped".to_owned(),
@@ -91,16 +118,27 @@ impl Cause {
                 sentence.clone()
             }
             Cause::TimedOut(limit) => {
-                let stopped = if stopped_count == 1 { "rank was" } else { "ranks were" };
-                let limit = humantime::format_duration(*limit);
+                details.extend_from_slice(findings);
                 format!(
-                    "the job ran past its timeout of {limit}; {stopped_count} {stopped} stopped"
+                    "the job ran past its timeout of {}; {stopped}",
+                    humantime::format_duration(*limit)
                 )
             }
+            Cause::Deadlock(ranks) => {
+                let advice =
+                    "look inside:   run it with --deadlock keep, and then `muster debug --attach`";
+                let headline = format!("deadlock: {} can never go on; {stopped}", ranks.titled());
+                return Some(headed(&headline, &[findings, &[advice.to_owned()]].concat()));
+            }
         };
-        let details: String = details.iter().map(|detail| format!("  {detail}\n")).collect();
-        Some(format!("error: {headline}\n{details}"))
+        Some(headed(&format!("error: {headline}"), &details))
     }
+}
+
+/// The details may hold names from a program, which must not steer the terminal.
+pub fn headed(headline: &str, details: &[String]) -> String {
+    let details = String::from_iter(details.iter().map(|detail| format!("  {}\n", tamed(detail))));
+    format!("{headline}\n{details}")
 }
 
 impl Fault {
@@ -123,9 +161,9 @@ impl Fault {
     fn advice(&self) -> Option<&'static str> {
         Some(match self {
             Fault::Ended(Ending::Signal(
-                libc::SIGSEGV | libc::SIGBUS | libc::SIGFPE | libc::SIGILL,
+                libc::SIGSEGV | libc::SIGBUS | libc::SIGFPE | libc::SIGILL | libc::SIGABRT,
             )) => {
-                "see where:     build with -g, and put `gdb -batch -ex run -ex bt --args` before the program"
+                "see where:     build with -g, and type `muster debug` in the place of `muster run`"
             }
             Fault::Ended(Ending::Signal(libc::SIGKILL)) => {
                 "if nobody killed it, memory may have run out; `dmesg` would say so"

@@ -5,6 +5,7 @@
 
 use crate::runtime::{Runtime, end_if_orphaned};
 use crate::tasks::Among;
+use crate::testimony::{Lack, Vigil};
 use crate::{Error, ErrorClass, Result, turns};
 use muster_transport::{Idle, Woken};
 use std::cell::{Cell, RefCell};
@@ -16,6 +17,9 @@ use std::time::Duration;
 
 /// Another thread can open a connection that a sleeper does not watch, so none sleeps for longer.
 const LONGEST_SHARED_NAP: Duration = Duration::from_millis(20);
+
+/// A follower notes what it lacks each time that it lies down, so it notes no more than this.
+const FOLLOWERS_NEEDS: usize = 32;
 
 /// The deputy keeps out of the way while the program looks for messages at least this often.
 const DEPUTY_TICK: Duration = Duration::from_millis(1);
@@ -49,6 +53,15 @@ struct Follower {
     thread: Thread,
     /// All that it waits for, if that is one transfer.
     transfer: Option<u32>,
+    lack: Lack,
+}
+
+impl Company {
+    /// What each follower lacks, unless one is about to go on.
+    pub fn lacks(&self) -> Option<Vec<Lack>> {
+        let followers = self.followers.borrow();
+        (self.summoned.get() == 0).then(|| followers.iter().map(|it| it.lack.clone()).collect())
+    }
 }
 
 /// While one of these lives, services run even if the program makes no call.
@@ -67,6 +80,7 @@ impl Runtime {
         &self,
         is_ready: &mut dyn FnMut() -> bool,
         transfer: Option<u32>,
+        vigil: &mut Vigil,
     ) -> bool {
         let seen = self.engine().changes();
         if self.engine().onlookers > 0 {
@@ -79,40 +93,52 @@ impl Runtime {
             return false;
         }
         if !turns::are_taken() {
-            return self.watch(is_ready, seen);
+            return self.watch(is_ready, seen, vigil);
         }
         note_look();
         if HAS_WATCHER.load(Relaxed) {
-            self.follow(transfer);
-            return false;
+            return self.follow(is_ready, transfer, vigil);
         }
         HAS_WATCHER.store(true, Relaxed);
         self.engine().onlookers += 1;
-        let was_ready = self.watch(is_ready, seen);
+        let was_ready = self.watch(is_ready, seen, vigil);
         self.engine().onlookers -= 1;
         HAS_WATCHER.store(false, Relaxed);
         was_ready
     }
 
-    fn follow(&self, transfer: Option<u32>) {
-        let (company, thread) = (&self.company, thread::current());
+    fn follow(
+        &self,
+        is_ready: &mut dyn FnMut() -> bool,
+        transfer: Option<u32>,
+        vigil: &mut Vigil,
+    ) -> bool {
+        let seen = self.engine().changes();
+        let Some(lack) = self.lack_of(is_ready, FOLLOWERS_NEEDS) else { return true };
+        if self.engine().changes() != seen {
+            return false;
+        }
+        self.count_vigil(vigil);
+        let (company, thread, call) = (&self.company, thread::current(), self.call.get());
         let id = thread.id();
         self.spread_news();
-        company.followers.borrow_mut().push(Follower { thread, transfer });
+        company.followers.borrow_mut().push(Follower { thread, transfer, lack });
         while company.followers.borrow().iter().any(|follower| follower.thread.id() == id) {
             turns::end();
             thread::park();
             turns::take();
         }
         company.summoned.update(|count| count - 1);
+        self.call.set(call);
+        false
     }
 
-    fn watch(&self, is_ready: &mut dyn FnMut() -> bool, seen: u64) -> bool {
+    fn watch(&self, is_ready: &mut dyn FnMut() -> bool, seen: u64, vigil: &mut Vigil) -> bool {
         let (mut idle, mut was_ready) = (Idle::default(), false);
         self.spread_news();
         self.let_others_go_first();
         while !was_ready && !self.engine().progress() && self.engine().changes() == seen {
-            was_ready = idle.is_drowsy() && self.post_notice(is_ready);
+            was_ready = idle.is_about_to_sleep() && self.keep_vigil(vigil, is_ready);
             self.pause(&mut idle);
         }
         self.engine().endpoint.resume(&mut idle);
@@ -130,9 +156,11 @@ impl Runtime {
         self.spread_news();
         self.company.sleepers.update(|count| count + 1);
         self.company.are_roused.set(false);
+        let call = self.call.get();
         turns::end();
-        let woken = nap.take(LONGEST_SHARED_NAP);
+        let woken = nap.undisturbed().take(LONGEST_SHARED_NAP);
         turns::take();
+        self.call.set(call);
         self.company.sleepers.update(|count| count - 1);
         if self.company.sleepers.get() > 0 && woken == Woken::LookAgain {
             // This thread may have answered a bell that was meant for the other.
@@ -160,7 +188,9 @@ impl Runtime {
     fn let_others_go_first(&self) {
         if turns::are_taken() && turns::is_wanted() {
             self.spread_news();
+            let call = self.call.get();
             turns::pass();
+            self.call.set(call);
         }
     }
 

@@ -4,6 +4,7 @@ use crate::engine::{Route, Selector};
 use crate::error::refuse;
 use crate::region::Region;
 use crate::runtime::Runtime;
+use crate::testimony::Awaited;
 use crate::{Comm, Datatype, Encoding, Result, SendMode, Status};
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -58,6 +59,14 @@ impl Promise {
     /// Whether the request is complete, and has not been waited for.
     pub fn is_kept(&self) -> bool {
         self.outcome.borrow().is_some()
+    }
+
+    /// [`Self::is_kept`], as a wait's condition.
+    fn is_met(&self) -> bool {
+        if !self.is_kept() && self.runtime.listeners.get() > 0 {
+            self.runtime.note(Awaited::Promise);
+        }
+        self.is_kept()
     }
 
     fn keep_with(self, work: impl Future<Output = Result<Status>> + 'static) {
@@ -204,7 +213,7 @@ impl Request {
     pub fn is_complete(&self) -> bool {
         match self.state {
             State::Running(transfer) => self.runtime.is_over(transfer),
-            State::Delegated => self.promise().is_kept(),
+            State::Delegated => self.promise().is_met(),
             _ => true,
         }
     }
@@ -220,7 +229,7 @@ impl Request {
 
     #[inline(never)]
     fn await_promise(&self) -> Result<Status> {
-        self.runtime.wait_until(|| self.promise().is_kept());
+        self.runtime.wait_until(|| self.promise().is_met());
         self.promise().outcome.take().expect("the wait has ended")
     }
 
@@ -233,13 +242,25 @@ impl Request {
     }
 
     /// A wait for it to be complete, which does not borrow it: meanwhile another thread may cancel it.
+    ///
+    /// If the caller will go on to wait for more requests, `ask_about_rest` should ask up to so many of those
+    /// whether they are complete. A deadlock among them can then be found.
     #[inline(always)]
-    pub fn completion(&self) -> impl FnOnce() + use<> {
+    pub fn completion<Ask: Fn(usize)>(&self, ask_about_rest: Ask) -> impl FnOnce() + use<Ask> {
         let (runtime, state) = (self.runtime.clone(), self.state);
         let promise = matches!(state, State::Delegated).then(|| self.promise().clone());
-        move || match state {
-            State::Running(transfer) => runtime.await_end(transfer),
-            _ => runtime.wait_until(|| promise.as_ref().is_none_or(Promise::is_kept)),
+        move || {
+            let or_note_rest = |is_complete: bool| {
+                if !is_complete && runtime.listeners.get() > 0 {
+                    runtime.note_need_of_all(&ask_about_rest);
+                }
+                is_complete
+            };
+            match state {
+                State::Running(id) => runtime.await_end(id, || or_note_rest(runtime.is_over(id))),
+                _ => runtime
+                    .wait_until(|| or_note_rest(promise.as_ref().is_none_or(Promise::is_met))),
+            }
         }
     }
 

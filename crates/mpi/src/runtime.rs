@@ -4,10 +4,10 @@ use crate::buffered::Account;
 use crate::comm::ContextIds;
 use crate::company::Company;
 use crate::engine::{Engine, Selector};
-use crate::notice::{self, Awaited};
 use crate::region::Region;
 use crate::startup::OWN_FAILURE;
-use crate::tasks::{self, Tasks};
+use crate::tasks::Tasks;
+use crate::testimony::{Awaited, Testimony, Vigil};
 use crate::window::Desks;
 use crate::{Result, Status, turns};
 use muster_transport::{Endpoint, Heap, Idle, Roster, Woken};
@@ -16,9 +16,6 @@ use std::rc::{Rc, Weak};
 
 /// A poll returns after this many rounds even if frames keep coming.
 const ROUNDS_PER_POLL: usize = 256;
-
-/// More than a notice has room for.
-const MOST_AWAITED: usize = 16;
 
 /// The call that the program is in.
 #[derive(Clone, Copy)]
@@ -39,11 +36,9 @@ pub(crate) struct Runtime {
     pub desks: Desks,
     pub tasks: Tasks,
     pub company: Company,
-    /// How many want to know what a condition lacks: tasks that are being polled, and a notice.
+    /// How many want to know what a condition lacks: tasks that are being polled, and the testimony.
     pub listeners: Cell<u32>,
-    /// Set while a wait's condition is run to learn what it lacks.
-    is_noting: Cell<bool>,
-    awaited: RefCell<Vec<Awaited>>,
+    pub testimony: Testimony,
 }
 
 impl Runtime {
@@ -59,8 +54,7 @@ impl Runtime {
             tasks: Tasks::default(),
             company: Company::default(),
             listeners: Cell::new(0),
-            is_noting: Cell::new(false),
-            awaited: RefCell::default(),
+            testimony: Testimony::default(),
         }
     }
 
@@ -96,16 +90,16 @@ impl Runtime {
     #[inline(always)]
     pub fn complete(&self, transfer: u32) -> Result<Status> {
         if !self.engine().transfer(transfer).is_over() {
-            self.await_end(transfer);
+            self.await_end(transfer, || self.is_over(transfer));
         }
         self.engine().collect(transfer)
     }
 
+    /// `is_over` says whether the transfer is, and it is not yet.
     #[inline(never)]
-    pub fn await_end(&self, transfer: u32) {
-        while !self.await_movement(&mut || self.is_over(transfer), Some(transfer))
-            && !self.is_over(transfer)
-        {}
+    pub fn await_end(&self, transfer: u32, mut is_over: impl FnMut() -> bool) {
+        let mut vigil = Vigil::default();
+        while !self.await_movement(&mut is_over, Some(transfer), &mut vigil) && !is_over() {}
     }
 
     /// A blocking receive.
@@ -131,17 +125,26 @@ impl Runtime {
     /// Moves messages until `is_ready`, which only the movement of messages may change.
     #[inline(always)]
     pub fn wait_until(&self, mut is_ready: impl FnMut() -> bool) {
-        while !is_ready() && !self.await_movement(&mut is_ready, None) {}
+        let mut vigil = Vigil::default();
+        while !is_ready() && !self.await_movement(&mut is_ready, None, &mut vigil) {}
     }
 
     /// Returns once something has moved, or, with true, if `is_ready` was found to hold.
     /// `transfer` is all that `is_ready` asks about, if that is known.
     #[inline(never)]
-    fn await_movement(&self, is_ready: &mut dyn FnMut() -> bool, transfer: Option<u32>) -> bool {
+    fn await_movement(
+        &self,
+        is_ready: &mut dyn FnMut() -> bool,
+        transfer: Option<u32>,
+        vigil: &mut Vigil,
+    ) -> bool {
+        if vigil.is_due() && self.keep_vigil(vigil, is_ready) {
+            return true;
+        }
         let mut engine = self.engine();
         if engine.onlookers > 0 || turns::are_taken() {
             drop(engine);
-            return self.await_in_company(is_ready, transfer);
+            return self.await_in_company(is_ready, transfer, vigil);
         }
         let mut idle = Idle::default();
         let mut was_ready = false;
@@ -149,9 +152,9 @@ impl Runtime {
             if self.desks.attend() {
                 engine.endpoint.resume(&mut idle);
             }
-            if idle.is_drowsy() {
+            if idle.is_about_to_sleep() {
                 drop(engine);
-                was_ready = self.post_notice(is_ready);
+                was_ready = self.keep_vigil(vigil, is_ready);
                 engine = self.engine();
             }
             let wants_room = engine.has_backlog();
@@ -169,8 +172,8 @@ impl Runtime {
                 return true;
             }
             if !self.advance() {
-                self.engine().endpoint.note_fruitless_poll();
-                return false;
+                let has_polled_long = self.engine().endpoint.note_fruitless_poll();
+                return has_polled_long && self.note_polling(&mut is_ready);
             }
         }
         is_ready()
@@ -189,35 +192,8 @@ impl Runtime {
     /// Takes leave of the peers on other hosts, once none of them will send any more.
     pub fn close(&self) {
         self.dismiss_deputy();
+        self.fall_silent();
         end_if_orphaned(self.engine().endpoint.close());
-    }
-
-    #[cold]
-    pub fn post_notice(&self, is_ready: &mut dyn FnMut() -> bool) -> bool {
-        self.awaited.borrow_mut().clear();
-        self.is_noting.set(true);
-        self.listeners.update(|count| count + 1);
-        let was_ready = is_ready();
-        self.listeners.update(|count| count - 1);
-        self.is_noting.set(false);
-        if !was_ready {
-            let mut engine = self.engine();
-            let text = notice::compose(&engine, self.call.get(), &self.awaited.borrow());
-            engine.endpoint.post_notice(text.as_bytes());
-        }
-        was_ready
-    }
-
-    #[cold]
-    fn note(&self, lacking: Awaited) {
-        match lacking {
-            Awaited::Transfer(transfer) => tasks::note_transfer(self, transfer),
-            Awaited::Probe(_) => tasks::note_condition(),
-        }
-        let mut awaited = self.awaited.borrow_mut();
-        if self.is_noting.get() && awaited.len() < MOST_AWAITED {
-            awaited.push(lacking);
-        }
     }
 }
 

@@ -48,6 +48,11 @@ pub(crate) enum Among {
 }
 
 impl Tasks {
+    /// Whether any waits for something other than a transfer.
+    pub fn await_conditions(&self) -> bool {
+        !self.due.borrow().is_empty()
+    }
+
     fn list(&self, id: u32) {
         if let Some(task) = self.all.borrow_mut().get_mut(id as usize)
             && !std::mem::replace(&mut task.is_due, true)

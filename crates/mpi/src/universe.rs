@@ -28,11 +28,14 @@ impl Universe {
     ///
     /// Call it before other threads use the environment, from which it removes the launcher's socket.
     pub fn init() -> Result<Self> {
+        muster_witness::crash::catch();
         let (endpoint, launcher) = match Client::from_environment()? {
             Some(launcher) => startup::join_job(launcher)?,
             None => startup::stand_alone()?,
         };
         let universe = Self::new(endpoint, launcher);
+        let has_agent = universe.launcher.client().as_ref().is_some_and(Client::is_ours);
+        universe.runtime.testimony.has_agent.set(has_agent);
         universe.world.learn_formats()?;
         universe.jobs.meet_parent(&universe.world)?;
         Ok(universe)
@@ -153,6 +156,7 @@ impl Universe {
 
     /// A request whose work the caller does.
     pub fn promise(&self) -> (Request, Promise) {
+        self.runtime.testimony.has_own_promises.set(true);
         Request::promised(&self.runtime)
     }
 
@@ -165,6 +169,7 @@ impl Universe {
     pub unsafe fn share(&self, at_once: bool) {
         self.runtime.company.is_guarded.set(true);
         if at_once {
+            self.runtime.testimony.has_threads.set(true);
             turns::begin();
         }
     }
@@ -177,11 +182,6 @@ impl Universe {
     /// This rank's traffic and queues.
     pub fn gauges(&self) -> crate::Gauges {
         self.runtime.engine().gauges()
-    }
-
-    /// What this rank of the world last said that it waits for, if it is on this host and asleep in a wait.
-    pub fn notice_of(&self, rank: u32) -> Option<String> {
-        String::from_utf8(self.runtime.engine().endpoint.notice_of(Peer(rank))?).ok()
     }
 
     /// The allowance for buffered sends on communicators that have none of their own attached.
@@ -226,6 +226,7 @@ impl Universe {
 
     /// Waits for every rank to get here, and leaves the job. Nothing may be sent or received after it.
     pub fn finalize(&self) -> Result<()> {
+        self.runtime.testimony.is_finished.set(true);
         // After the barrier, a sender that freed its requests would no longer be there to listen.
         self.runtime.wait_until(|| !self.runtime.engine().owes_replies());
         // Nor would a rank be there to take a call for a message that it never receives.

@@ -188,7 +188,8 @@ impl Client {
         let _ = self.send(&request);
     }
 
-    fn is_ours(&self) -> bool {
+    /// Whether the launcher is muster's own.
+    pub fn is_ours(&self) -> bool {
         self.job_name.starts_with(JOB_NAME_PREFIX)
     }
 

@@ -1,56 +1,42 @@
 //! Functions and source lines of a program or a library.
 
-use std::fs::File;
 use std::ops::Range;
-use std::rc::Rc;
 
 use addr2line::Context;
-use elf::ElfStream;
-use elf::abi::{PT_LOAD, STT_FUNC};
-use elf::endian::{AnyEndian, EndianParse};
-use gimli::{DwLang, Dwarf, EndianRcSlice, RunTimeEndian};
+use elf::abi::STT_FUNC;
+use gimli::{DwLang, Dwarf};
 use muster_trace_file::Frame;
 
-type Elf = ElfStream<AnyEndian, File>;
+use crate::image::{Bytes, Image, Segments};
 
 /// Names longer than this are those of templates, and nobody reads them to the end.
 const MAX_NAME_CHARACTERS: usize = 400;
 
 pub struct Code {
-    /// The offsets in the file that are loaded, each with the address of its first.
-    segments: Vec<(Range<u64>, u64)>,
+    segments: Segments,
     /// In the order of their addresses.
     symbols: Vec<(Range<u64>, Box<str>)>,
-    lines: Option<Context<EndianRcSlice<RunTimeEndian>>>,
+    lines: Option<Context<Bytes>>,
 }
 
 impl Code {
     pub fn read(path: &str) -> Option<Code> {
-        let mut elf =
-            Elf::open_stream(File::open(Some(path).filter(|it| it.starts_with('/'))?).ok()?)
-                .ok()?;
-        let loaded = elf.segments().iter().filter(|it| it.p_type == PT_LOAD);
-        let segments = loaded
-            .map(|it| (it.p_offset..it.p_offset.saturating_add(it.p_filesz), it.p_vaddr))
-            .collect();
-        let mut symbols = symbols(&mut elf).unwrap_or_default();
+        let mut image = Image::open(path)?;
+        let mut symbols = symbols(&mut image).unwrap_or_default();
         // Of several names for one function, the plainest comes last.
         symbols.sort_by_key(|(range, name)| (range.start, std::cmp::Reverse(name.len())));
-        let order =
-            if elf.ehdr.endianness.is_big() { RunTimeEndian::Big } else { RunTimeEndian::Little };
-        let dwarf = Dwarf::load(|id| {
-            Ok::<_, ()>(EndianRcSlice::new(section(&mut elf, id.name()).unwrap_or_default(), order))
-        });
-        Some(Code { segments, symbols, lines: Context::from_dwarf(dwarf.ok()?).ok() })
+        let dwarf = Dwarf::load(|id| Ok::<_, ()>(image.section(id.name()).1));
+        Some(Code {
+            segments: image.segments(),
+            symbols,
+            lines: Context::from_dwarf(dwarf.ok()?).ok(),
+        })
     }
 
     /// Innermost first.
     pub fn frames_at(&self, offset: u64) -> Vec<Frame> {
-        let Some((range, first)) = self.segments.iter().find(|(range, _)| range.contains(&offset))
-        else {
-            return Vec::new();
-        };
-        let (address, mut frames) = (first.wrapping_add(offset - range.start), Vec::new());
+        let Some(address) = self.segments.address_of(offset) else { return Vec::new() };
+        let mut frames = Vec::new();
         let mut found =
             self.lines.as_ref().and_then(|it| it.find_frames(address).skip_all_loads().ok());
         while let Some(frame) = found.as_mut().and_then(|it| it.next().ok()?) {
@@ -77,14 +63,7 @@ impl Code {
     }
 }
 
-/// Not one that is compressed.
-fn section(elf: &mut Elf, name: &str) -> Option<Rc<[u8]>> {
-    let header = *elf.section_header_by_name(name).ok()??;
-    let (bytes, compression) = elf.section_data(&header).ok()?;
-    compression.is_none().then(|| bytes.into())
-}
-
-fn symbols(elf: &mut Elf) -> Option<Vec<(Range<u64>, Box<str>)>> {
+fn symbols(Image(elf): &mut Image) -> Option<Vec<(Range<u64>, Box<str>)>> {
     let is_stripped = elf.symbol_table().ok()?.is_none();
     let (table, names) =
         if is_stripped { elf.dynamic_symbol_table() } else { elf.symbol_table() }.ok()??;

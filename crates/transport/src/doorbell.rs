@@ -17,6 +17,7 @@ pub struct Doorbell {
     socket: OwnedFd,
     pub name: [u8; NAME_BYTES],
     pub lifeline: Option<OwnedFd>,
+    pub visitor: Option<OwnedFd>,
 }
 
 impl Doorbell {
@@ -24,7 +25,7 @@ impl Doorbell {
         let failed = while_trying("open a socket to sleep on");
         let socket = datagram_socket().map_err(&failed)?;
         let name = bind_to_fresh_name(&socket).map_err(&failed)?;
-        Ok(Self { socket, name, lifeline: None })
+        Ok(Self { socket, name, lifeline: None, visitor: None })
     }
 
     /// A failure only delays the sleeper, who also looks around by the clock.
@@ -42,10 +43,16 @@ impl Doorbell {
         let mut set = vec![PollFd::new(&self.socket, PollFlags::IN)];
         set.extend(self.lifeline.iter().map(|lifeline| PollFd::new(lifeline, PollFlags::RDHUP)));
         set.extend_from_slice(others);
+        set.extend(self.visitor.iter().map(|visitor| PollFd::new(visitor, PollFlags::IN)));
         // SAFETY: only the lifetime changes. Polling a descriptor that has been closed since does no
         // harm, and the one that is read, the bell's, is open for as long as the endpoint exists.
         let set = unsafe { std::mem::transmute::<Vec<PollFd<'_>>, Vec<PollFd<'static>>>(set) };
-        Nap { set, longest, has_lifeline: self.lifeline.is_some() }
+        Nap {
+            set,
+            longest,
+            has_lifeline: self.lifeline.is_some(),
+            has_visitor: self.visitor.is_some(),
+        }
     }
 }
 
@@ -56,9 +63,16 @@ pub struct Nap {
     set: Vec<PollFd<'static>>,
     longest: Duration,
     has_lifeline: bool,
+    has_visitor: bool,
 }
 
 impl Nap {
+    /// The same sleep, for a thread that may not be the one to serve the visitor.
+    pub fn undisturbed(mut self) -> Self {
+        self.set.truncate(self.set.len() - usize::from(std::mem::take(&mut self.has_visitor)));
+        self
+    }
+
     /// Sleeps, for at most `limit`.
     pub fn take(mut self, limit: Duration) -> Woken {
         let set = &mut self.set;

@@ -34,6 +34,11 @@ impl Endpoint {
         self.memory.doorbell.lifeline = Some(lifeline);
     }
 
+    /// Has a sleep end when this socket is readable too.
+    pub fn wake_for(&mut self, visitor: Option<OwnedFd>) {
+        self.memory.doorbell.visitor = visitor;
+    }
+
     /// Whether frames to `peer` go over the network.
     #[inline(always)]
     pub fn is_remote(&self, peer: Peer) -> bool {
@@ -205,29 +210,18 @@ impl Endpoint {
         self.memory.doorbell.ring(self.memory.doorbell.name);
     }
 
-    /// Ends a spell of [`Self::idle`], and takes down its notice.
+    /// Ends a spell of [`Self::idle`].
     #[inline(always)]
     pub fn resume(&mut self, idle: &mut Idle) {
         if idle.reset() {
             self.memory.station.announce_waking();
-            self.memory.station.clear_notice();
         }
     }
 
-    /// To be called after a look that found nothing, by a caller that will not wait.
+    /// To be called after a look that found nothing, by a caller that will not wait. It returns true now and then.
     #[inline]
-    pub fn note_fruitless_poll(&mut self) {
-        self.memory.pacing.note_fruitless_poll(&self.memory.arena);
-    }
-
-    /// Says what a drowsy wait is for, where [`Self::notice_of`] can read it.
-    pub fn post_notice(&mut self, text: &[u8]) {
-        self.memory.station.post_notice(text);
-    }
-
-    /// What `peer` has said that it waits for, if it is on this host and waiting.
-    pub fn notice_of(&self, peer: Peer) -> Option<Vec<u8>> {
-        self.memory.notice_of(peer)
+    pub fn note_fruitless_poll(&mut self) -> bool {
+        self.memory.pacing.note_fruitless_poll(&self.memory.arena)
     }
 
     /// Whether some frame that was sent still waits for its connection, or for room in it.

@@ -66,7 +66,13 @@ impl Idle {
         Self { spins: 0, stage: Stage::Stirred { nap: FIRST_NAP } }
     }
 
-    /// True once in a wait that is about to sleep: the time to post a notice.
+    /// True once before each of its sleeps.
+    #[inline]
+    pub fn is_about_to_sleep(&self) -> bool {
+        matches!(self.stage, Stage::Stirred { .. })
+    }
+
+    /// True once in a wait, when it has spun and yielded for long enough.
     #[inline]
     pub fn is_drowsy(&self) -> bool {
         matches!(self.stage, Stage::Drowsy)
@@ -190,16 +196,18 @@ impl Pacing {
         Woken::LookAgain
     }
 
-    /// Keeps a program that polls in a loop from starving the ranks that it waits for.
+    /// Keeps a program that polls in a loop from starving the ranks that it waits for. Says whether it has yielded.
     #[inline]
-    pub fn note_fruitless_poll(&mut self, arena: &Arena) {
+    pub fn note_fruitless_poll(&mut self, arena: &Arena) -> bool {
         self.fruitless_polls +=
             if self.is_crowded() { SPINS / POLLS_PER_YIELD } else { self.spins_per_look };
-        if self.fruitless_polls >= SPINS {
+        let yields = self.fruitless_polls >= SPINS;
+        if yields {
             self.fruitless_polls = 0;
             self.check_crowding(arena);
             rustix::thread::sched_yield();
         }
+        yields
     }
 
     fn give_way(&mut self, since: Option<Instant>, arena: &Arena) -> Stage {

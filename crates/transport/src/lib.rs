@@ -50,11 +50,10 @@ pub use joining::Launcher;
 pub use process_memory::ProcessMemory;
 pub use roster::Roster;
 pub use settings::{Settings, Transport};
-pub use station::MAX_NOTICE;
 pub use tcp::{Nudger, own_host_name, spawn_prompt_thread};
 
 /// Changes whenever the arena's layout, a stream's, or the meaning of any frame does.
-const FORMAT_VERSION: u32 = 4;
+const FORMAT_VERSION: u32 = 5;
 
 /// An endpoint's number for a (job, rank) pair. The ranks of its own job are numbered as they are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

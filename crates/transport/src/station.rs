@@ -1,14 +1,11 @@
-//! An endpoint's public face in the arena: how to wake it, who has called, and what it waits for.
+//! An endpoint's public face in the arena: how to wake it, and who has called.
 //!
 //! Every word has a fixed width and is little-endian, since unlike processors can share a host.
 
 use crate::arena::{MAX_ENDPOINTS, Seat};
 use crate::spread::Sighting;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32, compiler_fence, fence};
-
-/// The longest notice, in bytes.
-pub const MAX_NOTICE: usize = 372;
 
 /// The length of a doorbell's name.
 pub const NAME_BYTES: usize = 5;
@@ -33,20 +30,15 @@ struct Signals {
 pub struct Station {
     signals: Signals,
     sighting: AtomicU32,
-
-    /// Odd while a notice stands. A reader trusts a copy made between two equal readings.
-    notice_revision: AtomicU32,
-    notice_length: AtomicU32,
-    notice: [AtomicU8; MAX_NOTICE],
     /// A bit for each peer whose ring has yet to be noticed.
     callers: [AtomicU8; MAX_ENDPOINTS as usize / 8],
 }
 
-const _: () = assert!(size_of::<Station>() == 1024);
+const _: () = assert!(size_of::<Station>() == 768);
 
 impl Station {
     pub fn set_doorbell(&self, name: [u8; NAME_BYTES]) {
-        store_bytes(&self.signals.doorbell, &name);
+        self.signals.doorbell.iter().zip(name).for_each(|(cell, byte)| cell.store(byte, Relaxed));
     }
 
     pub fn set_congested(&self, congested: bool) {
@@ -112,37 +104,5 @@ impl Station {
     pub fn claim_wakeup(&self) -> Option<[u8; NAME_BYTES]> {
         (self.signals.asleep.swap(0, AcqRel) != 0)
             .then(|| self.signals.doorbell.each_ref().map(|byte| byte.load(Relaxed)))
-    }
-
-    pub fn post_notice(&self, text: &[u8]) {
-        self.clear_notice();
-        fence(Release);
-        let text = &text[..text.len().min(MAX_NOTICE)];
-        store_bytes(&self.notice, text);
-        self.notice_length.store((text.len() as u32).to_le(), Relaxed);
-        self.notice_revision.store((self.revision() + 1).to_le(), Release);
-    }
-
-    pub fn clear_notice(&self) {
-        let revision = self.revision();
-        self.notice_revision.store(revision.wrapping_add(revision % 2).to_le(), Release);
-    }
-
-    pub fn notice(&self) -> Option<Vec<u8>> {
-        let revision = self.revision();
-        let length = u32::from_le(self.notice_length.load(Relaxed)) as usize;
-        let text = self.notice.iter().take(length).map(|byte| byte.load(Relaxed)).collect();
-        fence(Acquire);
-        (revision % 2 == 1 && revision == self.revision()).then_some(text)
-    }
-
-    fn revision(&self) -> u32 {
-        u32::from_le(self.notice_revision.load(Acquire))
-    }
-}
-
-fn store_bytes(cells: &[AtomicU8], bytes: &[u8]) {
-    for (cell, &byte) in cells.iter().zip(bytes) {
-        cell.store(byte, Relaxed);
     }
 }

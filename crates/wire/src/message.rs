@@ -8,7 +8,7 @@ use muster_job::{Binding, Layout, Lookup, Program, StdinMode, Universe, Wish};
 use muster_trace_file::{Marker, Record, Vitals};
 use serde::{Deserialize, Serialize};
 
-use crate::{GdbNews, GdbOrder};
+use crate::{Evidence, GdbNews, GdbOrder, Inquiry, Survey};
 
 /// An agent stops reading a stream of its ranks while this much of it awaits [`Order::Credit`].
 ///
@@ -89,6 +89,8 @@ pub enum Order {
     Time(u64, u64),
     /// A debugger's.
     Gdb(GdbOrder),
+    /// Hold the round of this number.
+    Inspect(u64, Inquiry),
 }
 
 /// One host's part of a job.
@@ -189,6 +191,8 @@ pub enum Report {
     AskTime(u64),
     /// For a debugger.
     Gdb(GdbNews),
+    /// Where ranks are, what they wait for, or how they crashed.
+    Evidence(Evidence),
 }
 
 /// From a visitor to the controller of a run.
@@ -202,6 +206,8 @@ pub enum Request {
     LetFail,
     /// Kill the job.
     Kill,
+    /// Send a [`Glimpse::Survey`] for each agent, and then [`Glimpse::Surveyed`].
+    Stacks,
 }
 
 /// From the controller to a visitor.
@@ -215,6 +221,10 @@ pub enum Glimpse {
     Marker(u32, Marker),
     /// For the visitor that debugs it.
     Gdb(GdbNews),
+    /// The stacks of this job's ranks on the host of this name.
+    Survey(u32, String, Survey),
+    /// That was all. These hosts have not answered.
+    Surveyed(Vec<String>),
 }
 
 /// What one agent tells the others. The controller passes it on unread, and may echo it too.

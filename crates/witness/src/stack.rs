@@ -45,3 +45,9 @@ pub fn walk(mut visit: Visit) {
     // SAFETY: `step` takes that closure, which outlives the call.
     unsafe { _Unwind_Backtrace(step, (&raw mut visit).cast()) };
 }
+
+/// Whether the file at `path` is an MPI's, or makes MPI's calls on a program's behalf.
+pub fn is_mpi_library(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    ["libmpi", "libpmpi", "libmuster", "MPI."].iter().any(|start| name.starts_with(start))
+}

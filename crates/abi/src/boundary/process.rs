@@ -11,6 +11,16 @@ unsafe extern "C" {
     fn __fbufsize(stream: *mut libc::FILE) -> usize;
 }
 
+/// The loader calls it, since a rank can crash before `MPI_Init`.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = {
+    extern "C" fn on_load() {
+        muster_witness::crash::catch();
+    }
+    on_load
+};
+
 /// Makes `printf` write each line at once, as it does to a terminal, so that a rank that dies
 /// loses no whole line.
 pub fn line_buffer_output() {

@@ -35,12 +35,23 @@ impl Mode {
     /// Collects one request, which must be complete unless the mode waits.
     #[inline(always)]
     fn finish(self, handle: &Cell<MPI_Request>, status: Option<&Cell<CStatus>>) -> Result {
+        self.finish_among(handle, &[], status)
+    }
+
+    /// The same, in a call that must wait for `all`, of which this is the first.
+    #[inline(always)]
+    fn finish_among(
+        self,
+        handle: &Cell<MPI_Request>,
+        all: &Handles,
+        status: Option<&Cell<CStatus>>,
+    ) -> Result {
         let Some(slot) = active(handle.get()) else {
             status::edit(status, |status| *status = CStatus::EMPTY);
             return check(handle.get(), "request");
         };
         if !slot.with(|request| request.is_complete()) {
-            await_end(slot);
+            await_end(slot, all);
         }
         if slot.has_extra()
             && let Some(outcome) = self.finish_generalized(slot, handle, status)
@@ -88,7 +99,9 @@ impl Mode {
         let mut failures = Vec::new();
         let mut finished = 0;
         for index in indices {
-            if let Err(fault) = self.finish(&handles[index], statuses.get(finished)) {
+            if let Err(fault) =
+                self.finish_among(&handles[index], &handles[index..], statuses.get(finished))
+            {
                 failures.push(Failure { index, position: finished, fault });
             }
             finished += 1;
@@ -182,8 +195,10 @@ impl Mode {
 }
 
 #[inline(never)]
-fn await_end(slot: &RequestObject) {
-    slot.with(|request| request.completion())();
+fn await_end(slot: &RequestObject, all: &Handles) {
+    let ask_about_rest =
+        |most| all.iter().skip(1).take(most).for_each(|it| _ = is_complete(it.get()));
+    slot.with(|request| request.completion(ask_about_rest))();
 }
 
 #[inline(always)]

@@ -16,6 +16,7 @@ mod collectives;
 mod doctor;
 mod fabric;
 mod files;
+mod hangs;
 mod harness;
 mod lam;
 mod launch;

@@ -4,6 +4,7 @@ mod collectives;
 mod errors;
 mod export;
 mod files;
+mod hangs;
 mod limits;
 mod messages;
 mod objects;

@@ -104,7 +104,8 @@ fn callers_without_the_secret_change_nothing_and_stall_nobody() {
 
 #[test]
 fn a_connection_that_breaks_between_living_ranks_ends_the_job() {
-    let finished = steps("meet hang-up").finish();
+    // The ranks then wait for a message that none sends.
+    let finished = steps("meet hang-up").env("MUSTER_DEADLOCK", "off").finish();
     assert_eq!(finished.code(), Some(125), "{finished:?}");
     assert!(finished.stderr.contains("the connection to rank"), "{finished:?}");
 }

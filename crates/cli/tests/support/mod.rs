@@ -7,6 +7,7 @@
 
 mod account;
 mod foreign;
+pub mod hangs;
 mod hosts;
 mod other_mpis;
 mod pool;

@@ -6,6 +6,7 @@ use muster_trace_file::Record;
 use muster_wire::{Addressee, Order, Post, Request};
 
 use super::Controller;
+use super::inspecting::Purpose;
 
 /// Hosts are looked at this often, or in a long run once in each thousandth of it.
 const SHORTEST_LOOK_PERIOD: Duration = Duration::from_millis(100);
@@ -26,6 +27,7 @@ impl Controller<'_> {
                     self.visitors.let_watch(visitor);
                     self.look_at = Some(now);
                 }
+                Request::Stacks => self.inspection.wish_stacks(Purpose::Visitor(visitor)),
                 Request::Gdb(order) => self.handle_gdb_order(visitor, order, now),
                 Request::LetFail => self.supervisor.let_fail(now),
                 Request::Kill => self.end_for_debugger(now),

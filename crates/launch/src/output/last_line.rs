@@ -29,16 +29,16 @@ impl LastLine {
         let trimmed = tail.trim_ascii_end();
         let line = trimmed.rsplit(|byte| b"\r\n".contains(byte)).next()?;
         let is_cut = line.len() == trimmed.len() && tail.len() == KEPT_BYTES;
-        let mut text = String::from(if is_cut { "..." } else { "" });
-        for character in String::from_utf8_lossy(line).chars() {
-            if character.is_control() {
-                text.extend(character.escape_default());
-            } else {
-                text.push(character);
-            }
-        }
-        (!line.is_empty()).then_some(text)
+        let text = tamed(&String::from_utf8_lossy(line));
+        (!line.is_empty()).then(|| if is_cut { format!("...{text}") } else { text })
     }
+}
+
+/// With each control character spelled out.
+pub fn tamed(text: &str) -> String {
+    let spell =
+        |it: char| if it.is_control() { it.escape_default().to_string() } else { it.into() };
+    text.chars().map(spell).collect()
 }
 
 #[cfg(test)]

@@ -116,8 +116,14 @@ fn ranks_that_answer_a_signal_get_time_after_another_dies_of_it() {
 fn a_timeout_counts_only_while_ranks_run() {
     let limit = Duration::from_secs(90);
     let mut supervisor = Supervisor::new(1, Some(limit));
-    assert_eq!(future(&mut supervisor)[0], (limit, Order::Terminate));
+    assert_eq!(future(&mut supervisor)[0], (limit + STACKS_TIME, Order::Terminate));
     assert_eq!(status(&supervisor), 124);
+
+    let mut supervisor = Supervisor::new(1, Some(limit));
+    supervisor.handle_time(limit);
+    assert!(supervisor.take_wish_for_stacks());
+    supervisor.handle_stacks_read(limit);
+    assert_eq!(future(&mut supervisor)[0], (limit, Order::Terminate));
 
     let mut supervisor = Supervisor::new(1, Some(limit));
     supervisor.handle_rank(first(0), SUCCESS, START);

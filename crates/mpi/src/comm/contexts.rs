@@ -1,10 +1,12 @@
 //! Context ids. Each member picks the one that it receives in, so making a communicator takes one
 //! exchange and no agreement.
 
+use super::{Comm, Members};
 use crate::runtime::Runtime;
+use muster_transport::Peer;
 use std::cell::Cell;
-use std::collections::BTreeSet;
-use std::rc::Rc;
+use std::collections::BTreeMap;
+use std::rc::{Rc, Weak};
 
 /// The kinds of traffic in one communicator, as offsets from its id.
 #[derive(Clone, Copy)]
@@ -33,7 +35,8 @@ pub(super) const PARENTLESS: u32 = 0u32.wrapping_sub(IDS_PER_COMM);
 #[derive(Default)]
 pub(crate) struct ContextIds {
     next: u32,
-    in_use: BTreeSet<u32>,
+    /// Each with its communicator, once that is made.
+    in_use: BTreeMap<u32, Weak<Members>>,
 }
 
 impl ContextIds {
@@ -41,10 +44,51 @@ impl ContextIds {
         loop {
             let id = self.next;
             self.next = id.wrapping_add(IDS_PER_COMM);
-            if id != PARENTLESS && self.in_use.insert(id) {
+            if id != PARENTLESS && !self.in_use.contains_key(&id) {
+                self.in_use.insert(id, Weak::new());
                 return id;
             }
         }
+    }
+
+    pub(super) fn enrol(&mut self, comm: &Comm) {
+        if let Some(place) = self.in_use.get_mut(&comm.0.own_context.id) {
+            *place = Rc::downgrade(&comm.0);
+        }
+    }
+
+    pub fn comms(&self) -> impl Iterator<Item = Comm> {
+        self.in_use.values().filter_map(Weak::upgrade).map(Comm)
+    }
+
+    /// In any of its channels, but for those of an intercommunicator's local half.
+    pub fn comm_receiving_in(&self, context: u32) -> Option<Comm> {
+        self.in_use.get(&id_of(context))?.upgrade().map(Comm)
+    }
+}
+
+fn id_of(context: u32) -> u32 {
+    context - context % LOCAL_OFFSET
+}
+
+impl Channel {
+    /// Whether `context` is this channel of some communicator.
+    pub fn carries(self, context: u32) -> bool {
+        context % LOCAL_OFFSET == self as u32
+    }
+}
+
+impl Comm {
+    /// Whether its messages for `to` go in a channel of the same communicator as `context`.
+    pub(crate) fn sends_in(&self, context: u32, to: Peer) -> bool {
+        self.targets().rank_of(to).is_some_and(|rank| self.0.contexts.of(rank) == id_of(context))
+    }
+
+    /// The first member of each of its groups, with the id that it receives in, if that is known.
+    pub(crate) fn firsts(&self) -> impl Iterator<Item = (Peer, u32)> {
+        let first = |comm: &Comm| (comm.targets().peer(0), comm.0.contexts.of(0) & !LOCAL_OFFSET);
+        let sides = [self, self.local()].into_iter().filter(|comm| comm.targets().len() > 0);
+        sides.map(first).filter(|&(_, id)| id != PARENTLESS)
     }
 }
 

@@ -50,6 +50,8 @@ struct Members {
     mix: OnceCell<Box<Mix>>,
     send_buffer: OnceCell<SendBuffer>,
     connection: Connection,
+    /// Whether it is a window's or a file's, whose messages a service may answer.
+    is_librarys: Cell<bool>,
 }
 
 /// One group of a communicator, and the id that each of its members receives in.
@@ -104,7 +106,9 @@ impl Comm {
             layout: OnceCell::new(),
             mix: OnceCell::new(),
             send_buffer: OnceCell::new(),
+            is_librarys: Cell::new(false),
         }));
+        comm.runtime().contexts.borrow_mut().enrol(&comm);
         comm.find_mix();
         comm
     }
@@ -191,6 +195,20 @@ impl Comm {
     #[inline(always)]
     pub(crate) fn next_collective_tag(&self) -> i32 {
         take_tag(&self.0.collectives_begun)
+    }
+
+    /// What [`Self::next_collective_tag`] will give.
+    pub(crate) fn coming_collective_tag(&self) -> i32 {
+        self.0.collectives_begun.get()
+    }
+
+    /// A duplicate for a window or a file.
+    pub(crate) fn duplicate_for_library(&self) -> crate::Result<Self> {
+        self.duplicate().inspect(|comm| comm.0.is_librarys.set(true))
+    }
+
+    pub(crate) fn is_librarys(&self) -> bool {
+        self.0.is_librarys.get()
     }
 
     pub(crate) fn next_deferred_tag(&self) -> i32 {

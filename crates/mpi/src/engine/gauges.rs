@@ -1,6 +1,8 @@
 //! What the engine counts anyway, gathered for tools.
 
-use super::Engine;
+use super::{Engine, Envelope};
+use muster_transport::Peer;
+use muster_witness::Balance;
 
 /// A rank's traffic so far, and its queues now.
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,5 +30,27 @@ impl Engine {
         self.inbox.measure(&mut gauges);
         self.outbox.measure(&mut gauges);
         gauges
+    }
+
+    pub fn ended_count(&self) -> u64 {
+        self.transfers.ended_count
+    }
+
+    /// Whether a task has yet to learn that its transfer has ended.
+    pub fn has_woken(&self) -> bool {
+        !self.transfers.woken.is_empty()
+    }
+
+    pub fn balance_with(&self, peer: Peer) -> Balance {
+        Balance { sent: self.outbox.said_to(peer), received: self.inbox.heard_from(peer) }
+    }
+
+    /// The messages that no receive has matched, oldest first, each with its sender and its length.
+    pub fn unreceived(&self) -> impl Iterator<Item = (Envelope, Peer, usize)> {
+        self.inbox.unreceived()
+    }
+
+    pub fn unreceived_count(&self) -> u64 {
+        self.gauges().unexpected_messages
     }
 }

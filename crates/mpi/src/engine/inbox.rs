@@ -37,6 +37,8 @@ enum Sink {
 struct Sender {
     sink: Option<Sink>,
     messages_received: u64,
+    /// Accepts, withdrawals and their answers.
+    replies_received: u64,
 }
 
 pub struct Inbox {
@@ -86,8 +88,17 @@ impl Inbox {
         self.senders.resize_with(peers, Sender::default);
     }
 
-    pub fn messages_received(&self, peer: Peer) -> u64 {
-        self.senders[peer.index()].messages_received
+    /// How many frames have come from it, other than pieces of messages.
+    pub fn heard_from(&self, peer: Peer) -> u64 {
+        let sender = &self.senders[peer.index()];
+        sender.messages_received + sender.replies_received
+    }
+
+    pub fn unreceived(&self) -> impl Iterator<Item = (Envelope, Peer, usize)> {
+        self.unexpected.iter().map(|(envelope, id)| {
+            let early = &self.early[id as usize];
+            (envelope, early.from, early.announcement.length)
+        })
     }
 
     /// Gives a new receive the oldest message that it accepts, or makes it wait. Returns the sender.
@@ -191,7 +202,13 @@ impl Inbox {
     ) -> Flow {
         let Frame { from, head, payload, .. } = frame;
         let mut is_filling = false;
-        match Packet::decode(head) {
+        let packet = Packet::decode(head);
+        let is_reply = matches!(
+            packet,
+            Packet::Accept { .. } | Packet::Withdraw(_) | Packet::Withdrawn { .. }
+        );
+        self.sender(from).replies_received += u64::from(is_reply);
+        match packet {
             Packet::Announce(envelope) => {
                 self.on_announce(transfers, outbox, from, envelope, Announcement::decode(payload))
             }

@@ -146,6 +146,11 @@ impl Unexpected {
         self.recent.push_back((message, id));
     }
 
+    /// Oldest first.
+    pub fn iter(&self) -> impl Iterator<Item = (Envelope, u32)> {
+        self.settled.values().chain(&self.recent).copied()
+    }
+
     /// The oldest message that `pattern` accepts.
     pub fn peek(&mut self, pattern: Envelope) -> Option<(Envelope, u32)> {
         match self.locate(pattern, |_| true)? {

@@ -267,7 +267,7 @@ impl Engine {
 
     /// A count that rises whenever something happens that a wait may depend on.
     pub fn changes(&self) -> u64 {
-        self.transfers.changes
+        self.transfers.changes + self.transfers.ended_count
     }
 
     #[inline(always)]
@@ -309,11 +309,6 @@ impl Engine {
     /// Whether a peer has yet to hear that its message was matched or withdrawn.
     pub fn owes_replies(&self) -> bool {
         self.outbox.owes_replies()
-    }
-
-    /// How many messages have gone to `peer`, and come from it.
-    pub fn traffic(&self, peer: Peer) -> (u64, u64) {
-        (self.outbox.messages_sent(peer), self.inbox.messages_received(peer))
     }
 
     #[inline(always)]

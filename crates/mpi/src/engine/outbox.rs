@@ -46,6 +46,8 @@ struct Lane {
     streams: VecDeque<u32>,
     is_listed: bool,
     messages_sent: u64,
+    /// Accepts, withdrawals and their answers, from when they are queued.
+    replies_made: u64,
 }
 
 impl Lane {
@@ -86,8 +88,10 @@ impl Outbox {
         self.lanes.resize_with(peers, Lane::default);
     }
 
-    pub fn messages_sent(&self, peer: Peer) -> u64 {
-        self.lanes[peer.index()].messages_sent
+    /// How many frames have gone to it, other than pieces of messages, and one more while any waits to go.
+    pub fn said_to(&self, peer: Peer) -> u64 {
+        let lane = &self.lanes[peer.index()];
+        lane.messages_sent + lane.replies_made + u64::from(!lane.is_empty())
     }
 
     pub fn count_message(&mut self, to: Peer) {
@@ -122,6 +126,7 @@ impl Outbox {
 
     pub fn queue_reply(&mut self, to: Peer, reply: Packet) {
         self.listed_lane(to).replies.push_back(reply);
+        self.lane(to).replies_made += 1;
     }
 
     /// Acts on the receiver's word that a send has been matched.
@@ -153,6 +158,7 @@ impl Outbox {
             let withdrawal =
                 Waiting::Withdrawal(transfer.envelope, announcement(transfer, send, None));
             self.listed_lane(to).envelopes.push_back(withdrawal);
+            self.lane(to).replies_made += 1;
         }
     }
 

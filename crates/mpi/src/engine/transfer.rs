@@ -186,7 +186,8 @@ pub fn status_of(envelope: Envelope, bytes: usize) -> Status {
 pub struct Transfers {
     entries: Vec<Transfer>,
     vacant: Vec<u32>,
-    /// Rises whenever something happens that a wait may depend on.
+    pub ended_count: u64,
+    /// Rises whenever something else happens that a wait may depend on.
     pub changes: u64,
     /// The tasks whose transfers have ended.
     pub woken: Vec<u32>,
@@ -250,7 +251,7 @@ impl Transfers {
     /// Moves a transfer to one of its last stages.
     #[inline(always)]
     pub fn end(&mut self, id: u32, stage: Stage) {
-        self.changes += 1;
+        self.ended_count += 1;
         let transfer = &mut self[id];
         transfer.stage = stage;
         if transfer.observer != Observer::Caller {

@@ -150,10 +150,12 @@ impl File {
             );
         }
         let mut created = None;
-        Self::open_on(comm.duplicate()?, name, mode, hints, &mut created).inspect_err(|_| {
-            // The error that matters is the first.
-            created.map(fs::remove_file);
-        })
+        Self::open_on(comm.duplicate_for_library()?, name, mode, hints, &mut created).inspect_err(
+            |_| {
+                // The error that matters is the first.
+                created.map(fs::remove_file);
+            },
+        )
     }
 
     fn open_on(

@@ -75,7 +75,7 @@ impl Window {
             Backing::Dynamic => (Flavor::Dynamic, null_mut(), 0),
         };
         let neighbours = neighbours(comm, flavor)?;
-        let (comm, own) = (comm.duplicate()?, comm.rank() as usize);
+        let (comm, own) = (comm.duplicate_for_library()?, comm.rank() as usize);
         let is_packed = flavor == Flavor::Shared && !hints.allows_gaps() && own > 0;
         let token = Cell::new(RandomState::new().hash_one(own).to_le_bytes());
         let own_card = Card {

@@ -91,27 +91,6 @@ fn a_send_that_waits_for_its_match_can_be_cancelled() {
 }
 
 #[test]
-fn a_sleeping_rank_says_what_it_waits_for() {
-    job(2, |universe| {
-        let world = universe.world();
-        if world.rank() == 1 {
-            world.receive(&mut [0], 0, 1)?;
-            universe.enter("MPI_Recv", 0xabc);
-            world.receive(&mut [0], 0, 7)?;
-            return world.receive(&mut [0], 0, 8).map(drop);
-        }
-        world.send(&[0], 1, 1)?;
-        world.send(&[0], 1, 8)?;
-        let expected = "wait version=1 call=MPI_Recv site=0xabc\nreceive peer=0 sent=0 received=2 tag=7 context=0 site=0xabc\n";
-        while universe.notice_of(1).as_deref() != Some(expected) {
-            std::thread::yield_now();
-        }
-        assert_eq!(universe.notice_of(0), None);
-        world.send(&[0], 1, 7)
-    });
-}
-
-#[test]
 fn a_scope_that_fails_calls_off_its_receives() {
     job(1, |universe| {
         let world = universe.world();

@@ -98,11 +98,6 @@ impl Memory {
         self.pacing
             .rest(idle, &self.arena, &self.station, interest, |nap| sleep(&self.doorbell, nap))
     }
-
-    /// What `peer` has said that it waits for, if it is on this host and waiting.
-    pub fn notice_of(&self, peer: Peer) -> Option<Vec<u8>> {
-        self.arena.station(Seat(self.neighbours.binary_search(&peer).ok()? as u32)).notice()
-    }
 }
 
 #[cold]
