@@ -137,8 +137,10 @@ impl Debuggers {
             }
             let has_ended = bytes.is_empty();
             any_left |= has_ended && gdb.is_dismissed;
-            if has_ended || !gdb.is_dismissed {
+            if !gdb.is_dismissed {
                 uplink.send(&Report::Gdb(GdbNews::Said(gdb.rank, bytes)));
+            } else if has_ended {
+                uplink.send(&Report::Gdb(GdbNews::Left(gdb.rank)));
             }
             !has_ended
         });

@@ -50,9 +50,22 @@ pub fn fold(mut answers: Vec<Answer>) -> String {
     let shown = |(ranks, pieces): (Vec<u32>, Vec<Piece>)| {
         let text = String::from_iter(pieces.into_iter().flat_map(|(fixed, loose)| [fixed, loose]));
         let title = RankSet::from_iter(ranks).titled();
-        format!("{title}: {}\n", text.replace('\n', "\n  "))
+        // The lines of a table stay under each other.
+        let mut lines = text.lines().map(is_source);
+        let has_headline =
+            matches!((lines.next(), lines.next()), (_, None) | (Some(false), Some(true)));
+        format!(
+            "{title}:{}{}\n",
+            if has_headline { " " } else { "\n  " },
+            text.replace('\n', "\n  ")
+        )
     };
     groups.into_iter().map(shown).collect()
+}
+
+/// Whether gdb shows a line of the program there.
+pub fn is_source(line: &str) -> bool {
+    line.split_once('\t').is_some_and(|(number, _)| number.parse::<u32>().is_ok())
 }
 
 fn pieces(text: &str, is_exact: bool) -> Vec<Piece<'_>> {
@@ -79,8 +92,7 @@ fn loose_spans(line: &str, is_exact: bool) -> Vec<(usize, usize)> {
     if line.starts_with(['$', '#']) && bytes.get(1).is_some_and(u8::is_ascii_digit) {
         spans.push((1, end_of(1, u8::is_ascii_digit)));
     }
-    let is_source = line.split_once('\t').is_some_and(|(number, _)| number.parse::<u32>().is_ok());
-    if is_exact || is_source {
+    if is_exact || is_source(line) {
         return spans;
     }
     let arguments_end = [") at ", ") from "].iter().find_map(|it| line.rfind(it));

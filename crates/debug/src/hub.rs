@@ -227,7 +227,7 @@ impl<'a> Hub<'a> {
             self.gdb_count = match glimpse {
                 Glimpse::Gdb(GdbNews::Taken) => 0,
                 Glimpse::Gdb(GdbNews::Said(_, bytes)) if !bytes.is_empty() => continue,
-                Glimpse::Gdb(GdbNews::Said(..) | GdbNews::Lacks(..)) => {
+                Glimpse::Gdb(GdbNews::Said(..) | GdbNews::Lacks(..) | GdbNews::Left(_)) => {
                     self.gdb_count.saturating_sub(1)
                 }
                 _ => continue,

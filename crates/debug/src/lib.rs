@@ -14,9 +14,9 @@ mod hub;
 mod mi;
 mod own_run;
 mod place;
+mod program;
 mod rank;
 mod session;
-mod target;
 mod windows;
 
 use std::ffi::OsString;
@@ -49,7 +49,7 @@ pub struct Options {
 pub fn enter(arguments: &[OsString]) -> Option<Result<ExitCode>> {
     let (word, rest) = arguments.split_first()?;
     match word.to_str()? {
-        muster_agent::GDB_WORD => Some(Ok(target::become_gdb(rest))),
+        muster_agent::GDB_WORD => Some(Ok(program::become_gdb(rest))),
         windows::PANE_WORD => Some(windows::be_pane(rest).map(|()| ExitCode::SUCCESS)),
         _ => None,
     }

@@ -8,14 +8,14 @@ mod stops;
 use crate::command::{ForGdb, Kind};
 use crate::mi::{self, Record, Value};
 use crate::place::{MAX_FRAMES, Place, Stack};
-use crate::target::{FAILED_EVENT, FOUND_EVENT, NO_PROGRAM};
+use crate::program::{FAILED_EVENT, FOUND_EVENT, NO_PROGRAM};
 
 const STACK_TOKEN: u32 = 1;
 /// An answer is cut short here, and a line of gdb's.
 const MAX_ANSWER_BYTES: usize = 1 << 20;
 
 /// The first of these that exists is where a rank is stopped at its start.
-const ENTRIES: [&str; 4] = ["MAIN__", "main", "MPI_Init", "MPI_Init_thread"];
+const ENTRIES: [&str; 3] = ["MAIN__", "main", "__libc_start_main"];
 
 const SETUP: [&str; 9] = [
     "set confirm off",
@@ -28,9 +28,6 @@ const SETUP: [&str; 9] = [
     "handle SIGSTOP stop nopass",
     "handle SIGCONT nostop noprint pass",
 ];
-
-/// MPI_Abort exits at once, so the rank is stopped before. Only Python can set a breakpoint that takes no number.
-const ABORT_TRAP: &str = "python gdb.Breakpoint('PMPI_Abort', internal=True)";
 
 /// What a rank wants done.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -70,8 +67,10 @@ pub enum State {
 enum Step {
     #[default]
     Attaching,
-    /// On the way to the entry at this position.
-    Entering(usize),
+    /// Asking whether there is the entry at this position, and setting a breakpoint there.
+    Probing(usize),
+    Trapping(usize),
+    Entering,
     Command,
     /// On the way back to the line that a `next` was interrupted in.
     Returning,
@@ -265,6 +264,8 @@ impl Rank {
                 self.work.body.take().into_iter().for_each(|body| self.ask(Step::Command, &body));
             }
             Record::Console(text) | Record::Log(text) => self.note(&text),
+            // An earlier debugger's gdb may have had something left to say.
+            Record::Result(..) if self.state == State::Sought => {}
             Record::Result(Some(STACK_TOKEN), _, answer) => self.handle_stack(&Stack::new(&answer)),
             Record::Result(_, class, answer) => {
                 self.work.error = (class == "error").then(|| answer.text("msg").to_owned());

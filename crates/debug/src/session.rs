@@ -144,6 +144,11 @@ impl Session {
                     .into_iter()
                     .for_each(|rank| rank.leave(State::Lost(reason.clone())));
             }
+            GdbNews::Left(number) => {
+                let rank = self.rank(number).filter(|rank| rank.state != State::Sought);
+                let words = "gdb has let go, since the job is being ended";
+                rank.into_iter().for_each(|rank| rank.leave(State::Lost(words.to_owned())));
+            }
             GdbNews::Ended(number, ending) => {
                 self.rank(number).into_iter().for_each(|rank| rank.handle_ending(ending));
             }

@@ -32,6 +32,8 @@ pub enum GdbOrder {
 pub enum GdbNews {
     /// What this rank's gdb wrote. No bytes mean that it has ended.
     Said(u32, #[serde(with = "serde_bytes")] Vec<u8>),
+    /// This rank's gdb was told to leave, and has. It may be an earlier debugger's.
+    Left(u32),
     /// This rank can have no gdb, for this reason.
     Lacks(u32, String),
     /// This rank's process has ended.

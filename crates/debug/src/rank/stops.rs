@@ -2,8 +2,9 @@
 
 use muster_wire::Ending;
 
-use super::{ABORT_TRAP, ENTRIES, Errand, Rank, State, Step};
+use super::{ENTRIES, Errand, Rank, State, Step};
 use crate::command::Kind;
+use crate::fold::is_source;
 use crate::mi::{self, Value};
 use crate::place::Stack;
 
@@ -50,13 +51,18 @@ impl Rank {
             }
             (Step::Attaching, ..) if self.is_held => {
                 self.errands.push(Errand::Wake(self.process));
-                self.enter(0);
+                self.probe(0);
             }
-            (Step::Entering(position), Some(_), None) if position + 1 < ENTRIES.len() => {
-                self.enter(position + 1);
+            (Step::Attaching, ..) => self.settle_in(),
+            (Step::Probing(position), Some(_), _) if position + 1 < ENTRIES.len() => {
+                self.probe(position + 1);
             }
-            (Step::Attaching | Step::Entering(_), _, None) | (Step::Attaching, ..) => {
-                self.settle_in()
+            (Step::Probing(position), ..) => {
+                self.ask(Step::Trapping(position), &hidden_breakpoint(ENTRIES[position]));
+            }
+            (Step::Trapping(position), error, _) => {
+                let plain = error.map(|_| mi::console(&format!("tbreak {}", ENTRIES[position])));
+                self.ask(Step::Entering, &(plain.unwrap_or_default() + "-exec-continue\n"));
             }
             (Step::ChoosingThread, ..) => self.describe("stopped"),
             (Step::Describing, ..) => {
@@ -75,12 +81,14 @@ impl Rank {
         }
     }
 
-    fn enter(&mut self, position: usize) {
-        self.ask(Step::Entering(position), &mi::console(&format!("advance {}", ENTRIES[position])));
+    fn probe(&mut self, position: usize) {
+        let question = mi::console(&format!("info address {}", ENTRIES[position]));
+        self.ask(Step::Probing(position), &question);
     }
 
     fn settle_in(&mut self) {
-        self.errands.push(Errand::Say(mi::console(ABORT_TRAP)));
+        // It exits at once, and would leave no stack to look at.
+        self.errands.push(Errand::Say(["MPI_Abort", "PMPI_Abort"].map(hidden_breakpoint).concat()));
         self.describe("stopped");
     }
 
@@ -109,7 +117,7 @@ impl Rank {
             // It was sent for an earlier command, which ended by itself first.
             _ if signal == "SIGSTOP" && !self.work.is_halt_wanted => {
                 return match self.work.step {
-                    Step::Entering(position) => self.enter(position),
+                    Step::Entering => self.ask(Step::Entering, "-exec-continue\n"),
                     _ => self.go_on(),
                 };
             }
@@ -132,6 +140,7 @@ impl Rank {
                 self.fault = fatal_status(signal);
                 self.describe(&format!("received {signal} ({})", stop.text("signal-meaning")));
             }
+            (_, Step::Entering) => self.settle_in(),
             ("breakpoint-hit", _) if number.starts_with('-') => {
                 self.fault = Some(1);
                 self.describe("stopped");
@@ -139,8 +148,8 @@ impl Rank {
             ("breakpoint-hit", _) if self.place.is_in_mpi && self.place.level > 0 => {
                 self.describe(&format!("Breakpoint {number},"));
             }
-            (_, Step::Entering(_)) => self.settle_in(),
-            ("function-finished", Step::Returning) => {
+            // gdb gives no reason after a function that has no debugging information.
+            ("function-finished" | "", Step::Returning) => {
                 let origin = self.work.origin.as_ref().map(|it| (it.frame.clone(), it.depth));
                 // A call that is the last thing in its line returns to the next one.
                 self.work.outcome.is_halted = origin == Some((stack.top(), stack.depth()));
@@ -187,21 +196,28 @@ impl Rank {
     }
 }
 
-fn fatal_status(name: &str) -> Option<u8> {
-    FATAL_SIGNALS.iter().find(|it| it.0 == name).map(|it| 128 + it.1 as u8)
+/// It takes no number from the user's, which only a gdb with Python can do.
+fn hidden_breakpoint(function: &str) -> String {
+    mi::console(&format!("python gdb.Breakpoint('{function}', internal=True, temporary=True)"))
 }
 
-fn is_source(line: &str) -> bool {
-    line.split_once('\t').is_some_and(|(number, _)| number.parse::<u32>().is_ok())
+fn fatal_status(name: &str) -> Option<u8> {
+    FATAL_SIGNALS.iter().find(|it| it.0 == name).map(|it| 128 + it.1 as u8)
 }
 
 /// Leaves out what gdb says of every motion, and addresses that a source line makes needless.
 fn tidied<'a>(lines: impl Iterator<Item = &'a str>) -> String {
     let is_noise = |line: &str| {
         line.is_empty()
-            || ["Continuing.", "Run till exit", "[Switching to"]
-                .iter()
-                .any(|it| line.starts_with(it))
+            || [
+                "Continuing.",
+                "Run till exit",
+                "[Switching to",
+                "[Thread debugging",
+                "Using host libthread",
+            ]
+            .iter()
+            .any(|it| line.starts_with(it))
     };
     let tidy = |line: &str| {
         // Only ranks with several threads name one, and which have them is the library's affair.

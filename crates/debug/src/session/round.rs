@@ -11,8 +11,8 @@ use super::{Effect, MAIN, Parting, Session, set_of};
 use crate::command::{ForGdb, Kind};
 use crate::fold::{Answer, fold};
 use crate::place::Place;
+use crate::program::NO_GDB;
 use crate::rank::{Rank, State};
-use crate::target::NO_GDB;
 
 /// The first look comes after so much silence, and each further one after twice as much.
 const FIRST_PAUSE: Duration = Duration::from_millis(300);
