@@ -1,26 +1,34 @@
 //! The recorder's side of the table: what each function means for a trace, and where its arguments lie.
 
+mod duties;
+
 use crate::{Direction, Function, Parameter, Target, functions};
 
 /// Programs ask these to learn whether there is an MPI, and which. The recorder must not answer.
 const UNHOOKED: [&str; 5] =
     ["MPI_Initialized", "MPI_Finalized", "MPI_Get_version", "MPI_Get_library_version", "MPI_Abi_"];
 
-/// `HOOKS`, and a `hook!` for each function's two names. The macro and the types are `muster-recorder`'s.
+/// `HOOKS`, `DUTIES`, and a `hook!` for each function's two names. The macro and the types are `muster-recorder`'s.
 pub fn recorder_hooks(target: Target) -> String {
     let is_hooked = |it: &Function| {
         let is_named = |start: &&str| it.name.starts_with(start);
         it.returns.is_none() && !UNHOOKED.iter().chain(&["MPI_T_", "MPIX_"]).any(is_named)
     };
     let hooked = Vec::from_iter(functions().into_iter().filter(is_hooked));
-    let (mut table, mut exports) = (String::new(), String::new());
+    let [mut table, mut duties, mut exports] = [const { String::new() }; 3];
     for (number, function) in hooked.iter().enumerate() {
-        table += &Words { function, pointer_bytes: target.pointer_bytes }.hook();
+        let words = Words { function, pointer_bytes: target.pointer_bytes };
+        table += &words.hook();
+        // A large-count form follows its twin.
+        duties += &words.duty(number - usize::from(function.is_large));
         let name = &function.name;
         exports +=
             &format!("hook!({name}, {});\nhook!(P{name}, {});\n", 2 * number, 2 * number + 1);
     }
-    format!("pub static HOOKS: [Hook; {}] = [\n{table}];\n{exports}", hooked.len())
+    let count = hooked.len();
+    format!(
+        "pub static HOOKS: [Hook; {count}] = [\n{table}];\npub static DUTIES: [Duty; {count}] = [\n{duties}];\n{exports}"
+    )
 }
 
 /// A function's arguments as machine words.

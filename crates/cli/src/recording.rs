@@ -1,4 +1,4 @@
-//! `--trace` and `--profile`: what a run is to record, and how its ranks get the recorder.
+//! `--trace`, `--profile` and `--check`: what a run is to record, and how its ranks get the recorder.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -16,6 +16,7 @@ use crate::program::{runtime, variable};
 const LIBRARY: &str = "libmuster-recorder.so";
 const LIMIT_VARIABLE: &str = "MUSTER_TRACE_LIMIT";
 const NO_SOURCE_VARIABLE: &str = "MUSTER_NO_SOURCE";
+const CHECK_VARIABLE: &str = "MUSTER_CHECK";
 const USUAL_LIMIT_BYTES: u64 = 4 << 30;
 
 #[derive(Args, Default)]
@@ -36,6 +37,10 @@ pub struct RecordFlags {
     /// Keep the program's source files out of the trace or the profile
     #[arg(long)]
     no_source: bool,
+
+    /// Find wrong uses of MPI, such as types or collectives that do not match, and end with 125 if there are any
+    #[arg(long, conflicts_with = "pty", help_heading = "Finding mistakes")]
+    check: bool,
 }
 
 impl RecordFlags {
@@ -51,9 +56,11 @@ impl RecordFlags {
         };
         let (trace, profile) =
             (path(&self.trace, TRACE_VARIABLE)?, path(&self.profile, PROFILE_VARIABLE)?);
-        let withholds_source =
-            self.no_source || setting(NO_SOURCE_VARIABLE).is_some_and(|it| it != "0");
-        let mode = Mode { traces: trace.is_some(), profiles: profile.is_some(), withholds_source };
+        let is_on = |name| setting(name).is_some_and(|it| it != "0");
+        let (traces, profiles) = (trace.is_some(), profile.is_some());
+        let withholds_source = self.no_source || is_on(NO_SOURCE_VARIABLE) || !(traces || profiles);
+        spec.is_checked |= self.check || is_on(CHECK_VARIABLE);
+        let mode = Mode { traces, profiles, withholds_source, checks: spec.is_checked };
         if mode.traces || mode.profiles {
             ensure!(
                 trace != profile,
@@ -75,7 +82,7 @@ impl RecordFlags {
         }
         let lights = variable(&spec.programs[0], LIGHTS_VARIABLE);
         let has_lights = lights.and_then(|it| it.to_str()?.trim().parse::<u32>().ok()) > Some(0);
-        if spec.recording.is_some() || has_lights {
+        if spec.recording.is_some() || mode.checks || has_lights {
             let setting: (OsString, OsString) = (MODE_VARIABLE.into(), mode.to_string().into());
             spec.programs.iter_mut().for_each(|program| program.environment.push(setting.clone()));
         }

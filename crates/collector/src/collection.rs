@@ -15,6 +15,8 @@ use crate::samples::Samples;
 /// Rings that are not filling are drained this often, or in a long run once in each hundredth of it.
 /// What a lost host had not sent is lost with it.
 const DRAIN_PERIODS: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(30));
+/// The checker waits for the slowest process, and is to end a job soon that hangs.
+const CHECKED_DRAIN_PERIOD: Duration = Duration::from_millis(100);
 
 /// What the processes share.
 pub struct Collection<'a> {
@@ -34,7 +36,7 @@ impl<'a> Collection<'a> {
 
     pub fn run(mut self, listener: &UnixListener) {
         let (started, mut processes) = (Instant::now(), Vec::<Process>::new());
-        let mut drain_at = started + DRAIN_PERIODS.0;
+        let mut drain_at = started + self.drain_period(Duration::ZERO);
         loop {
             let mut interests = vec![
                 PollFd::new(&self.outbox.bell, PollFlags::IN),
@@ -44,7 +46,9 @@ impl<'a> Collection<'a> {
             let patience = Timespec::try_from(drain_at.saturating_duration_since(Instant::now()));
             let _ = poll(&mut interests, patience.ok().as_ref());
             let ready = Vec::from_iter(interests.iter().map(|it| !it.revents().is_empty()));
-            let (is_over, is_due) = (ready[0], drain_at <= Instant::now());
+            // The checker keeps what one process has told until the others have caught up.
+            let is_called = self.mode.checks && ready[2..].contains(&true);
+            let (is_over, is_due) = (ready[0], is_called || drain_at <= Instant::now());
             processes.extend(listener.incoming().map_while(Result::ok).filter_map(Process::admit));
 
             let mut ready = ready[2..].iter();
@@ -57,11 +61,17 @@ impl<'a> Collection<'a> {
                 return self.outbox.send(Record::End);
             }
             if is_due {
-                // A ring of samples cannot call for help, and holds 10 s of the deepest stacks.
-                let longest = if self.mode.profiles { DRAIN_PERIODS.0 } else { DRAIN_PERIODS.1 };
-                drain_at =
-                    Instant::now() + (started.elapsed() / 100).clamp(DRAIN_PERIODS.0, longest);
+                drain_at = Instant::now() + self.drain_period(started.elapsed());
             }
+        }
+    }
+
+    fn drain_period(&self, elapsed: Duration) -> Duration {
+        match self.mode {
+            Mode { checks: true, .. } => CHECKED_DRAIN_PERIOD,
+            // A ring of samples cannot call for help, and holds 10 s of the deepest stacks.
+            Mode { profiles: true, .. } => DRAIN_PERIODS.0,
+            _ => (elapsed / 100).clamp(DRAIN_PERIODS.0, DRAIN_PERIODS.1),
         }
     }
 }

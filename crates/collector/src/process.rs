@@ -15,10 +15,10 @@ use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg}
 use crate::collection::Collection;
 use crate::mappings::Mappings;
 
-const READ_BYTES: usize = 64 << 10;
+const READ_BYTES: usize = 16 << 10;
 const MAX_NOTICE_BYTES: usize = 16 << 20;
 /// A process that talks without a break leaves room for the others after so many reads.
-const MAX_READS: usize = 64;
+const MAX_READS: usize = 256;
 /// And one that writes as fast as it is drained.
 const MAX_CHUNKS: usize = 32;
 
@@ -83,13 +83,13 @@ impl Process {
             self.drain(lane, all);
             ended_ns.map(|ended_ns| self.close(lane, ended_ns, all)).is_none()
         });
-        self.lanes = lanes;
+        self.lanes.append(&mut lanes);
         !has_ended
     }
 
     /// Says whether the socket is still open.
     fn hear(&mut self, all: &mut Collection) -> bool {
-        let mut piece = vec![0; READ_BYTES];
+        let mut piece = [0; READ_BYTES];
         for _ in 0..MAX_READS {
             let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
             let (mut control, flags) = (
@@ -177,12 +177,19 @@ impl Process {
             all.lane_count += 1;
             all.lane_count - 1
         });
-        let sums = (kind != LaneKind::Samples && all.mode.profiles).then(Default::default);
+        let has_events = matches!(kind, LaneKind::Calls | LaneKind::Routines);
+        let sums = (has_events && all.mode.profiles).then(Default::default);
         self.lanes.push(Lane { kind, ring, number, sums });
     }
 
     fn drain(&mut self, lane: &mut Lane, all: &mut Collection) {
         for (bytes, starts_segment) in std::iter::from_fn(|| lane.ring.take()).take(MAX_CHUNKS) {
+            if lane.kind == LaneKind::Steps {
+                // The sites that they name go first.
+                self.hear(all);
+                all.outbox.send(Record::Steps { process: self.number(all), bytes });
+                continue;
+            }
             if lane.kind == LaneKind::Samples {
                 all.samples.add(
                     self.rank,
@@ -208,6 +215,9 @@ impl Process {
     }
 
     fn close(&mut self, lane: &mut Lane, ended_ns: u64, all: &mut Collection) {
+        if lane.kind == LaneKind::Steps {
+            all.outbox.send(Record::Steps { process: self.number(all), bytes: Vec::new() });
+        }
         let end = LaneEnd { ended_ns, open_call: lane.ring.open_call() };
         lane.number.into_iter().for_each(|number| all.outbox.send(Record::LaneEnd(number, end)));
         if let Some((_, counter)) = lane.sums.take() {

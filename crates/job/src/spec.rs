@@ -60,6 +60,8 @@ pub struct JobSpec {
     pub conventions: Conventions,
     /// Where its trace and its profile go, if it has either.
     pub recording: Option<Recording>,
+    /// Whether its use of MPI is checked.
+    pub is_checked: bool,
     /// What becomes of it if ranks can never go on. `None` leaves that to the variable.
     pub on_deadlock: Option<OnDeadlock>,
 }

@@ -1,5 +1,6 @@
 //! The controller's event loop.
 
+mod checking;
 mod debugging;
 mod dynamic;
 mod inspecting;
@@ -26,6 +27,7 @@ use crate::supervisor::Supervisor;
 use crate::verdict::{Aftermath, Cause};
 use crate::visitors::{VisitorId, Visitors};
 use crate::wakeup::Wakeup;
+use checking::Checking;
 use dynamic::Spawns;
 use inspecting::Inspection;
 
@@ -94,6 +96,7 @@ pub struct Controller<'a> {
     last_ending_signal: Option<Received>,
     files: Option<Files>,
     is_traced: bool,
+    checking: Option<Checking>,
     visitors: Visitors,
     inspection: Inspection,
     debugger: Option<VisitorId>,
@@ -138,6 +141,7 @@ impl<'a> Controller<'a> {
             last_ending_signal: None,
             files,
             is_traced,
+            checking: spec.is_checked.then(|| Checking::new(spec)),
             visitors,
             inspection: Inspection::new(spec.on_deadlock.unwrap_or_default()),
             debugger: None,
@@ -169,6 +173,7 @@ impl<'a> Controller<'a> {
         if !agents_ended {
             self.output.say("error: some processes of the job did not die of SIGKILL\n".to_owned());
         }
+        let cause = self.conclude_check(cause);
         if let Some(files) = self.files.take() {
             self.output
                 .say(files.finish(cause.as_ref().map_or(0, |it| self.supervisor.status_for(it))));
@@ -238,6 +243,7 @@ impl<'a> Controller<'a> {
             self.output.deadline(),
             self.hint_at,
             self.look_at,
+            self.checking.as_ref().map(|it| it.review_at),
             self.inspection.deadline(),
         ]
         .into_iter()
@@ -259,6 +265,7 @@ impl<'a> Controller<'a> {
         }
         self.forward_input(now);
         self.look(now);
+        self.review(now);
         self.miss_debugger(now);
         if let Some(signal) = self.suspending.take_if(|_| self.agents.all_suspended()) {
             signals::suffer(signal);

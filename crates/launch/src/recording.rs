@@ -89,6 +89,7 @@ impl Files {
         }
         let Some(&agent) = self.numbers.get(&post) else { return };
         let is_for_profile = match &record {
+            Record::Steps { .. } => return,
             Record::Source { path, text } if !self.admit(path, text) => return,
             Record::Place(place) => {
                 self.named

@@ -6,15 +6,27 @@ use crate::exports::HOOKS;
 use crate::hook::{Role, Words};
 use crate::library::{Abi, pass_on};
 use crate::thread::{IS_PAUSED, State, Thread};
-use crate::{notes, weak};
+use crate::{agent, check, notes, weak};
 
 /// `key` is twice the hook's number, and one more for its `PMPI_` name.
 #[inline(never)]
 pub unsafe fn run(key: usize, words: &mut Words, caller: usize) -> i32 {
-    let hook = &HOOKS[key / 2];
-    if matches!(hook.role, Role::Init | Role::SessionInit) {
+    if matches!(HOOKS[key / 2].role, Role::Init | Role::SessionInit) {
         weak::clear_missing(caller);
     }
+    // SAFETY: these are the call's own words.
+    unsafe {
+        match agent::mode() {
+            Some(mode) if mode.checks => check::run(key, words, caller, mode),
+            _ => record(key, words, caller),
+        }
+    }
+}
+
+/// Passes it on, and writes its event if that is wanted.
+#[inline(never)]
+pub unsafe fn record(key: usize, words: &mut Words, caller: usize) -> i32 {
+    let hook = &HOOKS[key / 2];
     // SAFETY: these are the call's own words.
     let Some((thread, mut state)) = Thread::enter() else { return unsafe { pass_on(key, words) } };
     let State { calls, sites, workbench, .. } = &mut *state;

@@ -1,8 +1,10 @@
 //! The symbols that take the place of MPI's.
 
+use muster_check_steps::Direction;
 use muster_trace::Pattern;
 
 use crate::calls;
+use crate::check::duty::{Duty, Flow, Side, Task};
 use crate::hook::{Data, Form, Holder, Hook, Role};
 
 /// Defines a function that takes the longest list of arguments. The words past the end of a shorter

@@ -1,4 +1,4 @@
-//! `libmuster-recorder.so`, which `muster run` preloads to record a rank.
+//! `libmuster-recorder.so`, which `muster run` preloads to record or check a rank.
 //!
 //! It takes each of MPI's functions, under its `PMPI_` name too since Fortran bindings call that, and passes the
 //! call on to whichever MPI the program has. Arguments are only machine words here, so one build serves MPICH's
@@ -8,6 +8,7 @@
 
 mod agent;
 mod calls;
+mod check;
 mod clock;
 mod communicators;
 mod exports;

@@ -32,6 +32,13 @@ pub fn find(name: &CStr) -> *mut c_void {
     next.or_else(|| FILES.iter().find_map(in_file)).unwrap_or(std::ptr::null_mut())
 }
 
+/// The address of one of Open MPI's predefined objects, or 0. A program may have its own copy, which the library then uses too.
+pub fn object(name: &CStr) -> usize {
+    // SAFETY: the name is a C string.
+    let first = unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) };
+    (if first.is_null() { find(name) } else { first }) as usize
+}
+
 /// Calls the function that the hook of this `key` stands in for.
 #[inline(always)]
 pub unsafe fn pass_on(key: usize, words: &Words) -> i32 {
@@ -79,14 +86,14 @@ pub(crate) use ask;
 
 /// Of a status. Only the standard one's header hides where the length is.
 #[derive(PartialEq)]
-enum Layout {
+pub enum Layout {
     Mpich,
     OpenMpi,
     Standard,
 }
 
-const MPICH_BYTE: usize = 0x4c00_010d;
-const STANDARD_BYTE: usize = 0x247;
+pub const MPICH_BYTE: usize = 0x4c00_010d;
+pub const STANDARD_BYTE: usize = 0x247;
 
 /// One of the three interfaces. Handles are words here, and MPICH's are extended by their sign.
 pub struct Abi {
@@ -100,7 +107,7 @@ pub struct Abi {
     /// `MPI_ERR_TRUNCATE` and `MPI_ERR_IN_STATUS`.
     late_errors: [i32; 2],
     pub status_bytes: usize,
-    layout: Layout,
+    pub layout: Layout,
 }
 
 impl Abi {
@@ -112,12 +119,6 @@ impl Abi {
     }
 
     fn find() -> Abi {
-        // A program may have its own copy of these, which the library then uses too.
-        let object = |name: &CStr| {
-            // SAFETY: the name is a C string.
-            let first = unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) };
-            (if first.is_null() { find(name) } else { first }) as usize
-        };
         let standard = Abi {
             has_narrow_handles: false,
             world: 0x101,
@@ -209,15 +210,35 @@ impl Abi {
             .then(|| unsafe { self.handle_at(&raw const place as usize, 0) })
     }
 
-    pub unsafe fn free_group(&self, mut group: usize) {
-        let mut narrow = group as i32;
-        let place = if self.has_narrow_handles {
+    /// Gives `action` the address of a copy of the handle.
+    pub fn by_address(&self, mut handle: usize, action: impl FnOnce(usize) -> bool) {
+        let mut narrow = handle as i32;
+        action(if self.has_narrow_handles {
             &raw mut narrow as usize
         } else {
-            &raw mut group as usize
-        };
+            &raw mut handle as usize
+        });
+    }
+
+    pub unsafe fn free_group(&self, group: usize) {
         // SAFETY: it is the recorder's own.
-        let _ = unsafe { ask!(c"PMPI_Group_free", place) };
+        self.by_address(group, |place| unsafe { ask!(c"PMPI_Group_free", place) });
+    }
+
+    #[inline(always)]
+    pub fn handle_bytes(&self) -> usize {
+        if self.has_narrow_handles { 4 } else { size_of::<usize>() }
+    }
+
+    /// The source and the tag of the message that a status tells of.
+    #[inline(always)]
+    pub unsafe fn envelope(&self, status: usize) -> (i32, i32) {
+        // SAFETY: MPI has filled it in.
+        unsafe {
+            let words =
+                (status as *const i32).add(if self.layout == Layout::Mpich { 2 } else { 0 });
+            (*words, *words.add(1))
+        }
     }
 
     /// The source, the tag and the bytes of the message that a status tells of.
@@ -238,8 +259,8 @@ impl Abi {
                 Layout::OpenMpi => *words.add(4).cast::<usize>() as u64,
                 Layout::Standard => ask_bytes(STANDARD_BYTE),
             };
-            let envelope = words.add(if self.layout == Layout::Mpich { 2 } else { 0 });
-            (*envelope, *envelope.add(1), bytes)
+            let (source, tag) = self.envelope(status);
+            (source, tag, bytes)
         }
     }
 }

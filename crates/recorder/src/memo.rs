@@ -41,7 +41,12 @@ impl<Value: Clone> Memo<Value> {
     }
 
     pub fn insert(&mut self, key: Key, value: Value) {
-        self.recent.iter_mut().for_each(|it| drop(it.take_if(|(known, _)| *known == key)));
+        self.remove(key);
         self.all.insert(key, value);
+    }
+
+    pub fn remove(&mut self, key: Key) {
+        self.recent.iter_mut().for_each(|it| drop(it.take_if(|(known, _)| *known == key)));
+        self.all.remove(&key);
     }
 }

@@ -15,6 +15,7 @@ use muster_trace::{
 };
 
 use crate::agent;
+use crate::check::Bench;
 use crate::clock::Clock;
 use crate::parts::Workbench;
 use crate::sampler::Sampler;
@@ -37,6 +38,7 @@ pub struct Thread {
     /// One more than the site of the MPI call that it is in, or 0.
     pub open_site: AtomicU32,
     pub sampler: RefCell<Option<Sampler>>,
+    pub bench: Bench,
     /// It is borrowed for the whole of an MPI call, so that calls within one are only passed on.
     state: RefCell<State>,
 }
@@ -72,8 +74,13 @@ impl Thread {
             sites: SiteCache::default(),
             workbench: Workbench::default(),
         });
-        let thread =
-            Thread { number, open_site: AtomicU32::new(0), sampler: RefCell::new(None), state };
+        let thread = Thread {
+            number,
+            open_site: AtomicU32::new(0),
+            sampler: RefCell::new(None),
+            bench: Bench::default(),
+            state,
+        };
         let thread = Box::into_raw(Box::new(thread));
         // SAFETY: `retire` frees it.
         unsafe {
@@ -187,16 +194,25 @@ impl Lane {
         self.ring();
         let Some(ring) = &mut self.ring else { return };
         while !ring.write_with(|room| self.encoder.encode_in(event, room)) {
-            while !ring.advance() {
-                if !agent::tell(&Notice::Wake) {
-                    return;
-                }
-                crate::undisturbed(|| std::thread::sleep(NAP));
-            }
-            if ring.is_filling() {
-                agent::tell(&Notice::Wake);
+            if !make_room(ring) {
+                return;
             }
             self.encoder.restart();
         }
     }
+}
+
+/// Goes on to the ring's next segment, and says whether the agent is still there to empty it.
+#[cold]
+pub fn make_room(ring: &mut RingWriter) -> bool {
+    while !ring.advance() {
+        if !agent::tell(&Notice::Wake) {
+            return false;
+        }
+        crate::undisturbed(|| std::thread::sleep(NAP));
+    }
+    if ring.is_filling() {
+        agent::tell(&Notice::Wake);
+    }
+    true
 }

@@ -60,6 +60,12 @@ pub enum Record {
     Index(Vec<Entry>),
     /// It is that agent's last, unless its host was lost.
     End,
+    /// More of a checked process's steps, or with none their end. No file has these.
+    Steps {
+        process: u32,
+        #[serde(with = "serde_bytes")]
+        bytes: Vec<u8>,
+    },
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -13,16 +13,19 @@ pub struct Mode {
     pub profiles: bool,
     /// Source files stay out of the file.
     pub withholds_source: bool,
+    /// The calls are checked.
+    pub checks: bool,
 }
 
 impl Mode {
-    const WORDS: [&str; 3] = ["trace", "profile", "no-source"];
+    const WORDS: [&str; 4] = ["trace", "profile", "no-source", "check"];
 }
 
 impl std::fmt::Display for Mode {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let words =
-            [self.traces, self.profiles, self.withholds_source].into_iter().zip(Mode::WORDS);
+        let words = [self.traces, self.profiles, self.withholds_source, self.checks]
+            .into_iter()
+            .zip(Mode::WORDS);
         formatter.write_str("markers")?;
         words.filter(|it| it.0).try_for_each(|(_, word)| write!(formatter, ",{word}"))
     }
@@ -32,9 +35,9 @@ impl FromStr for Mode {
     type Err = std::convert::Infallible;
 
     fn from_str(text: &str) -> Result<Mode, Self::Err> {
-        let [traces, profiles, withholds_source] =
+        let [traces, profiles, withholds_source, checks] =
             Mode::WORDS.map(|word| text.split(',').any(|it| it == word));
-        Ok(Mode { traces, profiles, withholds_source })
+        Ok(Mode { traces, profiles, withholds_source, checks })
     }
 }
 
@@ -48,6 +51,8 @@ pub enum LaneKind {
     /// Stacks, in little-endian words of 64 bits: the number of frames, how many periods it stands for,
     /// one more than the site of the open call, and then the addresses, innermost first.
     Samples,
+    /// A checked process's steps, which may be cut anywhere.
+    Steps,
 }
 
 /// A group's ranks, in order.
@@ -201,7 +206,8 @@ impl Fields<'_> {
     }
 
     fn notice(&mut self) -> Result<Notice, Damaged> {
-        const LANES: [LaneKind; 3] = [LaneKind::Calls, LaneKind::Routines, LaneKind::Samples];
+        const LANES: [LaneKind; 4] =
+            [LaneKind::Calls, LaneKind::Routines, LaneKind::Samples, LaneKind::Steps];
         Ok(match self.number()? {
             0 => Notice::Hello { rank: self.number()? as u32 },
             1 => Notice::Lane {

@@ -3,6 +3,7 @@
 //! On a virtual machine the cost of moving a cache line changes severalfold from one second to the
 //! next. So the contenders take turns for many rounds, and each one's best round is compared.
 
+mod check;
 mod contender;
 mod conversion;
 mod footprint;
@@ -98,6 +99,8 @@ enum Group {
     Conversion,
     /// What tracing costs beside EZTrace, what profiling costs, and how fast a trace is read
     Tracing,
+    /// muster alone: how much slower --check makes a correct program
+    Check,
 }
 
 /// What every contender runs once in each round.
@@ -168,6 +171,9 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     if let Some(muster) = muster.filter(|_| groups.contains(&Group::Tracing)) {
         tracing::print(shell, muster, &folder, options.rounds)?;
     }
+    if let Some(muster) = muster.filter(|_| groups.contains(&Group::Check)) {
+        check::print(shell, muster, &folder, options.rounds)?;
+    }
     ensure!(failures == 0, "{failures} jobs failed; their messages are above the table");
     Ok(())
 }
@@ -212,7 +218,8 @@ impl Group {
             | Self::Scale
             | Self::Footprint
             | Self::Conversion
-            | Self::Tracing => false,
+            | Self::Tracing
+            | Self::Check => false,
             _ => true,
         }
     }
@@ -253,7 +260,8 @@ impl Group {
             | Self::Scale
             | Self::Footprint
             | Self::Conversion
-            | Self::Tracing => Vec::new(),
+            | Self::Tracing
+            | Self::Check => Vec::new(),
         }
     }
 }

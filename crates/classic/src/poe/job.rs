@@ -45,6 +45,7 @@ impl Request {
             stdin: self.parsed("MP_STDINMODE").unwrap_or(StdinMode::All),
             binding: self.binding(),
             conventions: Conventions::Poe,
+            is_checked: ["yes", "deb", "debug"].iter().any(|it| self.is("MP_EUIDEVELOP", it)),
             ..Default::default()
         })
     }

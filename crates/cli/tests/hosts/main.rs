@@ -12,6 +12,7 @@ mod batch_nodes;
 mod batch_slurm;
 mod batch_staging;
 mod building;
+mod check;
 mod collectives;
 mod doctor;
 mod fabric;

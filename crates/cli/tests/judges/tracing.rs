@@ -6,7 +6,7 @@ use crate::python::{HIDE_MPI, shell};
 use crate::support::{Account, OtherMpi, Run, assert_every_way, line_of, peer, row, source};
 
 /// Keeps the peers' libraries off the network.
-const SHARED_MEMORY_ONLY: [(&str, &str); 3] =
+pub const SHARED_MEMORY_ONLY: [(&str, &str); 3] =
     [("UCX_TLS", "self,sm"), ("I_MPI_FABRICS", "shm"), ("OMPI_MCA_pml", "ob1")];
 
 #[track_caller]

@@ -15,6 +15,7 @@ const WATCHED_LOOK_PERIOD: Duration = Duration::from_secs(1);
 impl Controller<'_> {
     pub(super) fn handle_record(&mut self, host: usize, post: Post, record: Record) {
         self.visitors.show(post.job, self.roster.host_name(host), &record);
+        self.checking.iter_mut().for_each(|it| it.checker.take((post.job, post.position), &record));
         if let Some(files) = &mut self.files {
             files.write(post, record);
         }
