@@ -52,7 +52,7 @@ impl Step {
         is_mpi_library(&self.module) || RUST_LIBRARY.iter().any(|it| name.starts_with(it))
     }
 
-    fn is_shared_code(&self) -> bool {
+    pub(crate) fn is_shared_code(&self) -> bool {
         self.line == 0 && (base_name(&self.module).contains(".so") || self.module.starts_with('['))
     }
 
