@@ -24,6 +24,7 @@ const LIBRARIES: &[(&str, &str, &str)] = &[
     ("muster-abi-standard", "libmpi_abi", "libmpi_abi.so.1"),
     ("muster-fortran", "libmpifort", "libmpifort.so.12"),
     ("muster-recorder", "libmuster_recorder", "libmuster-recorder.so"),
+    ("muster-sentry", "libmuster_sentry", "libmuster-sentry.so"),
 ];
 
 /// Other names that programs load, each with the library that serves it.
@@ -40,7 +41,7 @@ fn main() {
     println!("cargo::rustc-link-arg-bins=-Wl,--build-id");
     let out = PathBuf::from(variable("OUT_DIR"));
     fetch_libraries(&out);
-    let libraries: Vec<_> = LIBRARIES.iter().map(|&(_, _, name)| name).collect();
+    let libraries = Vec::from_iter(LIBRARIES.iter().map(|&(_, _, name)| name).chain([door(&out)]));
     for (alias, library) in ALIASES {
         link_empty(&out, alias, alias, &[library, "-Wl,--enable-new-dtags,-rpath,$ORIGIN"]);
     }
@@ -112,6 +113,16 @@ fn stand_in(out: &Path, name: &str, library: &str) -> String {
     link_empty(out, "by_path", &format!("$ORIGIN/{library}"), &[]);
     link_empty(out, &file, name, &["by_path"]);
     file
+}
+
+/// Builds the library that loads the sentry, and returns its name. It needs no other, not even the C library.
+fn door(out: &Path) -> &'static str {
+    let (source, name) = ("../sentry/door.c", "libmuster-door.so");
+    println!("cargo::rerun-if-changed={source}");
+    let flags =
+        ["-shared", "-nostdlib", "-fPIC", "-s", "-Wl,-z,noexecstack,-z,noseparate-code", source];
+    run(c_compiler().args(flags).arg("-o").arg(out.join(name)));
+    name
 }
 
 fn variable(name: &str) -> String {

@@ -30,7 +30,12 @@ struct Crate {
 
 /// One text that lists the crates, and then gives each distinct notice once.
 pub fn gather(shell: &Shell, target: &str) -> Result<String> {
-    let roots = ["--package=muster-cli", "--package=muster-abi", "--package=muster-recorder"];
+    let roots = [
+        "--package=muster-cli",
+        "--package=muster-abi",
+        "--package=muster-recorder",
+        "--package=muster-sentry",
+    ];
     let tree = cmd!(shell, "cargo tree --locked {roots...} --edges=normal,no-proc-macro");
     let linked = tree.args(["--prefix=none", "--target", target]).read()?;
     let metadata = cmd!(shell, "cargo metadata --format-version=1 --filter-platform={target}");

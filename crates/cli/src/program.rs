@@ -67,6 +67,7 @@ pub fn prepare(program: &mut Program, mpi: MpiChoice, job_size: u32) -> Result<(
              to run {job_size} separate jobs of one rank, add `--mpi own`"
         );
     }
+    let sentry = sentry(&direct, mpi);
     let is_wrapper = direct.linkage == Linkage::Unseen && direct.foreign.is_none();
     let tie =
         if is_wrapper { Tie::among(&program.arguments, &program.environment) } else { direct };
@@ -84,7 +85,17 @@ pub fn prepare(program: &mut Program, mpi: MpiChoice, job_size: u32) -> Result<(
         MpiChoice::Muster => swap_in(tie.linkage, must_preload, payload)?,
         _ => supply_if_needed(program, tie.linkage, payload)?,
     };
-    prepend(program, entries, payload)
+    prepend(program, entries.into_iter().chain(sentry).collect(), payload)
+}
+
+/// What has a program's crashes reported, if no library of muster's would. One that is built without lines starts sooner.
+fn sentry(program: &Tie, mpi: MpiChoice) -> Option<(&'static str, OsString)> {
+    let is_ours =
+        matches!(program.linkage, Linkage::Muster | Linkage::Missing) || mpi == MpiChoice::Muster;
+    (program.can_show_lines && program.foreign.is_none() && !is_ours).then_some(())?;
+    let door = runtime(&PAYLOAD).ok()?.folder().join(muster_witness::crash::DOOR);
+    // LD_PRELOAD splits at blanks.
+    (!door.as_os_str().as_encoded_bytes().contains(&b' ')).then(|| ("LD_PRELOAD", door.into()))
 }
 
 /// Puts `entries` first in the program's variables, and the recorder's if it is to have that.

@@ -88,7 +88,8 @@ impl Figure {
         let mut stacks = Vec::from_iter(threads.iter().map(stack));
         // Libraries have threads of their own, which are never the story.
         let others = stacks.split_off(stacks.len().min(1)).into_iter();
-        stacks.extend(others.filter(|it| it.iter().any(|it| it.is_mpi_call || !it.is_shared_code())));
+        stacks
+            .extend(others.filter(|it| it.iter().any(|it| it.is_mpi_call || !it.is_shared_code())));
         let has_script = statement.as_ref().is_some_and(|it| it.script_line.is_some());
         if stacks.is_empty() {
             stacks.push(Vec::new());

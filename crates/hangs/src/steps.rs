@@ -137,16 +137,16 @@ fn program_start(frames: &[Step]) -> usize {
     let named = |name| frames.iter().position(|it| it.function == name);
     let is_starter =
         |it: &&Step| STARTERS.iter().any(|name| base_name(&it.module).starts_with(name));
+    // gfortran's own `main` only calls the program.
+    let is_fortran = |at: usize| {
+        frames[at].file.to_lowercase().rsplit('.').next().is_some_and(|it| it.starts_with('f'))
+    };
+    let main = named("main").map(|at| at + usize::from(is_fortran(at) && at + 1 < frames.len()));
     let rusts = frames.iter().rposition(|it| it.function.contains("__rust_begin_short_backtrace"));
     // The very first is the program's own `_start`, or a starter too.
     let starters = frames.iter().skip(1).take_while(is_starter).count();
     let past_starters = Some(starters + 1).filter(|&at| starters > 0 && at < frames.len());
-    rusts
-        .map(|at| at + 1)
-        .or(named("main program"))
-        .or(named("main"))
-        .or(past_starters)
-        .unwrap_or(0)
+    rusts.map(|at| at + 1).or(named("main program")).or(main).or(past_starters).unwrap_or(0)
 }
 
 /// One step for a call's frames, which takes the place of the frame that has made it.

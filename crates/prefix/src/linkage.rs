@@ -71,16 +71,25 @@ pub struct Tie {
     pub linkage: Linkage,
     /// What it was built for, unless that is what this binary was.
     pub foreign: Option<Architecture>,
+    /// Whether its file says which line each instruction is of, and it lets a library be preloaded.
+    pub can_show_lines: bool,
 }
 
 impl Tie {
-    const NONE: Tie = Tie { linkage: Linkage::Unseen, foreign: None };
+    const NONE: Tie = Tie { linkage: Linkage::Unseen, foreign: None, can_show_lines: false };
 
     /// That of `program` itself, when it gets `variables` on top of this process's.
     pub fn of(program: &OsStr, variables: &Variables) -> Tie {
         let Some(program) = DynamicProgram::find(program, variables) else { return Tie::NONE };
         let linkage = inspect(&program, || program.list_libraries(variables));
-        Tie { linkage: linkage.unwrap_or(Linkage::Unseen), foreign: program.foreign }
+        // AddressSanitizer must come first, and has a backtrace of its own.
+        let is_sanitized = program.needed.iter().any(|it| it.contains("asan"));
+        let can_show_lines = program.has_lines && !is_sanitized;
+        Tie {
+            linkage: linkage.unwrap_or(Linkage::Unseen),
+            foreign: program.foreign,
+            can_show_lines,
+        }
     }
 
     /// That of the first MPI program among a wrapper's arguments, as in `valgrind ./solver`.
@@ -93,7 +102,7 @@ impl Tie {
         let tie = |word: &OsString| {
             let program = DynamicProgram::find(word, variables)?;
             let list = || has_our_loader(&program).then(|| program.list_libraries(variables))?;
-            Some(Tie { linkage: inspect(&program, list)?, foreign: program.foreign })
+            Some(Tie { linkage: inspect(&program, list)?, foreign: program.foreign, ..Tie::NONE })
         };
         arguments.iter().take(ARGUMENTS_TRIED).find_map(tie).unwrap_or(Tie::NONE)
     }
@@ -171,6 +180,7 @@ pub(crate) struct DynamicProgram {
     loader: PathBuf,
     needed: Vec<String>,
     run_path: String,
+    has_lines: bool,
     foreign: Option<Architecture>,
 }
 
@@ -225,6 +235,7 @@ impl DynamicProgram {
         let loader = *elf.section_header_by_name(".interp").ok()??;
         let loader =
             OsStr::from_bytes(elf.section_data(&loader).ok()?.0.strip_suffix(b"\0")?).into();
+        let has_lines = elf.section_header_by_name(".debug_line").ok()?.is_some();
         let entries: Vec<_> = elf.dynamic().ok()??.iter().collect();
         let strings = *elf.section_header_by_name(".dynstr").ok()??;
         let strings = elf.section_data_as_strtab(&strings).ok()?;
@@ -235,6 +246,13 @@ impl DynamicProgram {
         };
         let run_path = values(DT_RUNPATH).next().unwrap_or_default();
         let foreign = foreign_architecture(&file);
-        Some(Self { file, loader, needed: values(DT_NEEDED).collect(), run_path, foreign })
+        Some(Self {
+            file,
+            loader,
+            needed: values(DT_NEEDED).collect(),
+            run_path,
+            has_lines,
+            foreign,
+        })
     }
 }

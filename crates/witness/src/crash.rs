@@ -8,8 +8,8 @@ use std::mem::{MaybeUninit, zeroed};
 use std::os::fd::OwnedFd;
 use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicI32, AtomicUsize};
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::SeqCst;
 
 use rustix::fs::{Mode, OFlags};
 use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous};
@@ -18,7 +18,7 @@ use rustix::process::{Pid, getpid};
 use crate::line::{Address, Purpose, send_all};
 use crate::stack;
 
-/// Those that dump core. Libraries take others, such as SIGPIPE, only if they find the default action.
+/// Those that dump core, with the processor's faults first. Libraries take others, such as SIGPIPE, only if they find the default action.
 const SIGNALS: [c_int; 10] = [
     libc::SIGSEGV,
     libc::SIGBUS,
@@ -32,6 +32,12 @@ const SIGNALS: [c_int; 10] = [
     libc::SIGXFSZ,
 ];
 
+/// The library that a program on no MPI of muster's is given, so that it has these handlers too.
+pub const DOOR: &str = "libmuster-door.so";
+
+/// Their handlers are none of the program's, and only print a backtrace. They run after ours.
+const RUN_TIMES: [&str; 2] = ["/libgfortran", "/libucs."];
+
 /// A stack that has overflowed has no room for a handler. This one is never touched otherwise.
 const SPARE_STACK_BYTES: usize = 256 << 10;
 const MAX_ADDRESSES: usize = 256;
@@ -42,8 +48,8 @@ const PATIENCE_SECONDS: u32 = 2;
 
 /// A child that the program forks is not the rank.
 static AGENT: OnceLock<(Address, Pid)> = OnceLock::new();
-/// The handler that each signal goes on to, which is 0 for the default action.
-static HEIRS: [AtomicUsize; 32] = [const { AtomicUsize::new(libc::SIG_DFL) }; 32];
+/// For each signal, the action of a run time that it goes on to. Without one it is the default.
+static HEIRS: [OnceLock<libc::sigaction>; 32] = [const { OnceLock::new() }; 32];
 static REPORTING_THREAD: AtomicI32 = AtomicI32::new(0);
 static FIRST_SIGNAL: AtomicI32 = AtomicI32::new(0);
 
@@ -81,7 +87,7 @@ impl Report {
 
 /// Catches the fatal signals that the program has left alone, if an agent has started it.
 ///
-/// It may be called again: gfortran's run time sets handlers as `main` begins, and those then run after ours.
+/// It may be called again: gfortran's run time sets its handlers only as `main` begins.
 pub fn catch() {
     let Some(address) = Address::from_environment() else { return };
     AGENT.get_or_init(|| (address, getpid()));
@@ -92,9 +98,14 @@ pub fn catch() {
         ours.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_NODEFER;
         for signal in SIGNALS {
             libc::sigaction(signal, null(), &mut before);
-            let heir = before.sa_sigaction;
-            if heir == libc::SIG_DFL || (heir != ours.sa_sigaction && is_gfortrans(heir)) {
-                HEIRS[signal as usize].store(heir, Relaxed);
+            // Looking ours up would take longer than all the rest.
+            let (is_default, is_ours) =
+                (before.sa_sigaction == libc::SIG_DFL, before.sa_sigaction == ours.sa_sigaction);
+            if is_default
+                || (!is_ours
+                    && is_run_times(before.sa_sigaction)
+                    && HEIRS[signal as usize].set(before).is_ok())
+            {
                 libc::sigaction(signal, &ours, null_mut());
             }
         }
@@ -111,21 +122,21 @@ pub fn catch() {
     }
 }
 
-fn is_gfortrans(handler: usize) -> bool {
+fn is_run_times(handler: usize) -> bool {
     let mut found = MaybeUninit::<libc::Dl_info>::uninit();
     // SAFETY: the structure is read only if the call has filled it, and then it names a file.
-    unsafe {
-        libc::dladdr(handler as *const c_void, found.as_mut_ptr()) != 0
-            && CStr::from_ptr(found.assume_init().dli_fname)
-                .to_string_lossy()
-                .contains("libgfortran")
-    }
+    let file = unsafe {
+        let is_found = libc::dladdr(handler as *const c_void, found.as_mut_ptr()) != 0;
+        is_found.then(|| CStr::from_ptr(found.assume_init().dli_fname).to_string_lossy())
+    };
+    file.is_some_and(|file| RUN_TIMES.iter().any(|name| file.contains(name)))
 }
 
 extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     let thread = rustix::thread::gettid().as_raw_pid();
     let _ = FIRST_SIGNAL.compare_exchange(0, signal, SeqCst, SeqCst);
-    match REPORTING_THREAD.compare_exchange(0, thread, SeqCst, SeqCst) {
+    let turn = REPORTING_THREAD.compare_exchange(0, thread, SeqCst, SeqCst);
+    match turn {
         Ok(_) => {
             if let Some((agent, _)) = AGENT.get().filter(|(_, process)| *process == getpid()) {
                 set_deadline(signal);
@@ -141,14 +152,20 @@ extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, context: *mut
         Err(_) => _ = unsafe { libc::sleep(PATIENCE_SECONDS) },
     }
     let signal = FIRST_SIGNAL.load(SeqCst);
-    // SAFETY: the heir is the handler that was there before, and the set is filled before it is read.
+    let heir = HEIRS[signal as usize].get();
+    // SAFETY: the heir is the action that was there before, and zeros are the default one and an empty set.
     unsafe {
-        let mut alone = zeroed();
-        libc::sigaddset(&mut alone, signal);
-        // It then arrives as this handler returns, so that a core file shows the fault itself.
-        libc::pthread_sigmask(libc::SIG_BLOCK, &alone, null_mut());
-        libc::signal(signal, HEIRS[signal as usize].load(Relaxed));
-        libc::raise(signal);
+        libc::sigaction(signal, heir.unwrap_or(&zeroed()), null_mut());
+        // A fault comes again by itself, with the details that an heir prints.
+        let is_fault =
+            SIGNALS[..4].contains(&signal) && info.as_ref().is_some_and(|it| it.si_code > 0);
+        if !(is_fault && turn.is_ok() && heir.is_some()) {
+            let mut alone = zeroed();
+            libc::sigaddset(&mut alone, signal);
+            // It then arrives as this handler returns, so that a core file shows the fault itself.
+            libc::pthread_sigmask(libc::SIG_BLOCK, &alone, null_mut());
+            libc::raise(signal);
+        }
     }
 }
 

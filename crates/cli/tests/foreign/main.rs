@@ -5,6 +5,7 @@ mod support;
 
 mod conversion;
 mod each_build;
+mod hangs;
 mod lam;
 mod mixed_hosts;
 mod tracing;

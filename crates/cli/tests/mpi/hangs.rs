@@ -248,3 +248,11 @@ fn stacks_need_no_mpi_and_pass_through_a_signal_and_the_kernels_code() {
     ];
     assert_lines(&stacks, "hangs/ticker.c", &expected);
 }
+
+#[test]
+fn a_program_with_lines_and_no_mpi_shows_its_crash_and_passes_no_preload_on() {
+    let run =
+        muster().arg("run").arg(plain_program("hangs/loner.c")).env_remove("LD_PRELOAD").finish();
+    assert_eq!((run.code(), run.text().as_str()), (Some(136), "none\n"));
+    assert_lines(&run.stderr, "hangs/loner.c", &["SIGFPE", "main at {the end}"]);
+}

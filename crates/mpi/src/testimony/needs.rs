@@ -33,19 +33,17 @@ struct End {
     peer: Option<Peer>,
     bytes: usize,
     site: usize,
+    /// Whether it needs no more than time.
+    is_under_way: bool,
 }
 
 impl End {
     fn of(transfer: &Transfer) -> Self {
         let &Transfer { stage, envelope, peer, length: bytes, site, .. } = transfer;
         let is_receive = matches!(stage, Stage::Posted | Stage::Filling);
-        Self {
-            verb: if is_receive { Verb::Receive } else { Verb::Send },
-            envelope,
-            peer,
-            bytes,
-            site,
-        }
+        let verb = if is_receive { Verb::Receive } else { Verb::Send };
+        let is_under_way = !matches!(stage, Stage::Posted | Stage::Offered | Stage::Pushed);
+        Self { verb, envelope, peer, bytes, site, is_under_way }
     }
 
     fn is_blocking_collectives(&self) -> bool {
@@ -68,18 +66,17 @@ impl<'a> Describer<'a> {
             Awaited::Transfer(id) => Some(End::of(self.engine.transfer(id))),
             Awaited::Probe(it) => {
                 let (envelope, peer, site) = (it.pattern, it.from, lack.call.site);
-                Some(End { verb: Verb::Probe, envelope, peer, bytes: 0, site })
+                Some(End { verb: Verb::Probe, envelope, peer, bytes: 0, site, is_under_way: false })
             }
             Awaited::Promise => None,
         };
-        let needs = lack.awaited.iter().map(|awaited| match (awaited, end_of(awaited)) {
-            (&Awaited::Transfer(id), _) => self.transfer_need(self.engine.transfer(id)),
-            (_, Some(end)) => self.need(end),
-            (_, None) => {
+        let mut is_news = novelty();
+        let needs = lack.awaited.iter().map(end_of).filter(|&end| is_news(end)).map(|end| {
+            end.map(|end| self.need(end)).unwrap_or_else(|| {
                 let own = Peers::from_iter([self.process(self.runtime.roster.own())]);
                 let from = Some(own).filter(|_| !self.runtime.testimony.has_own_promises.get());
                 Need { from, takes_program: false, message: None }
-            }
+            })
         });
         let mut needs = abridge(needs, lack.needs_all);
         // What is under way will end, and then the wait says so anew.
@@ -100,7 +97,10 @@ impl<'a> Describer<'a> {
 
     pub fn background(&self) -> Vec<Need> {
         let is_tasks = |transfer: &&Transfer| matches!(transfer.observer, Observer::Task(_));
-        let transfers = self.engine.unfinished().filter(is_tasks).map(|it| self.transfer_need(it));
+        let mut is_news = novelty();
+        let transfers =
+            self.engine.unfinished().filter(is_tasks).filter(|it| is_news(Some(End::of(it))));
+        let transfers = transfers.map(|it| self.need(End::of(it)));
         // Any message may be what a task's condition needs.
         let conditions = self.runtime.tasks.await_conditions().then(|| self.everyone());
         let conditions = conditions.map(|all| Need { from: Some(all), ..Need::default() });
@@ -130,22 +130,24 @@ impl<'a> Describer<'a> {
         let mut seen = BTreeSet::new();
         all.retain(|&(envelope, ..)| seen.insert(envelope) || seen.len() < MOST_ALIKE / 2);
         let describe = |(envelope, peer, bytes)| {
-            let end = End { verb: Verb::Receive, envelope, peer: Some(peer), bytes, site: 0 };
+            let end = End {
+                verb: Verb::Receive,
+                envelope,
+                peer: Some(peer),
+                bytes,
+                site: 0,
+                is_under_way: false,
+            };
             self.message(end, self.comm_of(end).as_ref())
         };
         all.into_iter().take(most).map(describe).collect()
-    }
-
-    fn transfer_need(&self, transfer: &Transfer) -> Need {
-        let need = self.need(End::of(transfer));
-        let is_unmatched = matches!(transfer.stage, Stage::Posted | Stage::Offered | Stage::Pushed);
-        Need { from: need.from.filter(|_| is_unmatched), ..need }
     }
 
     fn need(&self, end: End) -> Need {
         let comm = self.comm_of(end);
         let message = self.message(end, comm.as_ref());
         let from = match (end.peer, &comm) {
+            _ if end.is_under_way => None,
             // A job that parts from another also goes on once it hears that the other is ending.
             (Some(peer), _)
                 if Channel::Farewell.carries(end.envelope.context)
@@ -217,14 +219,28 @@ impl<'a> Describer<'a> {
     }
 }
 
+/// A test of whether an end is among the first, or needs something that none before it does.
+fn novelty() -> impl FnMut(Option<End>) -> bool {
+    let (mut seen, mut count) = (BTreeSet::new(), 0);
+    move |end| {
+        count += 1;
+        let key = |it: End| {
+            (
+                it.verb == Verb::Send,
+                it.envelope.context,
+                it.is_blocking_collectives(),
+                it.peer,
+                it.is_under_way,
+            )
+        };
+        seen.insert(end.map(key)) || count <= MOST_ALIKE
+    }
+}
+
 /// Keeps a list short. If any of the needs may do, those that are left out become one.
 fn abridge(needs: impl Iterator<Item = Need>, needs_all: bool) -> Vec<Need> {
-    let (mut kept, mut seen) = (Vec::new(), BTreeSet::new());
-    let mut rest = Some(BTreeSet::new());
+    let (mut kept, mut rest) = (Vec::new(), Some(BTreeSet::new()));
     for need in needs {
-        if !seen.insert((need.from.clone(), need.takes_program)) && kept.len() >= MOST_ALIKE {
-            continue;
-        }
         match (&need.from, &mut rest) {
             _ if kept.len() < MOST_NEEDS => kept.push(need),
             (Some(from), Some(rest)) => rest.extend(from.iter()),
