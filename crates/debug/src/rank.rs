@@ -5,7 +5,7 @@
 
 mod stops;
 
-use crate::command::{ForGdb, Kind};
+use crate::command::{ForGdb, Kind, is_motion};
 use crate::mi::{self, Record, Value};
 use crate::place::{MAX_FRAMES, Place, Stack};
 use crate::program::{FAILED_EVENT, FOUND_EVENT, NO_PROGRAM};
@@ -91,6 +91,8 @@ struct Work {
     body: Option<String>,
     /// The line that is being stepped over.
     origin: Option<Place>,
+    /// The crash that it was continued from. A handler that only reports one has it happen again.
+    crash: Option<(u8, Place)>,
     is_running: bool,
     is_halt_wanted: bool,
     /// What has stopped it, as the start of a sentence.
@@ -153,7 +155,11 @@ impl Rank {
 
     /// It must be stopped.
     pub fn start(&mut self, command: &ForGdb) {
-        self.work = Work { command: command.clone(), ..Work::default() };
+        let crash = self
+            .fault
+            .filter(|_| command.kind == Kind::Continue)
+            .map(|it| (it, self.place.clone()));
+        self.work = Work { command: command.clone(), crash, ..Work::default() };
         if command.kind == Kind::Step {
             let is_own_frame = self.place.level == 0 || self.is_in_callee;
             self.work.origin =
@@ -198,7 +204,7 @@ impl Rank {
     pub fn interrupt(&mut self) {
         self.halt();
         let is_at_command = self.state == State::Busy && self.work.step == Step::Command;
-        let may_run = self.is_moving() || crate::command::is_motion(&self.work.command.line);
+        let may_run = self.is_moving() || is_motion(&self.work.command.line);
         if self.state == State::Sought || (is_at_command && !may_run) {
             self.errands.push(Errand::Break);
         }

@@ -74,6 +74,7 @@ pub struct Session {
     is_failing: bool,
     has_told_of_failure: bool,
     is_deadlocked: bool,
+    has_run_into_deadlock: bool,
     /// Whether some command was refused by all that it went to.
     pub has_erred: bool,
     pub parting: Option<Parting>,
@@ -117,6 +118,7 @@ impl Session {
             has_told_of_failure: false,
             is_failing: false,
             is_deadlocked: false,
+            has_run_into_deadlock: false,
             has_erred: false,
             parting: None,
             effects: [Effect::Order(GdbOrder::Attach(set_of(ranks), gdb))].into(),
@@ -126,7 +128,9 @@ impl Session {
     /// The status that the job deserves as it stands, if something has gone wrong with it.
     pub fn fault(&self) -> Option<u8> {
         let fault = self.members.values().find_map(|member| member.rank.fault);
-        fault.or((self.is_deadlocked || self.is_failing).then_some(OWN_FAILURE))
+        let is_stuck =
+            self.has_run_into_deadlock && self.members.values().any(|it| !it.rank.is_gone());
+        fault.or((is_stuck || self.is_failing).then_some(OWN_FAILURE))
     }
 
     pub fn poll(&mut self) -> Option<Effect> {
@@ -158,7 +162,11 @@ impl Session {
             }
             GdbNews::Deadlock => {
                 self.is_deadlocked = true;
-                self.stop_soon(now);
+                // One that was found before is why the user has come.
+                if self.members.values().any(|member| member.rank.is_moving()) {
+                    self.has_run_into_deadlock = true;
+                    self.stop_soon(now);
+                }
             }
             GdbNews::Taken => {
                 let sentence = "another `muster debug` has this job; quit that one first";

@@ -36,6 +36,7 @@ pub use controller::Outcome;
 pub use crew::AGENT_WORD;
 use crew::Crew;
 pub use roster::Grounds;
+pub use verdict::signal_name;
 pub use visitors::Door;
 
 /// Signals that the job hears of.

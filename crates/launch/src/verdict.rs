@@ -178,7 +178,8 @@ impl Fault {
     }
 }
 
-fn signal_name(signal: i32) -> String {
+/// As `SIGSEGV`, or `signal 40`.
+pub fn signal_name(signal: i32) -> String {
     let name = match signal {
         libc::SIGHUP => "SIGHUP",
         libc::SIGINT => "SIGINT",

@@ -1,22 +1,17 @@
 //! What follows once gdb has answered: another step, or the words for the user.
 
+use muster_launch::signal_name;
 use muster_wire::Ending;
 
 use super::{ENTRIES, Errand, Rank, State, Step};
 use crate::command::Kind;
 use crate::fold::is_source;
 use crate::mi::{self, Value};
-use crate::place::Stack;
+use crate::place::{Place, Stack};
 
 /// A rank that is stopped at one of these has crashed.
-const FATAL_SIGNALS: [(&str, i32); 6] = [
-    ("SIGSEGV", libc::SIGSEGV),
-    ("SIGBUS", libc::SIGBUS),
-    ("SIGFPE", libc::SIGFPE),
-    ("SIGILL", libc::SIGILL),
-    ("SIGABRT", libc::SIGABRT),
-    ("SIGSYS", libc::SIGSYS),
-];
+const FATAL_SIGNALS: [i32; 6] =
+    [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT, libc::SIGSYS];
 
 const YAMA_ADVICE: &str = "another tracer has it, or Yama forbids it: then have a script `exec` the \
     program, or set kernel.yama.ptrace_scope to 0";
@@ -27,11 +22,7 @@ impl Rank {
         let (words, status) = match ending {
             Ending::Exit(status) => (format!("exited with status {status}"), status),
             Ending::Signal(signal) => {
-                let name = FATAL_SIGNALS.iter().find(|it| it.1 == signal).map(|it| it.0.to_owned());
-                (
-                    format!("died of {}", name.unwrap_or(format!("signal {signal}"))),
-                    128 + signal as u8,
-                )
+                (format!("died of {}", signal_name(signal)), 128 + signal as u8)
             }
         };
         self.fault = Some(status).filter(|&status| status != 0);
@@ -66,7 +57,9 @@ impl Rank {
             }
             (Step::ChoosingThread, ..) => self.describe("stopped"),
             (Step::Describing, ..) => {
-                let source = text.lines().last().filter(|it| is_source(it)).unwrap_or_default();
+                let source = text.lines().last().filter(|it| is_source(it));
+                // That is how gdb says that it lacks the file.
+                let source = source.filter(|it| !it.contains("\tin ")).unwrap_or_default();
                 self.finish(format!("{} {}\n{source}", self.work.cause, self.place.shown()));
             }
             (_, None, Some(stop)) => self.handle_stop(&stop, text, stack),
@@ -138,6 +131,12 @@ impl Rank {
         match (reason, self.work.step) {
             ("signal-received", _) => {
                 self.fault = fatal_status(signal);
+                let is_same = |(fault, place): (u8, Place)| {
+                    Some(fault) == self.fault && place.frame == self.place.frame
+                };
+                if self.work.crash.take().is_some_and(is_same) {
+                    return self.go_on();
+                }
                 self.describe(&format!("received {signal} ({})", stop.text("signal-meaning")));
             }
             (_, Step::Entering) => self.settle_in(),
@@ -145,8 +144,17 @@ impl Rank {
                 self.fault = Some(1);
                 self.describe("stopped");
             }
-            ("breakpoint-hit", _) if self.place.is_in_mpi && self.place.level > 0 => {
-                self.describe(&format!("Breakpoint {number},"));
+            _ if self.place.is_in_mpi && self.place.level > 0 && reason.contains("point-") => {
+                let is_kept = |line: &&str| {
+                    !is_source(line) && !line.contains(") from ") && !line.contains(") at ")
+                };
+                self.remarks += &tidied(text.lines().filter(is_kept));
+                let is_watch = number.is_empty();
+                self.describe(&if is_watch {
+                    "stopped".into()
+                } else {
+                    format!("Breakpoint {number},")
+                });
             }
             // gdb gives no reason after a function that has no debugging information.
             ("function-finished" | "", Step::Returning) => {
@@ -202,7 +210,7 @@ fn hidden_breakpoint(function: &str) -> String {
 }
 
 fn fatal_status(name: &str) -> Option<u8> {
-    FATAL_SIGNALS.iter().find(|it| it.0 == name).map(|it| 128 + it.1 as u8)
+    FATAL_SIGNALS.iter().find(|&&it| signal_name(it) == name).map(|&it| 128 + it as u8)
 }
 
 /// Leaves out what gdb says of every motion, and addresses that a source line makes needless.

@@ -8,11 +8,11 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::{Effect, MAIN, Parting, Session, set_of};
-use crate::command::{ForGdb, Kind};
+use crate::command::{ForGdb, Kind, is_motion};
 use crate::fold::{Answer, fold};
 use crate::place::Place;
 use crate::program::NO_GDB;
-use crate::rank::{Rank, State};
+use crate::rank::{Outcome, Rank, State};
 
 /// The first look comes after so much silence, and each further one after twice as much.
 const FIRST_PAUSE: Duration = Duration::from_millis(300);
@@ -145,8 +145,7 @@ impl Session {
             let round = &mut self.seats[member.asker].round;
             let mut round = round.as_mut().filter(|it| it.ranks.binary_search(&number).is_ok());
             let is_looking = round.as_ref().is_some_and(|it| it.is_looking);
-            let is_kept =
-                |it: &crate::rank::Outcome| (is_looking && it.is_halted) || it.is_completion;
+            let is_kept = |it: &Outcome| (is_looking && it.is_halted) || it.is_completion;
             let outcome = member.rank.outcome.take_if(|it| !is_kept(it));
             let remarks = outcome.is_some().then(|| member.rank.take_remarks());
             let Some(outcome) = outcome else {
@@ -261,7 +260,10 @@ impl Session {
     fn watch_stragglers(&self, round: &mut Round, busy: &[u32], now: Duration) -> Option<Duration> {
         let busy = || busy.iter().map(|number| &self.members[number].rank);
         let any_stopped = self.members.values().any(|member| member.rank.state == State::Stopped);
-        if round.halt_at.is_some() || !any_stopped || !busy().all(Rank::is_moving) {
+        if round.halt_at.is_some()
+            || !(any_stopped || self.is_deadlocked)
+            || !busy().all(Rank::is_moving)
+        {
             return None;
         }
         let can_look = busy().all(Rank::can_pause);
@@ -292,9 +294,7 @@ impl Session {
                         member.rank.start(&command);
                     }
                 }
-                if crate::command::is_motion(&command.line) {
-                    (self.has_begun, self.is_deadlocked) = (true, false);
-                }
+                self.has_begun |= is_motion(&command.line);
                 *round = Round::new(Purpose::Answers, std::mem::take(&mut round.ranks), now);
                 return !command.is_in_background;
             }

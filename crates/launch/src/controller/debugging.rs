@@ -13,6 +13,9 @@ impl Controller<'_> {
             (GdbOrder::Attach(..), None) => {
                 self.debugger = Some(visitor);
                 self.supervisor.put_off_failure();
+                if self.inspection.is_kept {
+                    self.tell_debugger(GdbNews::Deadlock);
+                }
             }
             (_, debugger) if debugger != Some(visitor) => {
                 return self.visitors.tell(visitor, &Glimpse::Gdb(GdbNews::Taken));

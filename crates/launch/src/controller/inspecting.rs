@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use muster_hangs::{Detector, Move, Picture, Scene, explain_deadlock};
 use muster_job::{OnDeadlock, RankId, RankSet};
-use muster_wire::{Addressee, Crash, Evidence, Glimpse, Inquiry, Order, Post, Survey};
+use muster_wire::{Addressee, Crash, Evidence, GdbNews, Glimpse, Inquiry, Order, Post, Survey};
 
 use super::Controller;
 use crate::verdict::{Cause, headed};
@@ -43,6 +43,8 @@ pub(super) struct Inspection {
     crashes: BTreeMap<RankId, Crash>,
     /// Where the ranks were when the job was ended for a deadlock or its timeout.
     pub findings: Vec<String>,
+    /// Whether a deadlock has been reported, and the job left as it is.
+    pub is_kept: bool,
 }
 
 impl Inspection {
@@ -174,6 +176,7 @@ impl Controller<'_> {
                     inspection.findings = lines;
                     return self.supervisor.handle_failure(Cause::Deadlock(ranks), now);
                 }
+                inspection.is_kept = true;
                 let advice = format!("look inside:   muster debug --attach {}", std::process::id());
                 lines.extend(self.debugger.is_none().then_some(advice));
                 let headline = format!(
@@ -181,6 +184,7 @@ impl Controller<'_> {
                     ranks.titled()
                 );
                 self.output.say(headed(&headline, &lines));
+                self.tell_debugger(GdbNews::Deadlock);
             }
         }
     }
