@@ -29,6 +29,7 @@ pub const FOR_JUDGES: &[Package] = &[
     Package("binutils", Sign::Program("readelf")),
     Package("cmake", Sign::Program("cmake")),
     Package("g++", Sign::Program("c++")),
+    Package("gdb", Sign::Program("gdb")),
     Package("gfortran", Sign::Program("gfortran")),
     Package("git", Sign::Program("git")),
     Package("hostname", Sign::Program("hostname")),
@@ -46,6 +47,7 @@ pub const FOR_JUDGES: &[Package] = &[
     Package("pkg-config", Sign::Program("pkg-config")),
     Package("python3-venv", Sign::PythonModule("ensurepip")),
     Package("rsync", Sign::Program("rsync")),
+    Package("tmux", Sign::Program("tmux")),
     Package("util-linux", Sign::Program("unshare")),
     Package("valgrind", Sign::Program("valgrind")),
 ];
@@ -61,6 +63,7 @@ pub const FOR_HOSTS: &[Package] = &[
 
 pub const FOR_HOST_TESTS: &[Package] = &[
     Package("fish", Sign::Program("fish")),
+    Package("gdb", Sign::Program("gdb")),
     Package("libfabric-dev", Sign::PkgConfig("libfabric")),
     Package("libmpich-dev", Sign::PkgConfig("mpich")),
     Package("libopenmpi-dev", Sign::PkgConfig("ompi-c")),

@@ -3,6 +3,7 @@
 mod batch;
 mod builds;
 mod compile;
+mod debug;
 mod doctor;
 mod enclosure;
 mod export;
@@ -65,6 +66,8 @@ struct Arguments {
 enum Command {
     /// Run a program as a parallel job
     Run(Box<run::Run>),
+    /// Run a program, or attach to a job, with gdb under every rank behind one prompt
+    Debug(Box<debug::Debug>),
     /// Say where the time went in a trace or a profile, or compare two
     Report(report::ReportCommand),
     /// Write a trace or a profile as Perfetto, OTF2, PICL, pprof or CSV
@@ -189,6 +192,9 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
     {
         return Ok(outcome?);
     }
+    if let Some(outcome) = muster_debug::enter(arguments.get(1..).unwrap_or_default()) {
+        return outcome;
+    }
     match arguments.get(1).and_then(|word| word.to_str()) {
         Some(muster_launch::AGENT_WORD) => match spawned::run(&arguments[2..])? {},
         Some(muster_pmi::HELPER_WORD) => return singleton::serve(&arguments[2..]),
@@ -244,6 +250,7 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
 fn subcommand(command: Command) -> Result<ExitCode> {
     match command {
         Command::Run(run) => run.run(),
+        Command::Debug(debug) => debug.run(),
         Command::Report(report) => report.run(),
         Command::Export(export) => export.run(),
         Command::Stacks(stacks) => stacks.run(),

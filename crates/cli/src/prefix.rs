@@ -66,6 +66,7 @@ pub static PAYLOAD: Payload = Payload {
         "mpirun",
         "poe",
         "poekill",
+        "pdbx",
         "psedbedit",
         "farmd",
         "pse_remote_install",

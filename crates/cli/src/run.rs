@@ -104,7 +104,11 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn run(mut self) -> Result<ExitCode> {
+    pub fn run(self) -> Result<ExitCode> {
+        if self.pty { self.into_launch()?.run_on_terminal() } else { self.into_launch()?.run() }
+    }
+
+    pub fn into_launch(mut self) -> Result<Launch> {
         if let [first, _, ..] = &self.command[..]
             && self.needs.wait == Some(Duration::MAX)
             && let Some(time) = first.to_str().filter(|it| parse_timeout(it).is_ok())
@@ -141,7 +145,7 @@ impl Run {
             on_deadlock: self.deadlock,
             ..Default::default()
         };
-        let launch = Launch {
+        Ok(Launch {
             spec,
             size_is_given: self.rank_count.is_some(),
             per_node: self.per_node,
@@ -153,8 +157,7 @@ impl Run {
             shipping: self.shipping,
             recording: self.recording,
             ..Default::default()
-        };
-        if self.pty { launch.run_on_terminal() } else { launch.run() }
+        })
     }
 }
 

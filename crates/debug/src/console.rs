@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
-use muster_agent::signals::SignalQueue;
+use muster_agent::signals::{self, SignalQueue};
 use muster_wire::Channel;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::stdio::{stdin, stdout};
@@ -88,6 +88,7 @@ pub fn run(socket: UnixStream, seat: Option<usize>, interrupts: Option<SignalQue
                         let _ = edit(assistant, &prompts, &file);
                         shared.send(&FromConsole::End);
                     });
+                    leave_suspension_to_editor();
                 }
                 ToConsole::Show(bytes) => shared.lock().show(&bytes),
                 ToConsole::Prompt(prompt) => drop(prompter.try_send(prompt)),
@@ -136,6 +137,11 @@ fn edit(
         });
     }
     Ok(())
+}
+
+/// The editor takes the terminal back once its own SIGTSTP returns, which is too soon if another thread gets that.
+pub fn leave_suspension_to_editor() {
+    signals::block(&[libc::SIGTSTP]);
 }
 
 fn write(bytes: &[u8]) {

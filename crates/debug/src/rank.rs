@@ -17,11 +17,12 @@ const MAX_ANSWER_BYTES: usize = 1 << 20;
 /// The first of these that exists is where a rank is stopped at its start.
 const ENTRIES: [&str; 3] = ["MAIN__", "main", "__libc_start_main"];
 
-const SETUP: [&str; 9] = [
+const SETUP: [&str; 10] = [
     "set confirm off",
     "set pagination off",
     "set width 0",
     "set breakpoint pending on",
+    "set unwindonsignal on",
     "set print thread-events off",
     "set print inferior-events off",
     "set filename-display basename",

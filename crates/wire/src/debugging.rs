@@ -38,7 +38,7 @@ pub enum GdbNews {
     Lacks(u32, String),
     /// This rank's process has ended.
     Ended(u32, Ending),
-    /// A rank has failed. The job's end waits for [`Request::LetFail`](crate::Request::LetFail).
+    /// A rank has failed. The job's end waits for [`GdbOrder::Detach`].
     Failing,
     /// Ranks wait for each other, and the controller has said so.
     Deadlock,

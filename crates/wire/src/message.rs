@@ -202,8 +202,6 @@ pub enum Request {
     Watch,
     /// For the ranks' gdbs. One visitor at a time may attach, and detaches by leaving.
     Gdb(GdbOrder),
-    /// From now on a rank's failure ends the job, though a debugger is there.
-    LetFail,
     /// Kill the job.
     Kill,
     /// Send a [`Glimpse::Survey`] for each agent, and then [`Glimpse::Surveyed`].

@@ -180,7 +180,7 @@ pub static SETTINGS: &[Setting] = &[
     row("MP_PRIORITY_LOG", &["priority_log"], YES_NO, Needless(NO_PRIORITIES)),
     row("MP_PRIORITY_NTP", &["priority_ntp"], YES_NO, Needless(NO_PRIORITIES)),
     row("MP_DEBUG_NOTIMEOUT", &["debug_notimeout"], WORD, Needless("a stopped task is never given up")),
-    row("MP_DEBUG_INITIAL_STOP", &[], Text("a place in the source"), DEBUGGER),
+    row("MP_DEBUG_INITIAL_STOP", &[], Text("a place in the source"), Does("Under `pdbx`, the tasks first run to there, such as `solver.c:40`.")),
     row("MP_DEBUG_LOG", &[], WORD, DEBUGGER),
     row("MP_DBXPROMPTMOD", &[], WORD, DEBUGGER),
     row("MP_USRPORT", &["usrport"], Number(1, 65535), Needless("markers need no port")),

@@ -13,12 +13,11 @@ pub use signs::{PEERS_FLAG, PEERS_VARIABLE, VARIABLES};
 const TRANSPORTS: [&str; 6] = ["shm", "mc", "atm", "fddi", "udp", "tcp"];
 
 /// The flags that do nothing, each with its variable, and why.
-const IDLE: [(&str, Option<&str>, &str); 5] = [
+const IDLE: [(&str, Option<&str>, &str); 4] = [
     ("-loadserver", Some("PSE_LOADSERVER"), "the pool's definition names its load servers"),
     ("-login", Some("PSE_LOGIN"), "this shell's variables follow the job"),
     ("-c", Some("HPF_COMM"), "peers share memory within a host, and use TCP between hosts"),
     ("-connections", None, "muster makes no such report"),
-    ("-debug", None, "no debugger is started"),
 ];
 
 /// What PSE's flags and variables ask for. A pool reads the variables that choose its nodes itself.
@@ -40,6 +39,8 @@ pub struct Options {
     pub is_local: bool,
     /// `-bind_to_cpu`
     pub binds: bool,
+    /// `-debug`
+    pub debugs: bool,
     /// A warning for each option that does nothing, by its flag.
     idle: BTreeMap<&'static str, String>,
 }
@@ -110,7 +111,8 @@ impl Options {
             "-local" => self.is_local = true,
             "-bind_to_cpu" => self.binds = true,
             "-nologin" => drop(self.idle.remove("-login")),
-            "-login" | "-connections" | "-debug" => {}
+            "-debug" => self.debugs = true,
+            "-login" | "-connections" => {}
             _ => return Ok(0),
         }
         if let Some((flag, _, reason)) = IDLE.into_iter().find(|(its, ..)| *its == flag) {

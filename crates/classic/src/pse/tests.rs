@@ -36,7 +36,7 @@ fn an_option_that_does_nothing_gives_one_warning() {
         Vec::from_iter(options.warnings().filter_map(|it| it.split(' ').next())).join(" ")
     };
     let line = "a -loadserver b -debug -loadserver c -connections";
-    assert_eq!(warned("PSE_LOADSERVER=b", line), "-connections -debug -loadserver");
+    assert_eq!(warned("PSE_LOADSERVER=b", line), "-connections -loadserver");
     assert_eq!(warned("PSE_LOGIN=1 HPF_COMM=udp", "a"), "HPF_COMM PSE_LOGIN");
     assert_eq!(warned("PSE_LOGIN=1", "a -nologin"), "");
     assert!(

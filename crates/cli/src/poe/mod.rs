@@ -1,4 +1,4 @@
-//! IBM's POE: `poe`, its compiler scripts, its copy commands and `poekill`.
+//! IBM's POE: `poe`, `pdbx`, its compiler scripts, its copy commands and `poekill`.
 
 mod compile;
 mod copies;
@@ -31,10 +31,14 @@ const FAILURE: u8 = 1;
 /// Does the work of the command called `name`, if that is one of POE's. Its own failures give 1.
 pub fn dispatch(name: &str, arguments: &[OsString]) -> Option<ExitCode> {
     let outcome = match name {
-        "poe" if arguments.first().is_some_and(|it| it == "-h" || it == "--help") => {
+        "poe" | "pdbx" if arguments.first().is_some_and(|it| it == "-h" || it == "--help") => {
             shell::print(muster_classic::poe::help().as_bytes())
         }
         "poe" => request(arguments).and_then(run::run),
+        "pdbx" => request(arguments).and_then(|mut request| {
+            request.pse.debugs = true;
+            run::run(request)
+        }),
         kill::NAME => request(arguments).and_then(|request| kill::run(request, arguments)),
         _ if copies::NAMES.contains(&name) => {
             request(arguments).and_then(|request| copies::run(name, &request.words, &request))

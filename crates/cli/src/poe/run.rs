@@ -19,8 +19,8 @@ use super::steps::{self, Ending, Side};
 use super::{copies, inform, kill, note, warn};
 use crate::launch::Launch;
 use crate::recording::RecordFlags;
-use crate::shell;
 use crate::transfer::summary::tell;
+use crate::{debug, shell};
 
 /// What all steps of a job have in common.
 struct Job {
@@ -62,6 +62,7 @@ pub fn run(mut request: Request) -> Result<ExitCode> {
     let has_orders =
         named.is_none() || request.get("MP_CMDFILE").is_some() || stdin().is_terminal();
     if request.is("MP_NEWJOB", "yes") && has_orders {
+        ensure!(!request.pse.debugs, "the debugger takes one job step; set MP_NEWJOB to no");
         let ending = job.run_steps(named, Orders::open(request, partition)?)?;
         return Ok(job.conclude(ending));
     }
@@ -111,6 +112,10 @@ impl Job {
 
     /// Runs the job's only step.
     fn run_alone(self, commands: &[Command]) -> Result<ExitCode> {
+        if self.request.pse.debugs {
+            let status = debug::launch(self.launch(commands)?, &self.debugging())?;
+            return Ok(self.conclude(Ending { status, ..Ending::default() }));
+        }
         if copies::among(commands)?.is_none() {
             let launch = self.launch(commands)?;
             // The launch gives a pool its nodes back, before Ctrl-C ends this process.
@@ -119,6 +124,21 @@ impl Job {
         }
         let ending = self.run_apart(commands)?;
         Ok(self.conclude(ending))
+    }
+
+    fn debugging(&self) -> muster_debug::Options {
+        // POE puts the file's name in quotes.
+        let stop = self
+            .request
+            .get("MP_DEBUG_INITIAL_STOP")
+            .map(|it| it.to_string_lossy().replace('"', ""));
+        let commands =
+            stop.into_iter().flat_map(|it| [format!("tbreak {it}"), "continue".to_owned()]);
+        muster_debug::Options {
+            gdb: debug::usual_gdb(),
+            commands: commands.collect(),
+            ..Default::default()
+        }
     }
 
     /// Runs a step in a process of its own, while this one keeps the nodes.

@@ -14,6 +14,7 @@ mod batch_staging;
 mod building;
 mod check;
 mod collectives;
+mod debugging;
 mod doctor;
 mod fabric;
 mod files;

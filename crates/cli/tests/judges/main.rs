@@ -8,6 +8,7 @@ mod support;
 mod build_systems;
 mod containers;
 mod cylc;
+mod debugging;
 mod exports;
 mod fortran;
 mod open_mpi;

@@ -63,6 +63,7 @@ impl Desk {
         } else if is_attended(options) {
             let (near, far) = UnixStream::pair()?;
             thread = Some(std::thread::spawn(|| console::run(far, None, None)));
+            console::leave_suspension_to_editor();
             consoles.push(Channel::new(near.into()));
         }
         for console in &mut consoles {

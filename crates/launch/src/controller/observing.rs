@@ -30,7 +30,6 @@ impl Controller<'_> {
                 }
                 Request::Stacks => self.inspection.wish_stacks(Purpose::Visitor(visitor)),
                 Request::Gdb(order) => self.handle_gdb_order(visitor, order, now),
-                Request::LetFail => self.supervisor.let_fail(now),
                 Request::Kill => self.end_for_debugger(now),
             }
         }

@@ -176,3 +176,15 @@ fn a_spawned_rank_must_call_init_unless_its_job_was_cancelled() {
     supervisor.handle_rank(child(2), SUCCESS, START);
     assert_eq!(supervisor.cause(), Some(&Cause::Rank(child(2), Fault::SkippedInit)));
 }
+
+#[test]
+fn a_failure_stops_no_other_rank_until_the_debugger_lets_it() {
+    let mut supervisor = Supervisor::new(2, None);
+    supervisor.put_off_failure();
+    supervisor.handle_rank(first(1), Ended(Ending::Exit(3)), START);
+    let later = Duration::from_secs(3600);
+    supervisor.handle_time(later);
+    assert_eq!(supervisor.poll_order(), None);
+    supervisor.let_fail(later);
+    assert_eq!((&future(&mut supervisor)[0], status(&supervisor)), (&(later, Order::Terminate), 3));
+}
