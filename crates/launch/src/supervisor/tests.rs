@@ -44,13 +44,14 @@ fn a_crash_brings_the_job_down_step_by_step_and_names_the_first_rank() {
     assert_eq!(status(&supervisor), 134);
 
     let roster = roster(&[("node-a", 3), ("node-b", 5)], &[3, 5]);
-    let last_line = |rank| Some(format!("reading block {rank}"));
+    let aftermath = crate::verdict::Aftermath {
+        stopped_count: supervisor.stopped_count(),
+        last_line: Some("reading block 3".to_owned()),
+        crash: None,
+        findings: &[],
+    };
     assert_eq!(
-        supervisor
-            .cause()
-            .unwrap()
-            .explain(&roster, supervisor.stopped_count(), last_line)
-            .unwrap(),
+        supervisor.cause().unwrap().explain(&roster, aftermath).unwrap(),
         "error: rank 3 on node-b died of SIGABRT; the other 7 ranks were stopped\n  \
          its last line: \"reading block 3\"\n"
     );
