@@ -9,6 +9,9 @@ use muster_wire::MAX_GDB_INPUT_BYTES;
 /// It leaves room for the quoting.
 const MAX_COMMAND_BYTES: usize = MAX_GDB_INPUT_BYTES / 2 - 256;
 
+/// A stack that has overflowed would take minutes.
+const PLAIN_BACKTRACE: &str = "backtrace 100";
+
 pub const HELP: &str = "\
 Any command of gdb's goes to the chosen ranks, and equal answers are shown once.
   ranks 0-3,7            choose these ranks; `ranks all` chooses every one
@@ -236,6 +239,7 @@ fn for_gdb(whole: &str, body: &[String]) -> ForGdb {
         _ => Kind::Other,
     };
     let body = body.iter().flat_map(|line| [line, "\n"]).collect();
+    let line = if kind == Kind::Backtrace { PLAIN_BACKTRACE } else { line };
     ForGdb { line: line.to_owned(), body, kind, is_in_background: foreground.is_some() }
 }
 

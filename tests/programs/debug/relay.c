@@ -24,6 +24,8 @@ int main(int argc, char **argv)
             *nowhere = 1; /* crash */
         if (!strcmp(mishap, "abort"))
             MPI_Abort(MPI_COMM_WORLD, 9); /* abort */
+        if (!strcmp(mishap, "error"))
+            MPI_Send(&number, 1, MPI_INT, size, 0, MPI_COMM_WORLD); /* error */
         if (!strcmp(mishap, "exit"))
             exit(3);
         while (!strcmp(mishap, "idle") && access("go", F_OK) != 0)

@@ -138,10 +138,13 @@ fn a_failure_or_a_deadlock_keeps_the_other_ranks_for_inspection() {
             .start()
     };
     let aborting = debug("abort", &["continue", "rank 0 print size", "continue", "continue"]);
+    let erring = debug("error", &["continue"]);
     let exiting = debug("exit", &["continue", "rank 1 print size"]);
     let stuck = debug("deadlock", &["continue", "status"]);
     let called = format!("rank 0: stopped in MPI_Abort, called from main at {}", at("abort"));
     assert_shows(&aborting.finish(), 9, &[&called, "rank 0: $1 = 2"]);
+    let called = format!("rank 0: stopped in MPI_Send, called from main at {}", at("error"));
+    assert_shows(&erring.finish(), 6, &[&called, "the destination is rank 2"]);
     assert_shows(&exiting.finish(), 3, &["rank 0: exited with status 3", "rank 1: $1 = 2"]);
     assert_shows(&stuck.finish(), 125, &["deadlock", "rank 1: stopped in MPI_Recv"]);
 }

@@ -13,6 +13,9 @@ use crate::place::{Place, Stack};
 const FATAL_SIGNALS: [i32; 6] =
     [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT, libc::SIGSYS];
 
+/// An abort or a fatal error of MPI's would leave no stack to look at, so the rank is stopped at these.
+const LAST_CALLS: [&str; 3] = ["MPI_Abort", "PMPI_Abort", "_exit"];
+
 const YAMA_ADVICE: &str = "another tracer has it, or Yama forbids it: then have a script `exec` the \
     program, or set kernel.yama.ptrace_scope to 0";
 
@@ -80,8 +83,7 @@ impl Rank {
     }
 
     fn settle_in(&mut self) {
-        // It exits at once, and would leave no stack to look at.
-        self.errands.push(Errand::Say(["MPI_Abort", "PMPI_Abort"].map(hidden_breakpoint).concat()));
+        self.errands.push(Errand::Say(LAST_CALLS.map(hidden_breakpoint).concat()));
         self.describe("stopped");
     }
 
@@ -140,6 +142,11 @@ impl Rank {
                 self.describe(&format!("received {signal} ({})", stop.text("signal-meaning")));
             }
             (_, Step::Entering) => self.settle_in(),
+            ("breakpoint-hit", _) if number.starts_with('-') && !self.place.is_in_mpi => {
+                let is_news = |line: &&str| !line.contains("reakpoint -");
+                self.remarks += &tidied(text.lines().take_while(is_news));
+                self.ask(Step::Command, "-exec-continue\n");
+            }
             ("breakpoint-hit", _) if number.starts_with('-') => {
                 self.fault = Some(1);
                 self.describe("stopped");
