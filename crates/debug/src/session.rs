@@ -72,7 +72,7 @@ pub struct Session {
     /// Whether the ranks have left their start.
     pub has_begun: bool,
     is_failing: bool,
-    has_told_of_failure: bool,
+    untold_failure: Option<String>,
     is_deadlocked: bool,
     has_run_into_deadlock: bool,
     /// Whether some command was refused by all that it went to.
@@ -115,7 +115,7 @@ impl Session {
             show_at: None,
             patience: USUAL_PATIENCE,
             has_begun: false,
-            has_told_of_failure: false,
+            untold_failure: None,
             is_failing: false,
             is_deadlocked: false,
             has_run_into_deadlock: false,
@@ -156,8 +156,8 @@ impl Session {
             GdbNews::Ended(number, ending) => {
                 self.rank(number).into_iter().for_each(|rank| rank.handle_ending(ending));
             }
-            GdbNews::Failing => {
-                self.is_failing = true;
+            GdbNews::Failing(lines) => {
+                (self.is_failing, self.untold_failure) = (true, Some(lines));
                 self.stop_soon(now);
             }
             GdbNews::Deadlock => {

@@ -339,7 +339,7 @@ impl<'a> Controller<'a> {
                 let was_running = self.supervisor.is_running();
                 self.supervisor.handle_rank(rank, event, now);
                 if was_running && !self.supervisor.is_running() {
-                    self.tell_debugger(GdbNews::Failing);
+                    self.tell_debugger_of_failure();
                 }
             }
             News::Question(rank, question) => self.handle_question(rank, question),

@@ -38,8 +38,8 @@ pub enum GdbNews {
     Lacks(u32, String),
     /// This rank's process has ended.
     Ended(u32, Ending),
-    /// A rank has failed. The job's end waits for [`GdbOrder::Detach`].
-    Failing,
+    /// A rank has failed, as these lines say. The job's end waits for [`GdbOrder::Detach`].
+    Failing(String),
     /// Ranks wait for each other, and the controller has said so.
     Deadlock,
     /// Another debugger has the job.

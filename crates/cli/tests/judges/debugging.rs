@@ -144,7 +144,7 @@ fn a_failure_or_a_deadlock_keeps_the_other_ranks_for_inspection() {
     let called = format!("rank 0: stopped in MPI_Abort, called from main at {}", at("abort"));
     assert_shows(&aborting.finish(), 9, &[&called, "rank 0: $1 = 2"]);
     let called = format!("rank 0: stopped in MPI_Send, called from main at {}", at("error"));
-    assert_shows(&erring.finish(), 6, &[&called, "the destination is rank 2"]);
+    assert_shows(&erring.finish(), 6, &[&called, "has only ranks 0 to 1\n  the job is kept"]);
     assert_shows(&exiting.finish(), 3, &["rank 0: exited with status 3", "rank 1: $1 = 2"]);
     assert_shows(&stuck.finish(), 125, &["deadlock", "rank 1: stopped in MPI_Recv"]);
 }

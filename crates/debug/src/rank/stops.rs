@@ -203,8 +203,11 @@ impl Rank {
 
     /// The frames inside MPI differ from moment to moment, so one line stands for them.
     fn trimmed_backtrace(&self, text: &str) -> String {
-        let call =
-            self.place.callee.as_ref().filter(|_| self.place.is_in_mpi && self.fault.is_none());
+        let call = self
+            .place
+            .callee
+            .as_ref()
+            .filter(|_| self.place.is_in_mpi && self.fault.is_none_or(|it| it < 128));
         let first = format!("#{} ", self.place.level);
         let lines = text.lines().skip_while(|line| call.is_some() && !line.starts_with(&first));
         call.map(|call| format!("in {call}\n")).unwrap_or_default() + &tidied(lines)

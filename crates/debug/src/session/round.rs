@@ -309,12 +309,9 @@ impl Session {
         if seat == MAIN {
             self.show();
             let any_left = self.members.values().any(|member| !member.rank.is_gone());
-            if self.is_failing
-                && any_left
-                && !std::mem::replace(&mut self.has_told_of_failure, true)
-            {
-                let text = "a rank has failed; the others are kept until you continue or quit\n";
-                self.effects.push_back(Effect::Show(MAIN, text.to_owned()));
+            if let Some(lines) = self.untold_failure.take().filter(|_| any_left) {
+                let text = lines + "  the job is kept until you continue or quit\n";
+                self.effects.push_back(Effect::Show(MAIN, text));
             }
         }
         false

@@ -5,6 +5,7 @@ use std::time::Duration;
 use muster_wire::{Addressee, GdbNews, GdbOrder, Glimpse, Order};
 
 use super::Controller;
+use crate::verdict::Aftermath;
 use crate::visitors::VisitorId;
 
 impl Controller<'_> {
@@ -30,6 +31,17 @@ impl Controller<'_> {
         if let Some(debugger) = self.debugger {
             self.visitors.tell(debugger, &Glimpse::Gdb(news));
         }
+    }
+
+    pub(super) fn tell_debugger_of_failure(&mut self) {
+        let Some(cause) = self.supervisor.cause().filter(|_| self.debugger.is_some()) else {
+            return;
+        };
+        let aftermath = Aftermath { stopped_count: 0, last_line: None, crash: None, findings: &[] };
+        let text = cause.explain(&self.roster, aftermath).unwrap_or_default();
+        // Its advice would be to use the debugger.
+        let lines = text.split_inclusive('\n').filter(|line| !line.contains("`muster debug`"));
+        self.tell_debugger(GdbNews::Failing(lines.collect()));
     }
 
     /// Ends the job at a debugger's wish. The user of another terminal is told why.
