@@ -3,9 +3,9 @@
 use crate::{Direction, Ending, Message, Payload, Step};
 
 /// The size of a process's table of calls.
-pub const ENTRY_COUNT: u32 = 1 << 9;
+pub const ENTRY_COUNT: u32 = 1 << 10;
 /// How many operations a process can have under way.
-pub const TICKET_COUNT: u32 = 1 << 20;
+pub const TICKET_COUNT: u32 = 1 << 19;
 
 const START: u32 = 0;
 const END: u32 = 1;
@@ -32,7 +32,7 @@ impl Step {
     /// Gives its bytes to `write`, in one piece or two.
     #[inline(always)]
     pub fn encode(&self, mut write: impl FnMut(&[u8])) {
-        let head = |kind: u32, small: u32, large: u32| kind | small << 3 | large << 12;
+        let head = |kind: u32, small: u32, large: u32| kind | small << 3 | large << 13;
         match *self {
             Step::Start { ticket, entry } => write(&head(START, entry, ticket).to_le_bytes()),
             Step::End { ticket, ending } => write(&head(END, ending as u32, ticket).to_le_bytes()),
@@ -70,7 +70,7 @@ impl Step {
     pub fn decode(bytes: &mut &[u8]) -> Option<Result<Step, Damaged>> {
         let mut rest = *bytes;
         let [head] = words(&mut rest)?;
-        let (small, large) = (head >> 3 & (ENTRY_COUNT - 1), head >> 12);
+        let (small, large) = (head >> 3 & (ENTRY_COUNT - 1), head >> 13);
         let wide = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
         let step = match head & 7 {
             START => Some(Step::Start { ticket: large, entry: small }),

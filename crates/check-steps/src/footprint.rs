@@ -1,6 +1,7 @@
 //! The memory that a buffer really covers.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use muster_datatype::Datatype;
 
@@ -14,12 +15,13 @@ pub struct Footprint {
     pub start: usize,
     pub end: usize,
     /// Unless it has no gaps.
-    pieces: Option<Box<Pieces>>,
+    pieces: Option<Rc<Pieces>>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 struct Pieces {
-    origin: usize,
+    /// From the start to the address that the layout counts from.
+    lead: usize,
     count: usize,
     layout: Datatype,
     /// Equal numbers are one layout.
@@ -53,8 +55,16 @@ impl Footprint {
         let reach = isize::try_from(count - 1).ok()?.checked_mul(layout.extent())?;
         let start = first.checked_add_signed(reach.min(0))?;
         let end = first.checked_add_signed(reach.max(0).checked_add(layout.true_extent())?)?;
-        let pieces = Pieces { origin, count, layout: layout.clone(), serial };
-        Some(Footprint { start, end, pieces: Some(Box::new(pieces)) })
+        let pieces =
+            Pieces { lead: origin.wrapping_sub(start), count, layout: layout.clone(), serial };
+        Some(Footprint { start, end, pieces: Some(Rc::new(pieces)) })
+    }
+
+    /// The same so many bytes further on, or back if that wraps.
+    #[inline(always)]
+    pub fn moved_by(&self, bytes: usize) -> Footprint {
+        let (start, end) = (self.start.wrapping_add(bytes), self.end.wrapping_add(bytes));
+        Footprint { start, end, pieces: self.pieces.clone() }
     }
 
     /// Whether it is one block.
@@ -66,25 +76,29 @@ impl Footprint {
     /// Gaps left out.
     #[inline(always)]
     pub fn bytes(&self) -> usize {
-        self.pieces.as_ref().map_or(self.end - self.start, |it| it.count * it.layout.size())
+        self.pieces
+            .as_ref()
+            .map_or(self.end.wrapping_sub(self.start), |it| it.count * it.layout.size())
     }
 
     /// Footprints with the same are alike but for where they start.
-    pub fn shape(&self) -> Option<(Option<u64>, usize)> {
-        match &self.pieces {
-            None => Some((None, self.bytes())),
-            Some(pieces) => Some((Some(pieces.serial?), pieces.count)),
-        }
+    #[inline(always)]
+    pub fn shape(&self) -> Option<u64> {
+        let (serial, count) = match &self.pieces {
+            None => (0, self.bytes()),
+            Some(pieces) => (pieces.serial?.checked_add(1)?, pieces.count),
+        };
+        Some(u64::from(u32::try_from(serial).ok()?) << 32 | u64::from(u32::try_from(count).ok()?))
     }
 
-    /// Visits the addresses that hold these of its bytes.
+    /// Visits the addresses that it covers.
     #[inline(always)]
-    pub fn for_each_block(&self, bytes: Range<usize>, mut visit: impl FnMut(Range<usize>)) {
+    pub fn for_each_block(&self, mut visit: impl FnMut(Range<usize>)) {
         let Some(pieces) = &self.pieces else {
-            return visit(self.start + bytes.start..self.start + bytes.end);
+            return visit(self.start..self.end);
         };
-        pieces.layout.for_each_run(pieces.count, bytes, |run| {
-            let mut start = pieces.origin.wrapping_add_signed(run.offset);
+        pieces.layout.for_each_run(pieces.count, 0..self.bytes(), |run| {
+            let mut start = self.start.wrapping_add(pieces.lead).wrapping_add_signed(run.offset);
             for _ in 0..run.repeats {
                 visit(start..start.wrapping_add(run.length));
                 start = start.wrapping_add_signed(run.stride);
@@ -103,7 +117,7 @@ impl Footprint {
         let (start, end) = (self.start.max(other.start), self.end.min(other.end));
         let sorted_blocks = |footprint: &Footprint| {
             let mut blocks = Vec::new();
-            footprint.for_each_block(0..footprint.bytes(), |block| {
+            footprint.for_each_block(|block| {
                 if block.start < end && start < block.end && blocks.len() < MAX_BLOCKS {
                     blocks.push(block);
                 }

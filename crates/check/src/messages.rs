@@ -11,6 +11,7 @@ use muster_check_steps::{ANY, Payload};
 
 /// Idle channels are dropped once there are so many more than were in use.
 const SPARE_CHANNELS: usize = 4096;
+const IDLE_CAPACITY: usize = 8;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Envelope {
@@ -36,45 +37,76 @@ impl Envelope {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
     Started,
-    /// It has left its channel, and its end is yet to be told.
-    PairedEarly,
     Ended,
+    /// It has ended with a wait in the replay.
+    Awaited,
     Withdrawn,
 }
 
 /// One side of a message.
 #[derive(Clone, Copy)]
 pub struct Half {
-    pub call: u32,
     pub payload: Payload,
     /// Its rank's in the replay, when it started and when it was waited for.
     pub position: u64,
-    pub wait_position: Option<u64>,
+    pub wait_position: u64,
+    pub call: u32,
     pub stage: Stage,
     pub is_peek: bool,
-    /// Until it has one, it is held, and this is its index there.
-    pub channel: Result<u32, u32>,
+}
+
+/// Where a half is, until it has been paired.
+#[derive(Clone, Copy)]
+pub struct Spot {
+    /// Twice its channel and one more for a receive, or [`HELD`].
+    queue: u32,
+    /// How many came there before it.
+    serial: u64,
+}
+
+const HELD: u32 = u32::MAX;
+
+/// A stream may be far ahead of the others, so halves lie in order, where the processor can fetch them ahead.
+#[derive(Default)]
+struct Queue {
+    halves: VecDeque<Half>,
+    gone_count: u64,
+}
+
+impl Queue {
+    #[inline(always)]
+    fn pop(&mut self) {
+        self.halves.pop_front();
+        self.gone_count += 1;
+    }
 }
 
 #[derive(Default)]
 struct Channel {
     envelope: Envelope,
     /// Sends, and then receives.
-    queues: [VecDeque<u32>; 2],
+    queues: [Queue; 2],
     is_listed: bool,
+}
+
+struct Held {
+    half: Half,
+    envelope: Envelope,
+    ticket: u32,
+    serial: u64,
 }
 
 #[derive(Default)]
 pub struct Messages {
-    halves: Vec<Half>,
-    free_halves: Vec<u32>,
     channels: Vec<Channel>,
     free_channels: Vec<u32>,
     numbers: HashMap<Envelope, u32>,
     /// The channels in which something has ended.
     listed: Vec<u32>,
     /// Each rank's receives that are in no channel yet, in order.
-    held: Vec<Vec<(u32, Envelope)>>,
+    held: Vec<Vec<Held>>,
+    held_count: u64,
+    backlog: usize,
     busy_channel_count: usize,
     /// It goes up when channels' numbers lose their meaning.
     pub epoch: u32,
@@ -82,11 +114,11 @@ pub struct Messages {
 
 impl Messages {
     pub fn new(size: u32) -> Messages {
-        Messages { held: vec![Vec::new(); size as usize], epoch: 1, ..Messages::default() }
+        Messages { held: (0..size).map(|_| Vec::new()).collect(), epoch: 1, ..Messages::default() }
     }
 
     pub fn backlog(&self) -> usize {
-        self.halves.len() - self.free_halves.len()
+        self.backlog
     }
 
     pub fn channel(&mut self, envelope: Envelope) -> u32 {
@@ -105,60 +137,53 @@ impl Messages {
         envelope.is_open() || !self.held[envelope.target as usize].is_empty()
     }
 
-    /// Gives the number of a half that has its channel.
     #[inline(always)]
-    pub fn add(&mut self, half: Half, is_receive: bool) -> u32 {
-        let number = match self.free_halves.pop() {
-            Some(number) => {
-                self.halves[number as usize] = half;
-                number
-            }
-            None => {
-                self.halves.push(half);
-                self.halves.len() as u32 - 1
-            }
+    pub fn add(&mut self, channel: u32, half: Half, is_receive: bool) -> Spot {
+        let queue = &mut self.channels[channel as usize].queues[usize::from(is_receive)];
+        let serial = queue.gone_count + queue.halves.len() as u64;
+        queue.halves.push_back(half);
+        self.backlog += 1;
+        Spot { queue: 2 * channel + u32::from(is_receive), serial }
+    }
+
+    #[inline]
+    pub fn hold(&mut self, half: Half, envelope: Envelope, ticket: u32) -> Spot {
+        let serial = self.held_count;
+        self.held[envelope.target as usize].push(Held { half, envelope, ticket, serial });
+        (self.held_count, self.backlog) = (serial + 1, self.backlog + 1);
+        Spot { queue: HELD, serial }
+    }
+
+    /// One of this rank's that is yet to be paired, with its envelope as far as that is known.
+    #[inline(always)]
+    pub fn find(&mut self, rank: u32, spot: Spot) -> Option<(&mut Half, &mut Envelope)> {
+        if spot.queue == HELD {
+            return self.find_held(rank, spot.serial).map(|it| (&mut it.half, &mut it.envelope));
+        }
+        let Channel { envelope, queues, .. } = &mut self.channels[spot.queue as usize / 2];
+        let queue = &mut queues[spot.queue as usize % 2];
+        let offset = usize::try_from(spot.serial.wrapping_sub(queue.gone_count)).ok()?;
+        Some((queue.halves.get_mut(offset)?, envelope))
+    }
+
+    #[inline]
+    fn find_held(&mut self, rank: u32, serial: u64) -> Option<&mut Held> {
+        let held = &mut self.held[rank as usize];
+        let likely = held.len().wrapping_sub((self.held_count - serial) as usize);
+        let index = match held.get(likely) {
+            Some(it) if it.serial == serial => likely,
+            _ => held.binary_search_by_key(&serial, |it| it.serial).ok()?,
         };
-        if let Ok(channel) = half.channel {
-            self.channels[channel as usize].queues[usize::from(is_receive)].push_back(number);
-        }
-        number
-    }
-
-    #[inline]
-    pub fn hold(&mut self, half: Half, envelope: Envelope) -> u32 {
-        let index = self.held[envelope.target as usize].len() as u32;
-        let number = self.add(Half { channel: Err(index), ..half }, true);
-        self.held[envelope.target as usize].push((number, envelope));
-        number
-    }
-
-    #[inline]
-    pub fn half(&mut self, number: u32) -> &mut Half {
-        &mut self.halves[number as usize]
-    }
-
-    /// That of a half of this rank's, as far as it is known.
-    #[inline]
-    pub fn envelope(&mut self, rank: u32, number: u32) -> Option<&mut Envelope> {
-        let half = &self.halves[number as usize];
-        match half.channel {
-            _ if half.stage == Stage::PairedEarly => None,
-            Ok(channel) => Some(&mut self.channels[channel as usize].envelope),
-            Err(index) => Some(&mut self.held[rank as usize][index as usize].1),
-        }
+        held.get_mut(index)
     }
 
     /// Says whether it is yet to be paired.
     #[inline(always)]
-    pub fn end(&mut self, number: u32, stage: Stage, wait_position: Option<u64>) -> bool {
-        let half = &mut self.halves[number as usize];
-        if half.stage == Stage::PairedEarly {
-            self.free_halves.push(number);
-            return false;
-        }
+    pub fn end(&mut self, rank: u32, spot: Spot, stage: Stage, wait_position: u64) -> bool {
+        let Some((half, _)) = self.find(rank, spot) else { return false };
         (half.stage, half.wait_position) = (stage, wait_position);
-        if let Ok(channel) = half.channel {
-            self.list(channel);
+        if spot.queue != HELD {
+            self.list(spot.queue / 2);
         }
         true
     }
@@ -170,99 +195,93 @@ impl Messages {
         }
     }
 
-    /// Moves the rank's held receives to their channels, where their turn is known.
-    pub fn release(&mut self, rank: u32) {
+    /// Moves the rank's held receives to their channels, where their turn is known. `moved` hears of those under way.
+    pub fn release(&mut self, rank: u32, mut moved: impl FnMut(u32, Spot)) {
         let mut held = std::mem::take(&mut self.held[rank as usize]);
-        let (mut open, mut kept_count, mut last) = (HashSet::default(), 0, None);
-        held.retain(|&(number, envelope)| {
-            if self.halves[number as usize].stage == Stage::Withdrawn {
-                self.free_halves.push(number);
-                return false;
+        let (mut open, mut last) = (HashSet::default(), None);
+        held.retain(|&Held { half, envelope, ticket, .. }| {
+            if half.stage != Stage::Withdrawn {
+                if envelope.is_open() {
+                    open.insert(envelope);
+                }
+                if !open.is_empty() && envelope.takers().iter().any(|it| open.contains(it)) {
+                    return true;
+                }
+                let known = last.filter(|&(known, _)| known == envelope);
+                let (_, channel) =
+                    *last.insert(known.unwrap_or_else(|| (envelope, self.channel(envelope))));
+                let spot = self.add(channel, half, true);
+                self.list(channel);
+                if half.stage == Stage::Started {
+                    moved(ticket, spot);
+                }
             }
-            open.extend(envelope.is_open().then_some(envelope));
-            if !open.is_empty() && envelope.takers().iter().any(|it| open.contains(it)) {
-                self.halves[number as usize].channel = Err(kept_count);
-                kept_count += 1;
-                return true;
-            }
-            let known = last.filter(|&(known, _)| known == envelope);
-            let (_, channel) =
-                *last.insert(known.unwrap_or_else(|| (envelope, self.channel(envelope))));
-            self.enqueue(number, channel);
+            self.backlog -= 1;
             false
         });
         self.held[rank as usize] = held;
     }
 
-    fn enqueue(&mut self, receive: u32, channel: u32) {
-        self.halves[receive as usize].channel = Ok(channel);
-        self.channels[channel as usize].queues[1].push_back(receive);
-        self.list(channel);
-    }
-
     /// Gives `meet` each send with its receive. If it `is_final`, neither need have ended.
     #[inline(always)]
     pub fn pair(&mut self, is_final: bool, mut meet: impl FnMut(&Envelope, &Half, &Half)) {
-        let Messages { halves, free_halves, channels, listed, .. } = self;
         if is_final {
-            *listed = (0..channels.len() as u32).collect();
+            self.listed = (0..self.channels.len() as u32).collect();
         }
-        for channel in listed.drain(..) {
-            let Channel { envelope, queues, is_listed } = &mut channels[channel as usize];
-            *is_listed = false;
+        for channel in self.listed.drain(..) {
+            let Channel { envelope, queues: [sends, receives], is_listed } =
+                &mut self.channels[channel as usize];
+            let length_before = sends.halves.len() + receives.halves.len();
             loop {
-                let heads = queues.each_ref().map(|it| it.front().map(|&it| &halves[it as usize]));
-                let is_leaving = match heads {
-                    [Some(send), _] if send.stage == Stage::Withdrawn => [true, false],
-                    [_, Some(receive)] if receive.stage == Stage::Withdrawn => [false, true],
-                    [Some(send), Some(receive)]
-                        if is_final || [send.stage, receive.stage] == [Stage::Ended; 2] =>
+                match (sends.halves.front(), receives.halves.front()) {
+                    (Some(send), _) if send.stage == Stage::Withdrawn => sends.pop(),
+                    (_, Some(receive)) if receive.stage == Stage::Withdrawn => receives.pop(),
+                    (Some(send), Some(receive))
+                        if is_final
+                            || (send.stage != Stage::Started
+                                && receive.stage != Stage::Started) =>
                     {
                         meet(envelope, send, receive);
-                        [!receive.is_peek, true]
+                        if !receive.is_peek {
+                            sends.pop();
+                        }
+                        receives.pop();
                     }
                     _ => break,
-                };
-                for side in 0..2 {
-                    if is_leaving[side]
-                        && let Some(number) = queues[side].pop_front()
-                    {
-                        retire(&mut halves[number as usize], number, free_halves);
-                    }
                 }
             }
+            *is_listed = false;
+            self.backlog -= length_before - sends.halves.len() - receives.halves.len();
         }
     }
 
     pub fn held_envelopes(&self) -> impl Iterator<Item = &Envelope> {
-        self.held.iter().flatten().map(|it| &it.1)
+        self.held.iter().flatten().map(|it| &it.envelope)
     }
 
     /// Finds a message for each receive whose wildcard is still open. Gives the envelopes for which that is a guess.
     pub fn guess_open_receives(&mut self) -> Vec<Envelope> {
         let held = Vec::from_iter(self.held.iter_mut().flat_map(std::mem::take));
-        if held.is_empty() {
-            return Vec::new();
-        }
-        let mut offers = HashMap::<Envelope, Vec<u32>>::default();
-        for (envelope, &channel) in &self.numbers {
+        let (mut offers, mut guessed) = (HashMap::<Envelope, Vec<u32>>::default(), Vec::new());
+        for (envelope, &channel) in self.numbers.iter().filter(|_| !held.is_empty()) {
             envelope
                 .takers()
                 .into_iter()
                 .for_each(|it| offers.entry(it).or_default().push(channel));
         }
-        let mut guessed = Vec::new();
-        for (number, envelope) in held {
+        self.backlog -= held.len();
+        for Held { half, envelope, .. } in held {
             let has_spare = |&&it: &&u32| {
                 let [sends, receives] = &self.channels[it as usize].queues;
-                sends.len() > receives.len()
+                sends.halves.len() > receives.halves.len()
             };
             let mut offers = offers.get(&envelope).into_iter().flatten().filter(has_spare);
             let (first, second) = (offers.next().copied(), offers.next());
-            guessed.extend(second.filter(|_| envelope.is_open()).map(|_| envelope));
-            match if envelope.is_open() { first } else { Some(self.channel(envelope)) } {
-                Some(channel) => self.enqueue(number, channel),
-                None => retire(&mut self.halves[number as usize], number, &mut self.free_halves),
+            guessed.extend(second.map(|_| envelope));
+            if let Some(channel) =
+                if envelope.is_open() { first } else { Some(self.channel(envelope)) }
+            {
+                self.add(channel, half, true);
             }
         }
         guessed
@@ -272,13 +291,11 @@ impl Messages {
     pub fn drain(&mut self, mut visit: impl FnMut(&Envelope, &Half, bool)) {
         for Channel { envelope, queues, .. } in &mut self.channels {
             for (queue, is_receive) in queues.iter_mut().zip([false, true]) {
-                for number in queue.drain(..) {
-                    let half = &mut self.halves[number as usize];
-                    if half.stage != Stage::Withdrawn {
-                        visit(envelope, half, is_receive);
-                    }
-                    retire(half, number, &mut self.free_halves);
-                }
+                let halves = std::mem::take(&mut queue.halves);
+                queue.gone_count += halves.len() as u64;
+                self.backlog -= halves.len();
+                let left = halves.iter().filter(|it| it.stage != Stage::Withdrawn);
+                left.for_each(|half| visit(envelope, half, is_receive));
             }
         }
     }
@@ -289,20 +306,16 @@ impl Messages {
             > 2 * self.busy_channel_count + SPARE_CHANNELS.max(64 * self.held.len())
         {
             self.numbers.retain(|_, &mut number| {
-                let is_idle = self.channels[number as usize].queues.iter().all(VecDeque::is_empty);
-                self.free_channels.extend(is_idle.then_some(number));
+                let queues = &mut self.channels[number as usize].queues;
+                let is_idle = queues.iter().all(|it| it.halves.is_empty());
+                if is_idle {
+                    queues.iter_mut().for_each(|it| it.halves.shrink_to(IDLE_CAPACITY));
+                    self.free_channels.push(number);
+                }
                 !is_idle
             });
             (self.busy_channel_count, self.epoch) =
                 (self.numbers.len(), self.epoch.wrapping_add(1));
         }
-    }
-}
-
-#[inline(always)]
-fn retire(half: &mut Half, number: u32, free_halves: &mut Vec<u32>) {
-    match half.stage {
-        Stage::Started => half.stage = Stage::PairedEarly,
-        _ => free_halves.push(number),
     }
 }

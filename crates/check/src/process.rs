@@ -8,7 +8,7 @@ use muster_check_steps::{
 
 use crate::finding::{Deed, Problem};
 use crate::ledger::Ledger;
-use crate::messages::{Envelope, Half, Stage};
+use crate::messages::{Envelope, Half, Spot, Stage};
 use crate::replay::{Need, Slack, Wait};
 use crate::world::World;
 
@@ -26,17 +26,24 @@ enum Entry {
     Request(u32),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Ticket {
     call: u32,
     is_blocking: bool,
+    has_rivals: bool,
+    direction: Direction,
     work: Work,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 enum Work {
-    Message { half: u32, direction: Direction, has_rivals: bool },
-    Collective(Need),
+    #[default]
+    None,
+    Message(Spot),
+    Round {
+        slot: u32,
+        round: u64,
+    },
     Other,
 }
 
@@ -46,7 +53,7 @@ pub struct Process {
     calls: Vec<u32>,
     patterns: Vec<u32>,
     entries: Vec<Entry>,
-    tickets: Vec<Option<Ticket>>,
+    tickets: Vec<Ticket>,
     completing_call: u32,
     /// How many receives are under way that any of several senders could end.
     rivalled_count: u32,
@@ -62,7 +69,13 @@ impl Process {
 
     /// The calls that started its unfinished requests.
     pub fn open_requests(&self) -> impl Iterator<Item = u32> {
-        self.tickets.iter().flatten().filter(|it| !it.is_blocking).map(|it| it.call)
+        let is_open = |it: &&Ticket| !it.is_blocking && !matches!(it.work, Work::None);
+        self.tickets.iter().filter(is_open).map(|it| it.call)
+    }
+
+    /// For a receive under way that has joined its channel.
+    pub fn follow_move(&mut self, ticket: u32, spot: Spot) {
+        self.tickets[ticket as usize].work = Work::Message(spot);
     }
 
     /// Gives `None` if it makes no sense. A program may have scribbled over its ring.
@@ -70,22 +83,15 @@ impl Process {
     pub fn take(&mut self, step: Step, world: &mut World, ledger: &mut Ledger) -> Option<()> {
         match step {
             Step::Start { ticket, entry } => {
-                let started = self.start(entry, world)?;
                 ledger.operation_count += 1;
-                if self.tickets.len() <= ticket as usize {
-                    self.tickets.resize(ticket as usize + 1, None);
-                }
-                self.tickets[ticket as usize] = Some(started);
+                self.start(ticket, entry, world)?;
             }
-            Step::End { ticket, ending } => {
-                let ticket = self.tickets.get_mut(ticket as usize)?.take()?;
-                self.end(ticket, ending, world);
-            }
+            Step::End { ticket, ending } => self.end(ticket, ending, world)?,
             Step::At(site) => self.completing_call = self.call(site),
             Step::Matched { ticket, source, tag } => {
-                let half = self.half(ticket).filter(|_| world.has_rank(source) && tag >= 0)?;
-                if let Some(envelope) =
-                    world.messages.envelope(self.rank, half).filter(|it| it.is_open())
+                let spot = self.spot(ticket).filter(|_| world.has_rank(source) && tag >= 0)?;
+                if let Some((_, envelope)) =
+                    world.messages.find(self.rank, spot).filter(|it| it.1.is_open())
                 {
                     (envelope.source, envelope.tag) = (source, tag);
                 }
@@ -97,84 +103,95 @@ impl Process {
     }
 
     #[inline(always)]
-    fn start(&mut self, entry: u32, world: &mut World) -> Option<Ticket> {
-        let position = world.replay.position(self.rank);
-        Some(match self.entries.get_mut(entry as usize)? {
+    fn start(&mut self, number: u32, entry: u32, world: &mut World) -> Option<()> {
+        if self.tickets.len() <= number as usize {
+            self.tickets.resize(number as usize + 1, Ticket::default());
+        }
+        let (ticket, position) =
+            (&mut self.tickets[number as usize], world.replay.position(self.rank));
+        match self.entries.get_mut(entry as usize)? {
             Entry::Message(message, envelope, (channel, epoch)) => {
                 let Message { site: call, direction, is_blocking, payload, .. } = *message;
-                let is_peek = direction == Direction::Peek;
+                let (messages, is_peek) = (&mut world.messages, direction == Direction::Peek);
                 let is_receive = is_peek || direction == Direction::Receive;
-                let has_rivals =
-                    message.has_rivals || (self.has_sent_to_itself && message.peer == ANY);
-                self.rivalled_count += u32::from(has_rivals);
-                let (messages, stage) = (&mut world.messages, Stage::Started);
                 let half = Half {
-                    call,
                     payload,
                     position,
-                    wait_position: None,
-                    stage,
+                    wait_position: 0,
+                    call,
+                    stage: Stage::Started,
                     is_peek,
-                    channel: Err(0),
                 };
-                let half = if is_receive && messages.must_hold(envelope) {
-                    messages.hold(half, *envelope)
+                let (spot, has_rivals) = if is_receive && messages.must_hold(envelope) {
+                    let has_rivals =
+                        message.has_rivals || (self.has_sent_to_itself && message.peer == ANY);
+                    self.rivalled_count += u32::from(has_rivals);
+                    (messages.hold(half, *envelope, number), has_rivals)
                 } else {
                     if *epoch != messages.epoch {
                         (*channel, *epoch) = (messages.channel(*envelope), messages.epoch);
                     }
-                    messages.add(Half { channel: Ok(*channel), ..half }, is_receive)
+                    (messages.add(*channel, half, is_receive), false)
                 };
-                Ticket { call, is_blocking, work: Work::Message { half, direction, has_rivals } }
+                *ticket =
+                    Ticket { call, is_blocking, has_rivals, direction, work: Work::Message(spot) };
             }
             Entry::Collective(call, slot) => {
-                let work = Work::Collective(world.rounds.add(*slot, call, position));
-                Ticket { call: call.site, is_blocking: call.is_blocking, work }
+                let round = world.rounds.add(*slot, call, position);
+                (ticket.call, ticket.is_blocking) = (call.site, call.is_blocking);
+                ticket.work = round.map_or(Work::Other, |round| Work::Round { slot: *slot, round });
             }
-            Entry::Request(call) => Ticket { call: *call, is_blocking: false, work: Work::Other },
+            Entry::Request(call) => {
+                *ticket = Ticket { call: *call, work: Work::Other, ..Ticket::default() }
+            }
             Entry::Empty => return None,
-        })
+        }
+        Some(())
     }
 
     #[inline(always)]
-    fn end(
-        &mut self,
-        Ticket { call, is_blocking, work }: Ticket,
-        ending: Ending,
-        world: &mut World,
-    ) {
+    fn end(&mut self, number: u32, ending: Ending, world: &mut World) -> Option<()> {
+        let (ticket, rank) = (self.tickets.get_mut(number as usize)?, self.rank);
         let is_waited = matches!(ending, Ending::Awaited | Ending::Chosen);
         // An open receive could take any message that the replay holds back.
         let is_choice = ending == Ending::Chosen || self.rivalled_count > 0;
-        let calls = [call, if is_blocking { call } else { self.completing_call }];
-        let (need, slack) = match work {
-            Work::Message { half, direction, has_rivals } => {
-                self.rivalled_count -= u32::from(has_rivals);
-                let is_waited = is_waited && direction != Direction::LocalSend;
-                let position = is_waited.then(|| world.replay.position(self.rank));
+        let calls =
+            [ticket.call, if ticket.is_blocking { ticket.call } else { self.completing_call }];
+        match ticket.work {
+            Work::Message(spot) => {
+                self.rivalled_count -= u32::from(ticket.has_rivals);
                 let stage = match ending {
+                    _ if is_waited && ticket.direction != Direction::LocalSend => Stage::Awaited,
                     Ending::Withdrawn => Stage::Withdrawn,
                     Ending::Lost => {
-                        let envelope = world.messages.envelope(self.rank, half).copied();
+                        let envelope = world.messages.find(rank, spot).map(|it| *it.1);
                         envelope.into_iter().for_each(|it| world.doubt(&it));
                         Stage::Withdrawn
                     }
                     _ => Stage::Ended,
                 };
-                if !(world.messages.end(half, stage, position) && is_waited) {
-                    return;
+                if world.messages.end(rank, spot, stage, world.replay.position(rank))
+                    && stage == Stage::Awaited
+                {
+                    let slack = if ticket.direction == Direction::Send {
+                        Slack::Buffering
+                    } else {
+                        Slack::None
+                    };
+                    world.replay.push(rank, Wait { need: Need::Unknown, calls, slack, is_choice });
                 }
-                let may_be_buffered = direction == Direction::Send;
-                (Need::Unknown, if may_be_buffered { Slack::Buffering } else { Slack::None })
             }
-            Work::Collective(need) if is_waited => (need, Slack::LooseCollective),
+            Work::Round { slot, round } if is_waited => {
+                let (need, slack) = (Need::Round { slot, round }, Slack::LooseCollective);
+                world.replay.push(rank, Wait { need, calls, slack, is_choice });
+            }
             // The others may have made the call that this one was refused.
-            Work::Collective(Need::Round { slot, .. }) if ending != Ending::Freed => {
-                return world.rounds.give_up(slot);
-            }
-            _ => return,
-        };
-        world.replay.push(self.rank, Wait { need, calls, slack, is_choice });
+            Work::Round { slot, .. } if ending != Ending::Freed => world.rounds.give_up(slot),
+            Work::None => return None,
+            _ => {}
+        }
+        ticket.work = Work::None;
+        Some(())
     }
 
     #[inline]
@@ -239,9 +256,10 @@ impl Process {
                 self.define(entry, Entry::Request(self.call(site)))?
             }
             Remark::Claimed { ticket, site, payload } => {
-                let (half, call) = (world.messages.half(self.half(ticket)?), self.call(site));
-                (half.call, half.payload) = (call, self.payload(payload));
-                self.tickets[ticket as usize].as_mut()?.call = call;
+                if let Some((half, _)) = world.messages.find(self.rank, self.spot(ticket)?) {
+                    (half.call, half.payload) = (self.call(site), self.payload(payload));
+                }
+                self.tickets[ticket as usize].call = self.call(site);
             }
             Remark::Changed { started, ended } => {
                 let deeds = [(started, Deed::Reads), (ended, Deed::Completes)];
@@ -265,9 +283,9 @@ impl Process {
     }
 
     #[inline]
-    fn half(&self, ticket: u32) -> Option<u32> {
-        match self.tickets.get(ticket as usize)?.as_ref()?.work {
-            Work::Message { half, .. } => Some(half),
+    fn spot(&self, ticket: u32) -> Option<Spot> {
+        match self.tickets.get(ticket as usize)?.work {
+            Work::Message(spot) => Some(spot),
             _ => None,
         }
     }

@@ -96,18 +96,18 @@ impl Rounds {
         self.numbers.get(&communicator).copied()
     }
 
-    /// Gives what a wait for the call needs.
+    /// Gives its round, if that is still followed.
     #[inline]
-    pub fn add(&mut self, slot: u32, call: &Rc<Collective>, position: u64) -> Need {
+    pub fn add(&mut self, slot: u32, call: &Rc<Collective>, position: u64) -> Option<u64> {
         let communicator = &mut self.slots[slot as usize];
         let member = communicator.members.get_mut(call.member as usize);
-        let Some(member) = member.filter(|_| !communicator.is_broken) else { return Need::Nothing };
+        let member = member.filter(|_| !communicator.is_broken)?;
         let round = communicator.reached + member.calls.len() as u64;
         member.calls.push_back((Rc::clone(call), position));
         communicator.begun = communicator.begun.max(round + 1);
         self.backlog += 1;
         self.list(slot);
-        Need::Round { slot, round }
+        Some(round)
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use muster_job::RankId;
 
 use crate::finding::{Deed, Problem};
 use crate::ledger::Ledger;
-use crate::messages::{Envelope, Half, Messages};
+use crate::messages::{Envelope, Half, Messages, Stage};
 use crate::process::Process;
 use crate::replay::{Link, Need, Replay, Slack};
 use crate::rounds::Rounds;
@@ -96,7 +96,7 @@ impl World {
             (rest, ledger.is_partial) = (&[], true);
         }
         *bytes = rest;
-        self.messages.release(process.rank);
+        self.messages.release(process.rank, |ticket, spot| process.follow_move(ticket, spot));
         self.pair(false, ledger);
         self.rounds.judge(&self.replay, ledger);
         self.run_replay(false, ledger);
@@ -160,14 +160,14 @@ impl World {
                 true => Need::Rank { rank, call, position },
                 false => Need::Nothing,
             };
-            if let Some(position) = receive.wait_position {
-                replay.resolve(target, position, need(source, send));
+            if receive.stage == Stage::Awaited {
+                replay.resolve(target, receive.wait_position, need(source, send));
             }
             if receive.is_peek {
                 return;
             }
-            if let Some(position) = send.wait_position {
-                replay.resolve(source, position, need(target, receive));
+            if send.stage == Stage::Awaited {
+                replay.resolve(source, send.wait_position, need(target, receive));
             }
             let (sent, expected) = (send.payload, receive.payload);
             if (sent.pattern == expected.pattern && sent.repeats <= expected.repeats) || !is_sure {

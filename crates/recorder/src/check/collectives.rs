@@ -5,8 +5,10 @@ use std::rc::Rc;
 use muster_check_steps::{Amounts, Collective, Ending, Footprint, OPERATIONS, Payload, Remark};
 use muster_datatype::Datatype;
 
+use super::buffers::Placed;
 use super::communicators::{Communicator, Origin};
 use super::duty::{Call, Flow, Side};
+use super::routes::Route;
 use super::state::State;
 use super::tickets::Plan;
 use crate::hook::{Form, Holder};
@@ -14,8 +16,10 @@ use crate::hook::{Form, Holder};
 /// A collective from before its call until after it.
 #[derive(Default)]
 pub struct Begun {
+    /// If it frees that, or makes another.
     parent: Option<Rc<Communicator>>,
     ticket: Option<u32>,
+    /// If it yields a request.
     buffers: [Option<Footprint>; 2],
 }
 
@@ -24,7 +28,61 @@ type Blocks = Option<(Side, usize)>;
 
 impl State {
     #[inline(always)]
-    pub unsafe fn begin_collective(&mut self, call: Call, flow: Flow) -> Option<Begun> {
+    pub unsafe fn begin_collective(
+        &mut self,
+        call: Call,
+        flow: Flow,
+        begun: &mut Begun,
+    ) -> Option<()> {
+        let Call { hook, duty, abi, site, .. } = call;
+        let holder = hook.holder.map(|(kind, position)| abi.holder(kind, call.at(position)));
+        let side = |side: Option<Side>| match side {
+            Some(side) => (
+                call.at(side.buffer),
+                abi.handle(call.at(side.datatype)) as u64,
+                call.plain_count(side) as u64,
+            ),
+            None => (0, 0, 0),
+        };
+        let (sent, received) = (side(duty.sent), side(duty.received));
+        let in_place =
+            u64::from(sent.0 == abi.in_place) << 1 | u64::from(received.0 == abi.in_place);
+        let key = [
+            u64::from(site) << 2 | in_place,
+            holder.unwrap_or(0) as u64,
+            sent.1,
+            sent.2,
+            received.1,
+            received.2,
+            call.number(hook.target).unwrap_or(0) as u64,
+            duty.operation.map_or(0, |it| abi.handle(call.at(it))) as u64,
+        ];
+        let (entry, is_known) = self.collective_routes.find(key, self.era);
+        if !is_known {
+            // SAFETY: the hook and the duty say what each word is.
+            unsafe { self.work_out_collective(call, flow, (entry, key), begun) }?;
+        }
+        let ticket = *begun.ticket.insert(self.issue()?);
+        self.stream.start(ticket, entry);
+        let route = self.collective_routes.get(entry);
+        let (read, written) = (route.buffer(false, sent.0), route.buffer(true, received.0));
+        if hook.form != Form::Persistent {
+            self.buffers.compare_both(read, written, site, &mut self.stream);
+        }
+        if hook.form != Form::Blocking {
+            begun.buffers = [read, written].map(|it| it.map(Placed::footprint));
+        }
+        Some(())
+    }
+
+    #[inline(never)]
+    unsafe fn work_out_collective(
+        &mut self,
+        call: Call,
+        flow: Flow,
+        (entry, key): (u32, [u64; 8]),
+        begun: &mut Begun,
+    ) -> Option<()> {
         let Call { hook, duty, abi, site, .. } = call;
         // SAFETY: the hook and the duty say what each word is.
         unsafe {
@@ -48,9 +106,9 @@ impl State {
                     .position(|&it| it == handle)
                     .unwrap_or(OPERATIONS.len()) as u8
             });
-            let ([sent, received], blocks) = self
-                .parts(call, flow, &parent, root)
-                .unwrap_or(([Amounts::None, Amounts::None], [None; 2]));
+            let parts = self.parts(call, flow, &parent, root);
+            let ([sent, received], blocks) =
+                parts.unwrap_or(([Amounts::None, Amounts::None], [None; 2]));
             let collective = Collective {
                 site,
                 is_blocking: hook.form != Form::Nonblocking,
@@ -63,18 +121,31 @@ impl State {
                 sent,
                 received,
             };
-            let ticket = self.issue()?;
-            self.stream.start_collective(ticket, collective);
-            let buffers = [self.footprint(call, blocks[0]), self.footprint(call, blocks[1])];
-            if hook.form != Form::Persistent {
-                self.buffers.compare_both(&buffers, site, &mut self.stream);
-            }
-            Some(Begun { parent: Some(parent), ticket: Some(ticket), buffers })
+            self.stream.define_collective(entry, collective);
+            let buffers = blocks.map(|it| Some((call.at(it?.0.buffer), self.footprint(call, it)?)));
+            // The key does not tell what an array holds.
+            let has_arrays = [duty.sent, duty.received].iter().flatten().any(|it| it.has_counts);
+            begun.parent = (hook.closed.is_some() || hook.created.is_some()).then_some(parent);
+            let era = if has_arrays || begun.parent.is_some() { 0 } else { self.era };
+            self.collective_routes.set(entry, key, era, Route { buffers, ..Route::default() });
         }
+        Some(())
     }
 
     #[inline(always)]
-    pub unsafe fn end_collective(&mut self, call: Call, flow: Flow, begun: Begun, code: i32) {
+    pub unsafe fn end_collective(&mut self, call: Call, flow: Flow, begun: &mut Begun, code: i32) {
+        if let (Begun { parent: None, ticket: Some(ticket), .. }, Form::Blocking, 0) =
+            (&*begun, call.hook.form, code)
+        {
+            self.stream.end(*ticket, Ending::Awaited);
+            return self.tickets.give_back(*ticket);
+        }
+        // SAFETY: it is that collective's.
+        unsafe { self.end_any_collective(call, flow, std::mem::take(begun), code) }
+    }
+
+    #[inline(never)]
+    unsafe fn end_any_collective(&mut self, call: Call, flow: Flow, begun: Begun, code: i32) {
         let Begun { parent, ticket, mut buffers } = begun;
         let (form, has_acted) = (call.hook.form, code == 0 || call.abi.has_taken_message(code));
         // SAFETY: the hook says what each word is, and what a call yields is read only if it has worked.
@@ -84,10 +155,7 @@ impl State {
                 && (form == Form::Persistent || (form == Form::Nonblocking && ticket.is_none()))
             {
                 let buffers = std::mem::take(&mut buffers);
-                self.adopt_apart(
-                    call,
-                    Plan { site: call.site, message: None, open: None, buffers },
-                );
+                self.adopt(call, Plan { site: call.site, message: None, open: None, buffers });
             }
             let ending = match form {
                 Form::Blocking if has_acted => Ending::Awaited,
@@ -107,12 +175,6 @@ impl State {
             .for_each(|it| self.close(it));
     }
 
-    #[inline(never)]
-    pub unsafe fn adopt_apart(&mut self, call: Call, plan: Plan) {
-        // SAFETY: the call has yielded a request.
-        unsafe { self.adopt(call, plan) };
-    }
-
     /// Before a call that frees a communicator, a window or a file.
     #[inline(never)]
     pub unsafe fn closing(&mut self, call: Call) -> Option<Rc<Communicator>> {
@@ -126,6 +188,7 @@ impl State {
     #[inline(never)]
     pub fn close(&mut self, closed: Rc<Communicator>) {
         self.stream.remark(Remark::Left(closed.seat.communicator));
+        self.era += 1;
         let (kind, handle) = closed.name;
         if self.communicators.get(kind, handle).is_some_and(|it| Rc::ptr_eq(it, &closed)) {
             self.communicators.forget(kind, handle);
@@ -136,6 +199,7 @@ impl State {
     #[inline(never)]
     pub unsafe fn create(&mut self, call: Call, parent: Option<&Communicator>) -> Option<()> {
         let (kind, position) = call.hook.created?;
+        self.era += 1;
         // SAFETY: the call has written such a handle, and has read its tag.
         unsafe {
             let handle = call.abi.holder_at(kind, call.address(Some(position))?);
@@ -155,7 +219,6 @@ impl State {
     }
 
     /// What it sends and expects, and the buffers that it reads and writes.
-    #[inline(always)]
     unsafe fn parts(
         &mut self,
         call: Call,
@@ -224,7 +287,6 @@ impl State {
         Some((amounts, blocks))
     }
 
-    #[inline(always)]
     unsafe fn amounts(&mut self, call: Call, blocks: Blocks) -> Amounts {
         // SAFETY: the side has counts for so many peers, if it has an array.
         let mut payload = |side, peer| unsafe { self.payload(call, side, peer) };
@@ -237,7 +299,6 @@ impl State {
         }
     }
 
-    #[inline(always)]
     unsafe fn payload(&mut self, call: Call, side: Side, peer: usize) -> Payload {
         // SAFETY: any array has one for that peer.
         let (count, datatype) = unsafe { (call.count(side, peer), call.datatype(side, peer)) };
@@ -247,7 +308,6 @@ impl State {
         described.zip(count).map_or(Payload::UNKNOWN, |(it, count)| it.payload(count))
     }
 
-    #[inline(always)]
     unsafe fn footprint(&mut self, call: Call, blocks: Blocks) -> Option<Footprint> {
         let (side, blocks) = blocks?;
         // SAFETY: the side has counts for so many peers, if it has an array.
@@ -287,7 +347,7 @@ impl State {
                     Some(bytes) if side.has_datatypes => bytes,
                     Some(elements) => elements.checked_mul(extent)?,
                 };
-                is_dense &= described.dense_bytes.is_some() && (pieces.is_empty() || offset == end);
+                is_dense &= described.is_dense && (pieces.is_empty() || offset == end);
                 end = offset.checked_add(extent.checked_mul(count.try_into().ok()?)?)?;
                 pieces.push((count, offset, described));
             }

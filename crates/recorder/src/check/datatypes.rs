@@ -19,29 +19,18 @@ const MAX_PATTERNS: usize = 1 << 14;
 pub struct Described {
     element: Payload,
     pub layout: Datatype,
-    /// Its size, if any number of them lie side by side from the buffer's address.
-    pub dense_bytes: Option<usize>,
+    /// Whether any number of them lie side by side from the buffer's address.
+    pub is_dense: bool,
     serial: u64,
 }
 
 impl Described {
-    #[inline(always)]
     pub fn payload(&self, count: u64) -> Payload {
         Payload { repeats: self.element.repeats.wrapping_mul(count), ..self.element }
     }
 
-    #[inline(always)]
     pub fn footprint(&self, origin: usize, count: u64) -> Option<Footprint> {
-        let count = usize::try_from(count).ok()?;
-        match self.dense_bytes {
-            Some(bytes) => Footprint::dense(origin, bytes.checked_mul(count)?),
-            None => self.footprint_with_gaps(origin, count),
-        }
-    }
-
-    #[inline(never)]
-    fn footprint_with_gaps(&self, origin: usize, count: usize) -> Option<Footprint> {
-        Footprint::of(origin, count, &self.layout, Some(self.serial))
+        Footprint::of(origin, count.try_into().ok()?, &self.layout, Some(self.serial))
     }
 }
 
@@ -54,7 +43,6 @@ pub struct Datatypes {
 }
 
 impl Datatypes {
-    #[inline(always)]
     pub fn get(&mut self, handle: usize, stream: &mut Stream) -> Option<&Rc<Described>> {
         let Datatypes { described, committed, patterns, count } = self;
         let mut describe = || {
@@ -73,9 +61,8 @@ impl Datatypes {
                 }
             };
             let is_dense = layout.is_contiguous(2) && layout.true_lower_bound() == 0;
-            let dense_bytes = is_dense.then(|| layout.size());
             *count += 1;
-            Some(Rc::new(Described { element, layout, dense_bytes, serial: *count }))
+            Some(Rc::new(Described { element, layout, is_dense, serial: *count }))
         };
         described.get((handle, 0), || Some(describe()))?.as_ref()
     }

@@ -115,16 +115,23 @@ impl Call<'_> {
         self.address(position).map(|place| (unsafe { self.abi.handle_at(place, 0) }, place))
     }
 
-    /// That for `peer`, if there is one for each.
+    /// Of a side that has only one.
     #[inline(always)]
+    pub fn plain_count(&self, side: Side) -> i64 {
+        let words = [side.count, side.count + 1].map(|it| self.at(it));
+        match self.hook.is_large {
+            false => i64::from(words[0] as i32),
+            // SAFETY: a 64-bit count fills both words where they are narrow.
+            true => unsafe { words.as_ptr().cast::<i64>().read_unaligned() },
+        }
+    }
+
+    /// That for `peer`, if there is one for each.
     pub unsafe fn count(&self, side: Side, peer: usize) -> Option<u64> {
-        // SAFETY: the array has one for each peer. A 64-bit count fills two words where they are narrow.
+        // SAFETY: the array has one for each peer.
         let count = unsafe {
             match (side.has_counts, self.hook.is_large) {
-                (false, false) => i64::from(self.at(side.count) as i32),
-                (false, true) => {
-                    self.words[usize::from(side.count)..].as_ptr().cast::<i64>().read_unaligned()
-                }
+                (false, _) => self.plain_count(side),
                 (true, false) => i64::from(self.output(Some(side.count), peer)?),
                 (true, true) => *(self.address(Some(side.count))? as *const i64).add(peer),
             }

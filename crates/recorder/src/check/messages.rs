@@ -4,55 +4,80 @@ use std::rc::Rc;
 
 use muster_check_steps::{ANY, Direction, Ending, Footprint, Message, Payload, Remark, Step};
 
+use super::buffers::Placed;
 use super::communicators::Communicator;
 use super::duty::{Call, Side};
+use super::routes::Route;
 use super::state::State;
 use super::tickets::Plan;
 use crate::hook::{Form, Holder};
 
-/// The tickets of a blocking call's send and receive, and the communicator if the second has a wildcard.
+/// A blocking call from before it until after it.
 #[derive(Default)]
-pub struct Exchange([Option<u32>; 2], Option<Rc<Communicator>>);
-
-impl Exchange {
-    #[inline(always)]
-    pub fn needs_status(&self) -> bool {
-        self.1.is_some()
-    }
+pub struct Exchange {
+    /// Its send's and its receive's.
+    tickets: [Option<u32>; 2],
+    /// If the receive has a wildcard.
+    pub open: Option<Rc<Communicator>>,
 }
 
 impl State {
-    /// Of the call's send, or of its receive. One for `MPI_PROC_NULL` has no message and no buffer.
+    /// The entry of the call's send or of its receive, and the address of its buffer.
     #[inline(always)]
-    unsafe fn plan(&mut self, call: Call, direction: Direction) -> Option<Plan> {
+    unsafe fn route(&mut self, call: Call, direction: Direction) -> Option<(u32, usize)> {
         let Call { hook, duty, abi, site, .. } = call;
-        let receives = direction == Direction::Receive;
-        let (side, peer, tag) = match receives {
+        let (side, peer, tag) = match direction == Direction::Receive {
             true => (duty.received?, call.number(hook.source)?, call.number(hook.receive_tag)?),
             false => (duty.sent?, call.number(hook.target)?, call.number(hook.send_tag)?),
         };
-        let mut plan = Plan { site, message: None, open: None, buffers: [None, None] };
-        let is_from_any = receives && peer == abi.any_source;
+        let communicator = abi.handle(call.at(hook.holder?.1));
+        let key = [
+            u64::from(site) << 3 | direction as u64,
+            communicator as u64,
+            abi.handle(call.at(side.datatype)) as u64,
+            call.plain_count(side) as u64,
+            u64::from(peer as u32) << 32 | u64::from(tag as u32),
+        ];
+        let (entry, is_known) = self.message_routes.find(key, self.era);
+        if !is_known {
+            // SAFETY: it is one of the call's sides.
+            let route = unsafe { self.work_out(call, side, direction, (communicator, peer, tag)) };
+            route.message.iter().for_each(|it| self.stream.define_message(entry, it));
+            self.message_routes.set(entry, key, self.era, route);
+        }
+        Some((entry, call.at(side.buffer)))
+    }
+
+    /// One for `MPI_PROC_NULL` has no message and no buffer.
+    #[inline(never)]
+    unsafe fn work_out(
+        &mut self,
+        call: Call,
+        side: Side,
+        direction: Direction,
+        (communicator, peer, tag): (usize, i32, i32),
+    ) -> Route {
+        let (mut route, receives) = (Route::default(), direction == Direction::Receive);
+        let is_from_any = receives && peer == call.abi.any_source;
         if peer < 0 && !is_from_any {
-            return Some(plan);
+            return route;
         }
         // SAFETY: it is one of the call's sides.
         let (payload, footprint) = unsafe { self.data(call, side) };
         // MPI_Sendrecv_replace has one buffer, which changes.
-        if receives || duty.received.is_none_or(|it| it.buffer != side.buffer) {
-            plan.buffers[usize::from(receives)] = footprint;
+        if receives || call.duty.received.is_none_or(|it| it.buffer != side.buffer) {
+            route.buffers[usize::from(receives)] = footprint.map(|it| (call.at(side.buffer), it));
         }
-        let handle = abi.handle(call.at(hook.holder?.1));
-        if let Some(communicator) = self.communicators.get(Holder::Communicator, handle)
+        if let Some(communicator) = self.communicators.get(Holder::Communicator, communicator)
             && let Some(&peer) =
                 if is_from_any { Some(&ANY) } else { communicator.peers.get(peer as usize) }
         {
             let other_count = communicator.peers.len() - usize::from(!communicator.is_inter());
-            plan.open = (receives && (is_from_any || tag < 0)).then(|| Rc::clone(communicator));
-            plan.message = Some(Message {
-                site,
+            route.open = (receives && (is_from_any || tag < 0)).then(|| Rc::clone(communicator));
+            route.message = Some(Message {
+                site: call.site,
                 direction,
-                is_blocking: hook.form == Form::Blocking,
+                is_blocking: call.hook.form == Form::Blocking,
                 has_rivals: is_from_any && other_count > 1,
                 communicator: communicator.seat.communicator,
                 peer,
@@ -60,7 +85,17 @@ impl State {
                 payload,
             });
         }
-        Some(plan)
+        route
+    }
+
+    /// For one that is started later, or apart from its request.
+    unsafe fn plan(&mut self, call: Call, direction: Direction) -> Option<Plan> {
+        // SAFETY: it is a send or a receive.
+        let (entry, address) = unsafe { self.route(call, direction) }?;
+        let route = self.message_routes.get(entry);
+        let buffers =
+            [false, true].map(|writes| route.buffer(writes, address).map(Placed::footprint));
+        Some(Plan { site: call.site, message: route.message, open: route.open.clone(), buffers })
     }
 
     #[inline(always)]
@@ -75,45 +110,53 @@ impl State {
 
     /// Before a blocking call.
     #[inline(always)]
-    pub unsafe fn begin_exchange(&mut self, call: Call, direction: Direction) -> Exchange {
-        let (mut exchange, mut buffers) = (Exchange::default(), [None, None]);
+    pub unsafe fn begin_exchange(
+        &mut self,
+        call: Call,
+        direction: Direction,
+        exchange: &mut Exchange,
+    ) {
         // SAFETY: it is a send or a receive.
-        if let Some(plan) = unsafe { self.plan(call, direction) } {
-            exchange.0[0] = self.begin_half(plan.message.as_ref());
-            [buffers[0], _] = plan.buffers;
+        let send = unsafe { self.route(call, direction) };
+        exchange.tickets[0] = send.and_then(|(entry, _)| self.begin_half(entry));
+        // SAFETY: likewise. It may take the send's entry, whose buffer then goes unchecked.
+        let receive = unsafe { self.route(call, Direction::Receive) };
+        if let Some((entry, _)) = receive {
+            exchange.tickets[1] = self.begin_half(entry);
+            exchange.open = self.message_routes.get(entry).open.clone();
         }
-        // SAFETY: likewise.
-        if let Some(plan) = unsafe { self.plan(call, Direction::Receive) } {
-            (exchange.0[1], exchange.1) = (self.begin_half(plan.message.as_ref()), plan.open);
-            [_, buffers[1]] = plan.buffers;
-        }
-        self.buffers.compare_both(&buffers, call.site, &mut self.stream);
-        exchange
+        let buffer = |route: Option<(u32, usize)>, writes| {
+            self.message_routes.get(route?.0).buffer(writes, route?.1)
+        };
+        self.buffers.compare_both(
+            buffer(send, false),
+            buffer(receive, true),
+            call.site,
+            &mut self.stream,
+        );
     }
 
     #[inline(always)]
-    fn begin_half(&mut self, message: Option<&Message>) -> Option<u32> {
-        let (message, ticket) = (message?, self.issue()?);
-        self.stream.start_message(ticket, message);
+    fn begin_half(&mut self, entry: u32) -> Option<u32> {
+        self.message_routes.get(entry).message.as_ref()?;
+        let ticket = self.issue()?;
+        self.stream.start(ticket, entry);
         Some(ticket)
     }
 
     #[inline(always)]
-    pub unsafe fn end_exchange(
-        &mut self,
-        call: Call,
-        Exchange(tickets, open): Exchange,
-        code: i32,
-    ) {
+    pub unsafe fn end_exchange(&mut self, call: Call, exchange: &mut Exchange, code: i32) {
         let has_acted = code == 0 || call.abi.has_taken_message(code);
         let mut ending = if has_acted { Ending::Awaited } else { Ending::Withdrawn };
-        if let (Some(ticket), Some(communicator), true) = (tickets[1], open, has_acted) {
+        if let (Some(communicator), Some(ticket), true) =
+            (&exchange.open.take(), exchange.tickets[1], has_acted)
+        {
             // SAFETY: the call has filled its status in.
             ending = unsafe {
-                self.resolve(call, ticket, &communicator, call.address(call.hook.status), ending)
+                self.resolve(call, ticket, communicator, call.address(call.hook.status), ending)
             };
         }
-        for ticket in tickets.into_iter().flatten() {
+        for &ticket in exchange.tickets.iter().flatten() {
             self.stream.end(ticket, ending);
             self.tickets.give_back(ticket);
         }
@@ -142,27 +185,41 @@ impl State {
     /// After a call that has yielded a request.
     #[inline(always)]
     pub unsafe fn post(&mut self, call: Call, direction: Direction) -> Option<()> {
-        // SAFETY: it is a send or a receive, and MPI has taken its arguments.
+        let writes = call.duty.sent.is_none();
+        let direction = if writes { Direction::Receive } else { direction };
+        // SAFETY: it is a send or a receive, and MPI has taken its arguments and written a request.
         unsafe {
-            match call.duty.sent.is_some() {
-                true if call.duty.received.is_some() => self.post_exchange(call, direction),
-                true => self.plan(call, direction).and_then(|it| self.adopt(call, it)).map(drop),
-                false => self
-                    .plan(call, Direction::Receive)
-                    .and_then(|it| self.adopt(call, it))
-                    .map(drop),
+            if call.hook.form == Form::Persistent || (!writes && call.duty.received.is_some()) {
+                return self.post_planned(call, direction);
             }
+            let (entry, address) = self.route(call, direction)?;
+            let (name, ticket) = (call.handle_behind(call.hook.requests)?, self.issue()?);
+            let route = self.message_routes.get(entry);
+            match route.message.is_some() {
+                true => self.stream.start(ticket, entry),
+                false => self.stream.start_request(ticket, call.site),
+            }
+            if let Some(buffer) = route.buffer(writes, address) {
+                self.buffers.compare(buffer, call.site, writes, &mut self.stream);
+                self.buffers.watch(ticket, buffer, call.site, writes);
+            }
+            let own = self.tickets.get(ticket);
+            (own.is_active, own.open) = (true, route.open.clone());
+            self.tickets.name(ticket, name);
         }
+        Some(())
     }
 
     #[inline(never)]
-    unsafe fn post_exchange(&mut self, call: Call, direction: Direction) -> Option<()> {
-        // SAFETY: it is both, and MPI has taken its arguments.
+    unsafe fn post_planned(&mut self, call: Call, direction: Direction) -> Option<()> {
+        // SAFETY: it is persistent, or both a send and a receive, and MPI has taken its arguments.
         unsafe {
-            let (send, receive) =
-                (self.plan(call, direction)?, self.plan(call, Direction::Receive)?);
-            let partner = self.issue()?;
-            self.start(partner, send);
+            let plan = self.plan(call, direction)?;
+            if call.hook.form == Form::Persistent {
+                return self.adopt(call, plan).map(drop);
+            }
+            let (partner, receive) = (self.issue()?, self.plan(call, Direction::Receive)?);
+            self.start(partner, &plan);
             let ticket = self.adopt(call, receive)?;
             self.tickets.get(ticket).partner = Some(partner);
         }
@@ -187,7 +244,8 @@ impl State {
             tag,
             payload: Payload::UNKNOWN,
         };
-        let ticket = self.begin_half(Some(&peek))?;
+        let ticket = self.issue()?;
+        self.stream.start_message(ticket, &peek);
         let is_choice = hook.flag.is_some() || call.number(hook.source) == Some(abi.any_source);
         self.stream.end(ticket, if is_choice { Ending::Chosen } else { Ending::Awaited });
         // SAFETY: a matched probe has written a message there.
@@ -210,7 +268,9 @@ impl State {
             (ticket, self.data(call, call.duty.received?))
         };
         self.stream.remark(Remark::Claimed { ticket, site: call.site, payload });
-        footprint.iter().for_each(|it| self.buffers.compare(it, call.site, true, &mut self.stream));
+        footprint
+            .iter()
+            .for_each(|it| self.buffers.compare(Placed(it, 0), call.site, true, &mut self.stream));
         Some((ticket, footprint))
     }
 }

@@ -1,6 +1,7 @@
 //! `muster run --check`, in a rank. It watches the buffers itself, and tells the controller's checker of all that has
 //! another side. What may never return is told before MPI is called.
 
+mod allowance;
 mod buffers;
 mod collectives;
 mod communicators;
@@ -10,6 +11,7 @@ mod dialect;
 pub mod duty;
 mod messages;
 mod requests;
+mod routes;
 mod state;
 mod stream;
 mod tickets;
@@ -25,7 +27,9 @@ use crate::hook::{Form, Words};
 use crate::library::{Abi, Status, pass_on};
 use crate::sites::SiteCache;
 use crate::thread::Thread;
+use collectives::Begun;
 use duty::{Call, Flow, Task};
+use messages::Exchange;
 use state::State;
 use tickets::Plan;
 
@@ -155,22 +159,31 @@ impl Passage<'_> {
         if let Some(array) = call.address(call.hook.requests) {
             let count = call.number(call.hook.length).unwrap_or(1).max(0) as usize;
             // SAFETY: the array has so many.
-            room.handles.extend((0..count).map(|it| unsafe { call.abi.handle_at(array, it) }));
+            unsafe {
+                match call.abi.has_narrow_handles {
+                    true => {
+                        let handles = std::slice::from_raw_parts(array as *const i32, count);
+                        room.handles.extend(handles.iter().map(|&it| it as usize));
+                    }
+                    false => room
+                        .handles
+                        .extend(std::slice::from_raw_parts(array as *const usize, count)),
+                }
+            }
         }
     }
 
     #[inline(never)]
     unsafe fn exchange(&mut self, room: &mut Room, direction: Direction) -> i32 {
-        let site = self.site(room);
+        let (site, exchange) = (self.site(room), &mut Exchange::default());
         // SAFETY: it is a blocking send or receive.
         unsafe {
-            let begun = self.with(
+            self.with(
                 site,
                 #[inline(always)]
-                |state, call| state.begin_exchange(call, direction),
+                |state, call| state.begin_exchange(call, direction, exchange),
             );
-            let Some(exchange) = begun else { return self.pass_on() };
-            if exchange.needs_status() {
+            if exchange.open.is_some() {
                 self.lend_statuses(room, 1);
             }
             let code = self.pass_on();
@@ -228,16 +241,15 @@ impl Passage<'_> {
 
     #[inline(never)]
     unsafe fn collective(&mut self, mut room: RefMut<'static, Room>, flow: Flow) -> i32 {
-        let site = self.site(&mut room);
+        let (site, begun) = (self.site(&mut room), &mut Begun::default());
         // SAFETY: it is a collective.
         unsafe {
-            let begun = self.with(
+            self.with(
                 site,
                 #[inline(always)]
-                |state, call| state.begin_collective(call, flow),
+                |state, call| state.begin_collective(call, flow, begun),
             );
-            let (begun, (code, _room)) =
-                (begun.flatten().unwrap_or_default(), self.pass_on_lending(room));
+            let (code, _room) = self.pass_on_lending(room);
             self.with(
                 site,
                 #[inline(always)]
@@ -286,6 +298,7 @@ impl Passage<'_> {
                 }
                 Task::Free => return self.free(room),
                 Task::FreeDatatype => drop(self.with(0, |state, call| {
+                    state.era += 1;
                     call.handle_behind(call.duty.subject).map(|it| state.datatypes.forget(it.0))
                 })),
                 _ => {}
@@ -315,6 +328,7 @@ impl Passage<'_> {
                 Task::Init => State::begin(self.call(0), self.thread.number),
                 Task::Create => self.with(0, |state, call| state.create(call, None))?,
                 Task::Commit => self.with(0, |state, call| {
+                    state.era += 1;
                     call.handle_behind(call.duty.subject).map(|it| state.datatypes.commit(it.0))
                 })?,
                 Task::Probe => self.with(self.site(room), |state, call| state.probe(call))?,
@@ -328,7 +342,7 @@ impl Passage<'_> {
                 Task::Request | Task::Claim => self.with(self.site(room), |state, call| {
                     let plan =
                         Plan { site: call.site, message: None, open: None, buffers: [None, None] };
-                    state.adopt_apart(call, plan);
+                    state.adopt(call, plan);
                 }),
                 _ => None,
             }

@@ -1,7 +1,10 @@
 //! Starting and completing requests.
 
+use std::rc::Rc;
+
 use muster_check_steps::{Ending, Footprint};
 
+use super::buffers::Placed;
 use super::duty::Call;
 use super::state::State;
 use super::tickets::{Found, Plan};
@@ -10,34 +13,34 @@ use crate::library::{Status, ask};
 
 impl State {
     /// Takes the request that the call has yielded, and starts it unless it is persistent.
-    #[inline(always)]
     pub unsafe fn adopt(&mut self, call: Call, plan: Plan) -> Option<u32> {
         // SAFETY: the call has written a request there, and MPI may use the plan's buffers.
         unsafe {
             let (name, ticket) = (call.handle_behind(call.hook.requests)?, self.issue()?);
             match call.hook.form == Form::Persistent {
-                true => self.tickets.get(ticket).plan = Some(Box::new(plan)),
-                false => self.start(ticket, plan),
+                true => self.tickets.get(ticket).plan = Some(Rc::new(plan)),
+                false => self.start(ticket, &plan),
             }
             self.tickets.name(ticket, name);
             Some(ticket)
         }
     }
 
-    #[inline(always)]
-    pub unsafe fn start(&mut self, ticket: u32, Plan { site, message, open, buffers }: Plan) {
-        match &message {
+    pub unsafe fn start(&mut self, ticket: u32, Plan { site, message, open, buffers }: &Plan) {
+        match message {
             Some(message) => self.stream.start_message(ticket, message),
-            None => self.stream.start_request(ticket, site),
+            None => self.stream.start_request(ticket, *site),
         }
-        self.buffers.compare_both(&buffers, site, &mut self.stream);
-        self.tickets.get(ticket).open = open;
+        let [read, written] = buffers.each_ref().map(Placed::of);
+        self.buffers.compare_both(read, written, *site, &mut self.stream);
+        self.tickets.get(ticket).open.clone_from(open);
         // SAFETY: MPI may use them.
-        unsafe { self.activate(ticket, site, buffers) };
+        unsafe { self.activate(ticket, *site, buffers) };
     }
 
     #[inline(always)]
-    unsafe fn activate(&mut self, ticket: u32, site: u32, [read, written]: [Option<Footprint>; 2]) {
+    unsafe fn activate(&mut self, ticket: u32, site: u32, buffers: &[Option<Footprint>; 2]) {
+        let [read, written] = buffers.each_ref().map(Placed::of);
         self.tickets.get(ticket).is_active = true;
         // SAFETY: MPI may use them.
         unsafe {
@@ -61,7 +64,7 @@ impl State {
                 && ending != Ending::Withdrawn
                 && let Some(name) = call.handle_behind(call.hook.requests)
             {
-                self.activate(ticket, call.site, buffers);
+                self.activate(ticket, call.site, &buffers);
                 return self.tickets.name(ticket, name);
             }
         }
@@ -76,9 +79,9 @@ impl State {
             unsafe {
                 if let Some((ticket, _)) = self.find(call, handle, 0, false)
                     && !self.tickets.get(ticket).is_active
-                    && let Some(plan) = self.tickets.get(ticket).plan.as_deref().cloned()
+                    && let Some(plan) = self.tickets.get(ticket).plan.clone()
                 {
-                    self.start(ticket, plan);
+                    self.start(ticket, &plan);
                 }
             }
         }

@@ -12,6 +12,7 @@ use super::communicators::Communicators;
 use super::datatypes::Datatypes;
 use super::dialect::Dialect;
 use super::duty::Call;
+use super::routes::Routes;
 use super::stream::Stream;
 use super::tickets::Tickets;
 use crate::hook::Role;
@@ -22,6 +23,10 @@ pub struct State {
     pub dialect: &'static Dialect,
     pub communicators: Communicators,
     pub datatypes: Datatypes,
+    pub message_routes: Routes<0, 512, 5>,
+    pub collective_routes: Routes<512, 256, 8>,
+    /// It goes up whenever a handle of a datatype or a communicator changes its meaning.
+    pub era: u64,
     pub tickets: Tickets,
     pub buffers: Buffers,
     /// The tickets of the messages that matched probes have taken.
@@ -80,7 +85,7 @@ impl State {
             } else {
                 Remark::Finalizing(None)
             });
-            state.open_count += 1;
+            (state.open_count, state.era) = (state.open_count + 1, state.era + 1);
             let mut level = state.dialect.thread_multiple;
             if !is_session {
                 state.communicators.learn_predefined(abi, &mut state.stream);
@@ -97,8 +102,11 @@ impl State {
             dialect: Dialect::get(),
             communicators: Communicators::default(),
             datatypes: Datatypes::default(),
+            message_routes: Routes::new(),
+            collective_routes: Routes::new(),
+            era: 1,
             tickets: Tickets::default(),
-            buffers: Buffers::new(),
+            buffers: Buffers::default(),
             matched: HashMap::default(),
             is_threaded: false,
             first_thread,

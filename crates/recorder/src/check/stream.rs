@@ -1,6 +1,6 @@
 //! The process's one ring of steps, and its table of the calls that the checker knows.
 
-use muster_check_steps::{Amounts, Collective, ENTRY_COUNT, Ending, Message, Remark, Step};
+use muster_check_steps::{Collective, ENTRY_COUNT, Ending, Message, Remark, Step};
 use muster_trace::{LaneKind, RingWriter};
 
 use crate::agent;
@@ -27,43 +27,42 @@ impl Stream {
     }
 
     #[inline(always)]
-    pub fn start_message(&mut self, ticket: u32, message: &Message) {
-        let Message { site, peer, tag, .. } = *message;
-        let envelope = u64::from(peer as u32) << 32 | u64::from(tag as u32);
-        let rest = message.communicator ^ message.payload.repeats << 3 ^ message.direction as u64;
-        let entry = entry_for(site, envelope, rest);
-        if !matches!(&self.entries[entry as usize], Entry::Message(known) if known == message) {
-            self.define_message(entry, message);
-        }
+    pub fn start(&mut self, ticket: u32, entry: u32) {
         self.write(Step::Start { ticket, entry });
     }
 
-    #[inline(never)]
-    fn define_message(&mut self, entry: u32, &message: &Message) {
-        self.entries[entry as usize] = Entry::Message(message);
-        self.write(Step::Message { entry, message });
+    /// For one that has no entry of its own.
+    #[inline(always)]
+    pub fn start_message(&mut self, ticket: u32, message: &Message) {
+        let envelope = u64::from(message.peer as u32) << 32 | u64::from(message.tag as u32);
+        let entry =
+            shared_entry(message.site, envelope ^ message.communicator ^ message.direction as u64);
+        self.define_message(entry, message);
+        self.start(ticket, entry);
     }
 
     #[inline(always)]
-    pub fn start_collective(&mut self, ticket: u32, call: Collective) {
-        let repeats = |it: &Amounts| if let Amounts::Each(it) = it { it.repeats } else { 0 };
-        let sizes = repeats(&call.sent) ^ repeats(&call.received) << 20;
-        let entry =
-            entry_for(call.site, call.communicator ^ u64::from(call.root.unwrap_or(0)), sizes);
+    pub fn define_message(&mut self, entry: u32, message: &Message) {
+        if !matches!(&self.entries[entry as usize], Entry::Message(known) if known == message) {
+            self.entries[entry as usize] = Entry::Message(*message);
+            self.write(Step::Message { entry, message: *message });
+        }
+    }
+
+    pub fn define_collective(&mut self, entry: u32, call: Collective) {
         if !matches!(&self.entries[entry as usize], Entry::Collective(known) if **known == call) {
             self.remark(Remark::Collective { entry, collective: call.clone() });
             self.entries[entry as usize] = Entry::Collective(Box::new(call));
         }
-        self.write(Step::Start { ticket, entry });
     }
 
     pub fn start_request(&mut self, ticket: u32, site: u32) {
-        let entry = entry_for(site, 0, 0);
+        let entry = shared_entry(site, 0);
         if self.entries[entry as usize] != Entry::Request(site) {
             self.entries[entry as usize] = Entry::Request(site);
             self.remark(Remark::Request { entry, site });
         }
-        self.write(Step::Start { ticket, entry });
+        self.start(ticket, entry);
     }
 
     #[inline(always)]
@@ -92,11 +91,14 @@ impl Stream {
     #[inline(always)]
     pub fn write(&mut self, step: Step) {
         if let Some(ring) = &mut self.ring {
-            step.encode(|bytes| {
-                if !ring.write(bytes) {
-                    write_across_segments(ring, bytes);
-                }
-            });
+            step.encode(
+                #[inline(always)]
+                |bytes| {
+                    if !ring.write(bytes) {
+                        write_across_segments(ring, bytes);
+                    }
+                },
+            );
         }
     }
 }
@@ -112,10 +114,10 @@ fn write_across_segments(ring: &mut RingWriter, mut bytes: &[u8]) {
     }
 }
 
+/// The entries before these are the routes'.
 #[inline(always)]
-fn entry_for(site: u32, one: u64, other: u64) -> u32 {
-    let mixed = u64::from(site).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-        ^ (one ^ one >> 23).wrapping_mul(0xbf58_476d_1ce4_e5b9)
-        ^ other.wrapping_mul(0x94d0_49bb_1331_11eb);
-    (mixed >> (64 - ENTRY_COUNT.ilog2())) as u32
+fn shared_entry(site: u32, rest: u64) -> u32 {
+    const COUNT: u32 = ENTRY_COUNT / 4;
+    let mixed = (rest ^ rest >> 23 ^ u64::from(site) << 40).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    ENTRY_COUNT - COUNT + (mixed >> (64 - COUNT.ilog2())) as u32
 }

@@ -13,11 +13,9 @@ use super::communicators::Communicator;
 const NONE: u32 = u32::MAX;
 /// A handle's operations are searched this far for an address.
 const MAX_SEARCH: usize = 256;
-/// Handles that stand for nothing are forgotten once there are so many.
-const SPARE_HANDLES: usize = 4096;
+const NEAR_COUNT: usize = 1024;
 
 /// What starting an operation does.
-#[derive(Clone)]
 pub struct Plan {
     pub site: u32,
     /// Unless it is paired with nothing.
@@ -32,7 +30,7 @@ pub struct Plan {
 pub struct Ticket {
     pub open: Option<Rc<Communicator>>,
     /// That of a persistent request.
-    pub plan: Option<Box<Plan>>,
+    pub plan: Option<Rc<Plan>>,
     /// The other half of an exchange.
     pub partner: Option<u32>,
     pub is_active: bool,
@@ -44,7 +42,9 @@ pub struct Ticket {
 }
 
 /// The operations of one handle, oldest first.
+#[derive(Clone, Copy)]
 struct Chain {
+    handle: usize,
     first: u32,
     last: u32,
     /// Whether addresses no longer tell them apart.
@@ -53,7 +53,7 @@ struct Chain {
     fresh: u32,
 }
 
-const EMPTY: Chain = Chain { first: NONE, last: NONE, is_muddled: false, fresh: NONE };
+const EMPTY: Chain = Chain { handle: 0, first: NONE, last: NONE, is_muddled: false, fresh: NONE };
 
 pub enum Found {
     Sure(u32),
@@ -61,11 +61,52 @@ pub enum Found {
     Guess(u32, Vec<u32>),
 }
 
+/// A handle's chain is at the place that its bits give, unless another's was there first.
+struct Chains {
+    near: Vec<Chain>,
+    far: HashMap<usize, Chain>,
+}
+
+impl Default for Chains {
+    fn default() -> Chains {
+        Chains { near: vec![EMPTY; NEAR_COUNT], far: HashMap::default() }
+    }
+}
+
+impl Chains {
+    /// It may be empty.
+    #[inline(always)]
+    fn of(&mut self, handle: usize) -> &mut Chain {
+        let near = &mut self.near[(handle ^ handle >> 10 ^ handle >> 20) % NEAR_COUNT];
+        let is_free = near.first == NONE;
+        if (!is_free && near.handle == handle)
+            || (is_free && (self.far.is_empty() || !self.far.contains_key(&handle)))
+        {
+            near.handle = handle;
+            return near;
+        }
+        far_chain(&mut self.far, handle)
+    }
+
+    /// After a chain may have been left empty.
+    #[inline(always)]
+    fn tidy(&mut self, handle: usize) {
+        if !self.far.is_empty() && self.far.get(&handle).is_some_and(|it| it.first == NONE) {
+            self.far.remove(&handle);
+        }
+    }
+}
+
+#[inline(never)]
+fn far_chain(far: &mut HashMap<usize, Chain>, handle: usize) -> &mut Chain {
+    far.entry(handle).or_insert(EMPTY)
+}
+
 #[derive(Default)]
 pub struct Tickets {
     all: Vec<Ticket>,
     free: Vec<u32>,
-    chains: HashMap<usize, Chain>,
+    chains: Chains,
 }
 
 impl Tickets {
@@ -92,11 +133,7 @@ impl Tickets {
     /// Lets a handle stand for it, which MPI has written to `place`.
     #[inline(always)]
     pub fn name(&mut self, ticket: u32, (handle, place): (usize, usize)) {
-        if self.chains.len() > 2 * self.all.len() + SPARE_HANDLES {
-            self.chains.retain(|_, it| it.first != NONE);
-        }
-        let (own, chain) =
-            (&mut self.all[ticket as usize], self.chains.entry(handle).or_insert(EMPTY));
+        let (own, chain) = (&mut self.all[ticket as usize], self.chains.of(handle));
         (own.place, own.next) = (place, NONE);
         match self.all.get_mut(std::mem::replace(&mut chain.last, ticket) as usize) {
             Some(before) => {
@@ -113,9 +150,12 @@ impl Tickets {
     /// The one of that handle at `place`. If it `is_done`, the handle no longer stands for it, unless it is persistent.
     #[inline(always)]
     pub fn find(&mut self, handle: usize, place: usize, is_done: bool) -> Option<Found> {
-        let chain = self.chains.get_mut(&handle)?;
+        let chain = self.chains.of(handle);
         let (mut before, mut ticket) = (NONE, chain.first);
-        let first = self.all.get(ticket as usize)?;
+        let Some(first) = self.all.get(ticket as usize) else {
+            self.chains.tidy(handle);
+            return None;
+        };
         let mut unsure = None;
         if chain.is_muddled || (first.place != place && first.next != NONE) {
             match search(&self.all, chain, place) {
@@ -132,13 +172,16 @@ impl Tickets {
             chain.last = if next == NONE { before } else { chain.last };
             chain.fresh = if chain.fresh == ticket { next } else { chain.fresh };
             chain.is_muddled &= chain.first != NONE;
+            self.chains.tidy(handle);
         }
         Some(unsure.map_or(Found::Sure(ticket), |fresh| Found::Guess(ticket, fresh)))
     }
 
     /// Whether it still stands for any.
-    pub fn is_named(&self, handle: usize) -> bool {
-        self.chains.get(&handle).is_some_and(|it| it.first != NONE)
+    pub fn is_named(&mut self, handle: usize) -> bool {
+        let is_named = self.chains.of(handle).first != NONE;
+        self.chains.tidy(handle);
+        is_named
     }
 }
 
