@@ -35,16 +35,23 @@ type WorldKey = (u32, u32, u32);
 pub struct Checker {
     ledger: Ledger,
     places: HashMap<Agent, Vec<Place>>,
-    streams: HashMap<(Agent, u32), Stream>,
+    streams: HashMap<StreamKey, Stream>,
+    /// The streams that have steps to follow.
+    listed: Vec<StreamKey>,
     worlds: HashMap<WorldKey, World>,
     /// How many processes have joined, by job, size and rank.
     lives: HashMap<(u32, u32, u32), u32>,
 }
 
+/// An agent, and its number for a process.
+type StreamKey = (Agent, u32);
+
 #[derive(Default)]
 struct Stream {
-    /// The start of a step whose rest is yet to come.
-    rest: Vec<u8>,
+    /// What lies past `taken` is yet to be followed.
+    bytes: Vec<u8>,
+    taken: usize,
+    is_listed: bool,
     world: Option<WorldKey>,
     process: Process,
 }
@@ -60,10 +67,15 @@ impl Checker {
                 self.streams.entry((agent, *process)).or_default().process.add_site(call);
             }
             Record::Steps { process, bytes } if bytes.is_empty() => self.close((agent, *process)),
-            Record::Steps { process, bytes } => self.follow((agent, *process), bytes),
+            Record::Steps { process, bytes } => self.add((agent, *process), bytes),
             Record::End => drop(self.places.remove(&agent)),
             _ => {}
         }
+    }
+
+    /// Follows all steps that have come, even of a process that is far ahead of the others.
+    pub fn catch_up(&mut self) {
+        self.follow(true);
     }
 
     /// Whether some ranks disagree on a collective so that they may never leave it. It is too slow for every record.
@@ -84,6 +96,7 @@ impl Checker {
 
     /// Judges what is left, once the ranks are gone. `size` is that of the first job.
     pub fn finish(&mut self, size: u32) -> Summary {
+        self.catch_up();
         let mut worlds = Vec::from_iter(self.worlds.drain());
         worlds.sort_unstable_by_key(|it| it.0);
         worlds.into_iter().for_each(|(_, world)| world.finish(&mut self.ledger));
@@ -92,17 +105,15 @@ impl Checker {
         self.ledger.summary(size, unseen)
     }
 
-    fn follow(&mut self, key @ ((job, _), _): (Agent, u32), bytes: &[u8]) {
+    fn add(&mut self, key @ ((job, _), _): StreamKey, bytes: &[u8]) {
         let stream = self.streams.entry(key).or_default();
-        let mut joined = std::mem::take(&mut stream.rest);
-        let mut bytes = if joined.is_empty() {
-            bytes
-        } else {
-            joined.extend(bytes);
-            &joined
-        };
+        if 2 * stream.taken >= stream.bytes.len() {
+            stream.bytes.drain(..std::mem::take(&mut stream.taken));
+        }
+        stream.bytes.extend(bytes);
+        let mut rest = &stream.bytes[stream.taken..];
         if stream.world.is_none()
-            && let Some(Ok(Step::Remark(remark))) = Step::decode(&mut bytes)
+            && let Some(Ok(Step::Remark(remark))) = Step::decode(&mut rest)
             && let Remark::Joined { rank, size } = *remark
             && rank < size
             && size <= muster_job::MAX_RANKS
@@ -113,15 +124,38 @@ impl Checker {
             self.worlds.entry(key).or_insert_with(|| World::new(job, size));
             stream.process.rank = rank;
         }
-        match stream.world.map(|key| self.worlds.get_mut(&key)) {
-            Some(Some(world)) => world.follow(&mut stream.process, &mut bytes, &mut self.ledger),
-            Some(None) => return,
-            None => {}
+        stream.taken = stream.bytes.len() - rest.len();
+        if stream.world.is_some() && !std::mem::replace(&mut stream.is_listed, true) {
+            self.listed.push(key);
         }
-        stream.rest = bytes.to_vec();
+        self.follow(false);
     }
 
-    fn close(&mut self, key: (Agent, u32)) {
+    /// The processes take short turns, and one that is ahead waits. That keeps what is unpaired in the processor's cache.
+    fn follow(&mut self, is_urgent: bool) {
+        let mut has_moved = true;
+        while std::mem::take(&mut has_moved) {
+            self.listed.retain(|key| {
+                let Some(stream) = self.streams.get_mut(key) else { return false };
+                let mut rest = &stream.bytes[stream.taken..];
+                let length = rest.len();
+                match stream.world.and_then(|it| self.worlds.get_mut(&it)) {
+                    Some(world) if !is_urgent && world.may_put_off(stream.process.rank, length) => {
+                        return true;
+                    }
+                    Some(world) => world.follow(&mut stream.process, &mut rest, &mut self.ledger),
+                    None => rest = &[],
+                }
+                stream.taken += length - rest.len();
+                stream.is_listed = rest.len() < length;
+                has_moved |= stream.is_listed;
+                stream.is_listed
+            });
+        }
+    }
+
+    fn close(&mut self, key: StreamKey) {
+        self.catch_up();
         let Some(Stream { world: Some(key), process, .. }) = self.streams.remove(&key) else {
             return;
         };

@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 use muster_check_steps::{ANY, Payload};
 
 /// Idle channels are dropped once there are so many more than were in use.
-const SPARE_CHANNELS: usize = 4096;
+const SPARE_CHANNELS: usize = 1024;
 const IDLE_CAPACITY: usize = 8;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -110,6 +110,10 @@ impl Replay {
         self.lanes[rank as usize] = Lane { passed, is_exempt: true, ..Lane::default() };
     }
 
+    pub fn backlog_of(&self, rank: u32) -> usize {
+        self.lanes[rank as usize].waits.len()
+    }
+
     pub fn backlog(&self) -> usize {
         self.lanes.iter().map(|it| it.waits.len()).sum()
     }

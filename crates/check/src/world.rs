@@ -14,6 +14,12 @@ use crate::rounds::Rounds;
 /// How many unpaired sends and receives are kept, and as many waits and collective calls. Each takes about 50 bytes.
 const BACKLOG: usize = 1 << 20;
 const BACKLOG_PER_RANK: usize = 1 << 14;
+const TURN_BYTES: usize = 2048;
+/// A rank with more waits that the replay has not passed is ahead.
+const LEAD_WAITS: usize = 256;
+/// The steps that are put off, of all ranks together, and of each at least.
+const PUT_OFF_BYTES: usize = 8 << 20;
+const MIN_PUT_OFF_BYTES: usize = 128 << 10;
 /// With more doubts than this, all pairs are in doubt.
 const MAX_DOUBTS: usize = 1 << 16;
 
@@ -83,10 +89,19 @@ impl World {
         self.rounds.slot(communicator).into_iter().for_each(|slot| self.rounds.give_up(slot));
     }
 
-    /// Takes all whole steps from the front of `bytes`.
+    /// Whether a rank with so many bytes of steps is ahead of those that it waits for.
+    pub fn may_put_off(&self, rank: u32, bytes: usize) -> bool {
+        self.replay.backlog_of(rank) > LEAD_WAITS
+            && bytes < (PUT_OFF_BYTES / self.ranks.len()).max(MIN_PUT_OFF_BYTES)
+    }
+
+    /// Takes some whole steps from the front of `bytes`.
     pub fn follow(&mut self, process: &mut Process, bytes: &mut &[u8], ledger: &mut Ledger) {
         let mut rest = *bytes;
-        while !process.is_lost
+        // What follows a turn takes a look at every rank.
+        let left_bytes = rest.len().saturating_sub(TURN_BYTES + 16 * self.ranks.len());
+        while rest.len() > left_bytes
+            && !process.is_lost
             && let Some(step) = Step::decode(&mut rest)
         {
             process.is_lost = step.ok().and_then(|it| process.take(it, self, ledger)).is_none();

@@ -17,7 +17,12 @@ macro_rules! with_all_words {
             i: usize, j: usize, k: usize, l: usize, m: usize, n: usize, o: usize, p: usize,
             $($extra: f64),*
         ) -> i32 {
-            let $words = &mut [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p];
+            let $words = &mut [0; 16];
+            // Two words that are loaded as one would wait for all earlier stores, the library's to shared memory too.
+            for (place, word) in $words.iter_mut().zip([a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p]) {
+                // SAFETY: it is a reference.
+                unsafe { std::ptr::write_volatile(place, word) };
+            }
             // SAFETY: these are the arguments of the MPI call now running.
             unsafe { $body }
         }

@@ -52,8 +52,9 @@ pub unsafe fn pass_on(key: usize, words: &Words) -> i32 {
         (@type $index:literal) => { usize };
         ($($index:literal)*) => {{
             type Function = unsafe extern "C-unwind" fn($(call!(@type $index)),*) -> i32;
-            // SAFETY: these are the words that the program passed, or statuses in their place.
-            unsafe { transmute::<usize, Function>(address)($(words[$index]),*) }
+            // SAFETY: these are the words that the program passed, or statuses in their place. Each is loaded
+            // alone, as it was stored.
+            unsafe { transmute::<usize, Function>(address)($(std::ptr::read_volatile(&words[$index])),*) }
         }};
     }
     call!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)

@@ -55,6 +55,7 @@ impl Controller<'_> {
             return;
         };
         checking.review_at = now + REVIEW_PERIOD;
+        checking.checker.catch_up();
         let may_end = checking.ends_hangs && self.debugger.is_none();
         if may_end && checking.end_at.is_none() && checking.checker.is_hopeless() {
             checking.end_at = Some(now + LAST_CHANCE);
