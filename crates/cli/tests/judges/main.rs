@@ -6,6 +6,7 @@
 mod support;
 
 mod build_systems;
+mod check;
 mod containers;
 mod cylc;
 mod debugging;
