@@ -236,6 +236,12 @@ impl Session {
             None if command == Command::Status && seat == MAIN => self.numbers(),
             None => self.seats[seat].chosen.clone(),
         };
+        // Ranks may wait for one that has crashed.
+        let command = if command == Command::Wait && self.fault().is_some() {
+            Command::Interrupt
+        } else {
+            command
+        };
         let mut begin =
             |purpose| self.seats[seat].round = Some(Round::new(purpose, ranks.clone(), now));
         match command {

@@ -72,14 +72,25 @@ fn one_prompt_steps_folds_remembers_and_stops_all_ranks() {
     let receiving = format!("in MPI_Recv, called from main at {}", at("receive"));
     ask("(ranks 1-2) ", "continue", &format!("ranks 1-2: waiting {receiving}"));
     ask("(ranks 1-2) ", "ranks all", "\n");
-    ask(all, "continue &", all);
-    // It comes while the prompt is up, or the prompt comes after it.
-    terminal.press("wai");
-    terminal.expect("wai");
-    terminal.enter("t");
-    terminal.expect("\n");
+    ask(all, "break MPI_Finalize", "Breakpoint 2");
+    ask(all, "continue &", "rank 0 is ready\r\n");
+    ask(all, "wait", "wait\r\n");
     terminal.press(CTRL_C);
     terminal.expect(&format!("ranks 1-2: stopped {receiving}"));
+    terminal.expect(all);
+
+    // What comes while a line is typed goes above it.
+    terminal.enter("continue &");
+    terminal.expect("\n");
+    terminal.expect(all);
+    terminal.press("wai");
+    terminal.expect("wai");
+    fs::write(account.path("go"), "").unwrap();
+    terminal.expect(&format!(" has 42\r\n{all}wai"));
+    terminal.expect("Breakpoint 2, in MPI_Finalize");
+    terminal.enter("t");
+    terminal.enter("print number");
+    terminal.expect(" = 42\r\n");
     terminal.expect(all);
     terminal.press(CTRL_D);
     terminal.expect_status(0);
@@ -94,13 +105,13 @@ fn one_prompt_steps_folds_remembers_and_stops_all_ranks() {
 #[test]
 fn a_script_inspects_a_crash_and_its_bystanders_and_has_the_crashs_status() {
     let account = account();
-    let script = "\u{feff}# what went wrong\r\nrun\r\nbt\r\nrank 1 print size\r\n";
+    let script = "\u{feff}# what went wrong\r\nrun\r\nbt\r\nrank 1 print argc\r\n";
     fs::write(account.path("commands"), script).unwrap();
     let arguments = ["debug", "-n", "3", "--script", "commands", "./relay", "crash"];
     let texts = [
         &*format!("rank 0: received SIGSEGV (Segmentation fault) in main at {}", at("crash")),
         "(ranks 0-2) bt\nrank 0: #0  main (argc=2",
-        "rank 1: $1 = 3\n",
+        "rank 1: $1 = 2\n",
     ];
     assert_shows(&account.muster(&arguments).finish(), 139, &texts);
     assert_eq!(processes(&account), [""; 0]);
@@ -139,7 +150,7 @@ fn a_failure_or_a_deadlock_keeps_the_other_ranks_for_inspection() {
     };
     let aborting = debug("abort", &["continue", "rank 0 print size", "continue", "continue"]);
     let erring = debug("error", &["continue"]);
-    let exiting = debug("exit", &["continue", "rank 1 print size"]);
+    let exiting = debug("exit", &["continue", "rank 1 print argc"]);
     let stuck = debug("deadlock", &["continue", "status"]);
     let called = format!("rank 0: stopped in MPI_Abort, called from main at {}", at("abort"));
     assert_shows(&aborting.finish(), 9, &[&called, "rank 0: $1 = 2"]);
