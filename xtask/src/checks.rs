@@ -7,7 +7,7 @@ use muster_test_hosts::Architecture;
 use xshell::{Shell, cmd};
 
 use crate::peers::{self, Peer};
-use crate::{conformance, dist, foreign, system, workspace};
+use crate::{conformance, dist, foreign, pages, system, workspace};
 
 const WARNINGS: [&str; 4] = ["-Wall", "-Wextra", "-Werror", "-fsyntax-only"];
 
@@ -21,6 +21,7 @@ pub fn everything(shell: &Shell) -> Result<()> {
             system::FOR_EMULATION,
             system::FOR_LINT,
             system::FOR_JUDGES,
+            system::FOR_PAGES,
             system::FOR_DIST,
             system::FOR_HOSTS,
             system::FOR_HOST_TESTS,
@@ -45,6 +46,7 @@ pub fn everything(shell: &Shell) -> Result<()> {
     across_hosts(shell, None)?;
     foreign::test(shell, None)?;
     run_suite(shell, "judges", None)?;
+    pages::test(shell, None)?;
     conformance::sample(shell)
 }
 
@@ -60,6 +62,7 @@ fn side_by_side<const N: usize>(shell: &Shell, steps: [fn(&Shell) -> Result<()>;
 
 fn install_all_peers(shell: &Shell) -> Result<()> {
     install_judging_peers(shell)?;
+    pages::install(shell)?;
     Peer::MpichTests.install(shell).map(drop)
 }
 
@@ -76,6 +79,7 @@ pub fn lint(shell: &Shell) -> Result<()> {
     let _home = shell.push_env("MUSTER_HOME", workspace::target().join("lint"));
     lint_c(shell, &muster)?;
     lint_fortran(shell, &muster)?;
+    pages::lint(shell)?;
     let python = files(shell, &["*.py"])?;
     cmd!(shell, "flake8 --max-line-length=120 {python...}").run()?;
     let scripts = files(shell, &["*.sh", ".ci/run"])?;

@@ -7,6 +7,7 @@ mod dist;
 mod foreign;
 mod hosts;
 mod notices;
+mod pages;
 mod peers;
 mod system;
 mod toolchain;
@@ -23,11 +24,16 @@ use clap::Parser;
 enum Task {
     /// Install what is lacking, then lint, run every test, and run the judges
     Test,
-    /// Only lint the Rust, the C and the shell
+    /// Only lint the Rust, the C, the JavaScript and the shell
     Lint,
     /// Only run the judges: the tests that take other people's programs, or the packages
     Judges {
         /// Run those whose names contain this
+        filter: Option<String>,
+    },
+    /// Only run the tests of the pages, in Chromium
+    Pages {
+        /// Run the files whose names contain this
         filter: Option<String>,
     },
     /// Run other people's test suites and applications on muster's library
@@ -59,6 +65,7 @@ fn perform(task: Task) -> Result<()> {
         Task::Test => checks::everything(&shell),
         Task::Lint => checks::lint(&shell),
         Task::Judges { filter } => checks::judges(&shell, filter.as_deref()),
+        Task::Pages { filter } => pages::test(&shell, filter.as_deref()),
         Task::Conformance(options) => conformance::run(&shell, &options),
         Task::TestHosts { filter } => checks::across_hosts(&shell, filter.as_deref()),
         Task::Foreign(options) => foreign::run(&shell, &options),

@@ -80,6 +80,12 @@ pub const FOR_HOST_TESTS: &[Package] = &[
     Package("zsh", Sign::Program("zsh")),
 ];
 
+pub const FOR_PAGES: &[Package] = &[
+    Package("chromium", Sign::Program("chromium")),
+    Package("nodejs", Sign::Program("node")),
+    Package("npm", Sign::Program("npm")),
+];
+
 pub const FOR_PYPI: &[Package] = &[Package("python3-venv", Sign::PythonModule("ensurepip"))];
 
 pub const FOR_MPICH_TESTS: &[Package] = &[

@@ -11,6 +11,7 @@ mod paths;
 mod replay;
 pub mod report;
 mod run;
+pub mod timeline;
 
 pub use clocks::Clock;
 pub use communicators::Communicator;

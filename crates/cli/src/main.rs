@@ -24,6 +24,7 @@ mod remote_shell;
 mod report;
 mod run;
 mod services;
+mod serving;
 mod settings;
 mod shell;
 mod shipping;
@@ -36,6 +37,7 @@ mod terminal;
 mod text_file;
 mod tips;
 mod transfer;
+mod view;
 mod visit;
 mod watch;
 mod workshop;
@@ -70,6 +72,8 @@ enum Command {
     Debug(Box<debug::Debug>),
     /// Say where the time went in a trace or a profile, or compare two
     Report(report::ReportCommand),
+    /// Show a trace or a profile in a browser, or write it as one page
+    View(view::View),
     /// Write a trace or a profile as Perfetto, OTF2, PICL, pprof or CSV
     Export(export::Export),
     /// Show where each rank of a running job is, as one tree, and let it run on
@@ -252,6 +256,7 @@ fn subcommand(command: Command) -> Result<ExitCode> {
         Command::Run(run) => run.run(),
         Command::Debug(debug) => debug.run(),
         Command::Report(report) => report.run(),
+        Command::View(view) => view.run(),
         Command::Export(export) => export.run(),
         Command::Stacks(stacks) => stacks.run(),
         Command::Watch(watch) => watch.run(),

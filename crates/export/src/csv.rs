@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use muster_analysis::{Rank, Run};
 
 use crate::destination::Out;
-use crate::timeline::{Deed, Happening, Seconds, Timeline, numbers_within_ranks};
+use muster_analysis::timeline::{Deed, Happening, Seconds, Timeline, numbers_within_ranks};
 
 const HEADER: &str = "job,rank,host,thread,kind,name,function,file,line,start_seconds,seconds,\
     action,communicator,peer_job,peer,tag,bytes,message,waited_seconds,waited_for_job,waited_for";

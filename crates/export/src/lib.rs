@@ -14,7 +14,6 @@ mod pprof;
 mod protobuf;
 mod requests;
 mod spill;
-mod timeline;
 
 use std::path::Path;
 

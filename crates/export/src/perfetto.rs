@@ -8,7 +8,7 @@ use muster_trace_file::Vitals;
 
 use crate::destination::Out;
 use crate::protobuf::Message;
-use crate::timeline::{Call, Deed, Happening, Timeline, numbers_within_ranks};
+use muster_analysis::timeline::{Call, Deed, Happening, Timeline, numbers_within_ranks};
 
 mod packet {
     pub const TIMESTAMP: u32 = 8;

@@ -10,7 +10,7 @@ use muster_trace_file::{Frame, Place};
 
 use crate::destination::Out;
 use crate::protobuf::Message;
-use crate::timeline::{Happening, Timeline};
+use muster_analysis::timeline::{Happening, Timeline};
 
 const SAMPLE_TYPE: u32 = 1;
 const SAMPLE: u32 = 2;

@@ -68,7 +68,7 @@ fn among_own(scene: &Scene, statement: &Statement, wanted: &Message) -> Option<S
 fn among_collectives(scene: &Scene, stuck: &RankSet) -> Vec<String> {
     let all = Vec::from_iter(gatherings(scene));
     let places = all.chunk_by(|(one, _), (other, _)| (one.0, one.1) == (other.0, other.1));
-    let miss = |calls: &[((_, _, &str), Vec<(RankId, &muster_witness::Wait)>)]| {
+    let misses = places.filter_map(|calls| {
         let ranks = |position: usize| RankSet::from_iter(calls[position].1.iter().map(|it| it.0));
         ranks(0).iter().any(|rank| stuck.contains(rank)).then_some(())?;
         let members = scene.set_of(&calls[0].1[0].1.gathering.as_ref()?.members);
@@ -83,6 +83,6 @@ fn among_collectives(scene: &Scene, stuck: &RankSet) -> Vec<String> {
             1 => None,
             _ => Some(format!("{} where {}", side(0), side(1))),
         }
-    };
-    places.filter_map(miss).collect()
+    });
+    misses.collect()
 }

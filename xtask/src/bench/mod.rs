@@ -14,6 +14,7 @@ mod scalapack;
 mod table;
 mod timed;
 mod tracing;
+mod viewer;
 
 use std::path::{Path, PathBuf};
 
@@ -101,6 +102,8 @@ enum Group {
     Tracing,
     /// muster alone: how much slower --check makes a correct program
     Check,
+    /// muster alone: how soon the viewer shows a large trace, and how fast it zooms
+    Viewer,
 }
 
 /// What every contender runs once in each round.
@@ -173,6 +176,9 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     }
     if let Some(muster) = muster.filter(|_| groups.contains(&Group::Check)) {
         check::print(shell, muster, &folder, options.rounds)?;
+    }
+    if let Some(muster) = muster.filter(|_| groups.contains(&Group::Viewer)) {
+        viewer::print(shell, muster, &folder)?;
     }
     ensure!(failures == 0, "{failures} jobs failed; their messages are above the table");
     Ok(())

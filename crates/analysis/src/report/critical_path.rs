@@ -16,6 +16,14 @@ struct Edge {
     cause: (u32, u32),
 }
 
+/// A stretch of the path, in which one thread was on its way to a site.
+pub struct Leg {
+    pub thread: usize,
+    pub site: u32,
+    pub from_ns: i64,
+    pub to_ns: i64,
+}
+
 pub struct CriticalPath {
     /// Each thread's waits.
     edges: Vec<Vec<Edge>>,
@@ -56,7 +64,8 @@ impl CriticalPath {
         self.edges.iter_mut().for_each(Vec::shrink_to_fit);
     }
 
-    pub fn shares(&self, run: &Run, totals: &Totals) -> Vec<PathShare> {
+    /// In the order of time.
+    pub fn legs(&self, totals: &Totals) -> Vec<Leg> {
         let ends = totals
             .comparable()
             .filter_map(|it| Some((it.span?.1, it.thread?, it.left_at.unwrap_or(0))));
@@ -65,22 +74,33 @@ impl CriticalPath {
         else {
             return Vec::new();
         };
-        let (mut rest, mut sums) =
-            (Vec::from_iter(self.edges.iter().map(Vec::as_slice)), BTreeMap::<_, u64>::new());
+        let (mut rest, mut legs) =
+            (Vec::from_iter(self.edges.iter().map(Vec::as_slice)), Vec::new());
         loop {
             let before = &rest[thread][..rest[thread].partition_point(|it| it.until_ns <= time_ns)];
             let (edge, earlier) = before.split_last().unzip();
             let from_ns = edge.map_or(start_ns, |it| it.until_ns.max(start_ns));
-            *sums.entry((run.threads[thread].rank, site)).or_default() +=
-                (time_ns - from_ns).max(0) as u64;
+            legs.extend((from_ns < time_ns).then_some(Leg {
+                thread,
+                site,
+                from_ns,
+                to_ns: time_ns,
+            }));
             let Some(edge) = edge else { break };
             rest[thread] = earlier.unwrap_or_default();
             (time_ns, thread, site) = (edge.until_ns, edge.cause.0 as usize, edge.cause.1);
         }
-        let rows = sums
-            .into_iter()
-            .filter(|it| it.1 > 0)
-            .map(|((rank, site), time)| PathShare::of(run, rank, site, time));
-        by_cost(rows, |it| it.seconds)
+        legs.reverse();
+        legs
     }
+}
+
+pub fn shares(run: &Run, legs: &[Leg]) -> Vec<PathShare> {
+    let mut sums = BTreeMap::<_, u64>::new();
+    for leg in legs {
+        *sums.entry((run.threads[leg.thread].rank, leg.site)).or_default() +=
+            (leg.to_ns - leg.from_ns) as u64;
+    }
+    let rows = sums.into_iter().map(|((rank, site), time)| PathShare::of(run, rank, site, time));
+    by_cost(rows, |it| it.seconds)
 }

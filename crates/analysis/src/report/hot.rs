@@ -13,29 +13,35 @@ const MOST_ROWS: usize = 200;
 /// The samples in each, and those with what it calls.
 type Counts = BTreeMap<Frame, (u64, u64)>;
 
+/// Each sampled stack, innermost first, with its number of samples. Every frame has a function's name.
+pub fn sampled_stacks<'a>(
+    run: &'a Run,
+    only: Option<u32>,
+) -> impl Iterator<Item = (Vec<Frame>, u64)> + 'a {
+    run.trace.agents.iter().flat_map(move |agent| {
+        let is_wanted = move |rank| only.is_none() || run.number_of(agent.info.job, rank) == only;
+        let stacks =
+            agent.stacks.iter().filter(move |it| is_wanted(it.rank)).flat_map(|it| &it.counts);
+        stacks.map(|(stack, count)| {
+            let places = stack.iter().filter_map(|&place| agent.places.get(place as usize));
+            let frames = places.flat_map(|place| {
+                place.frames.iter().map(|it| named(place, run.paths.unified(it)))
+            });
+            (frames.collect(), *count)
+        })
+    })
+}
+
 pub fn functions_and_lines(run: &Run, only: Option<u32>) -> (Vec<Hot>, Vec<Hot>) {
     let (mut functions, mut lines, mut all) = (Counts::new(), Counts::new(), 0_u64);
-    for agent in &run.trace.agents {
-        let is_wanted = |rank| only.is_none() || run.number_of(agent.info.job, rank) == only;
-        for (stack, count) in
-            agent.stacks.iter().filter(|it| is_wanted(it.rank)).flat_map(|it| &it.counts)
-        {
-            let places = || stack.iter().filter_map(|&place| agent.places.get(place as usize));
-            let named = places().flat_map(|place| {
-                place.frames.iter().map(move |frame| function_of(place, &run.paths.unified(frame)))
-            });
-            add(&mut functions, named.collect(), *count);
-            add(
-                &mut lines,
-                places()
-                    .flat_map(|it| &it.frames)
-                    .filter(|it| is_own(it))
-                    .map(|it| run.paths.unified(it))
-                    .collect(),
-                *count,
-            );
-            all = all.saturating_add(*count);
-        }
+    for (frames, count) in sampled_stacks(run, only) {
+        add(
+            &mut functions,
+            frames.iter().map(|it| Frame { line: 0, ..it.clone() }).collect(),
+            count,
+        );
+        add(&mut lines, frames.into_iter().filter(is_own).collect(), count);
+        all = all.saturating_add(count);
     }
     let period = seconds(run.trace.run.sample_period_ns.unwrap_or(0));
     let rows = |counts: Counts| {
@@ -58,13 +64,13 @@ pub fn functions_and_lines(run: &Run, only: Option<u32>) -> (Vec<Hot>, Vec<Hot>)
 }
 
 /// Without a symbol, a library's code goes by the library's name.
-fn function_of(place: &Place, frame: &Frame) -> Frame {
+fn named(place: &Place, frame: Frame) -> Frame {
     let function = match (&*frame.function, place.module.rsplit('/').next().unwrap_or_default()) {
         ("", "") => "(unknown)".to_owned(),
         ("", module) => format!("({module})"),
         (name, _) => name.to_owned(),
     };
-    Frame { function, file: frame.file.clone(), line: 0 }
+    Frame { function, ..frame }
 }
 
 fn add(counts: &mut Counts, innermost_first: Vec<Frame>, count: u64) {

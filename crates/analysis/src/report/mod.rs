@@ -17,6 +17,8 @@ use serde::Serialize;
 
 use crate::{Repairs, Run, WaitKind, replay};
 pub use comparison::{Change, Comparison};
+pub use critical_path::Leg;
+pub use hot::sampled_stacks;
 use totals::Totals;
 use waits::Waits;
 pub use words::{counted, shown_ranks, shown_seconds, shown_size};
@@ -175,6 +177,11 @@ pub struct Host {
 impl Report {
     /// With `only`, the sites, regions, routines, sizes, functions and lines are that rank's alone.
     pub fn of(run: &Run, only: Option<u32>) -> Report {
+        Report::with_path(run, only).0
+    }
+
+    /// The same, with each leg of the critical path.
+    pub fn with_path(run: &Run, only: Option<u32>) -> (Report, Vec<Leg>) {
         let mut waits = Waits::new(run);
         let (tallies, repairs) = replay(run, &mut waits);
         let of_threads = run.threads.iter().map(|it| it.process).zip(&tallies);
@@ -187,7 +194,8 @@ impl Report {
         waits.add_final(&totals);
         let (functions, lines) = hot::functions_and_lines(run, only);
         let (load_balance, communication_efficiency) = totals.efficiencies().unzip();
-        Report {
+        let legs = waits.path.legs(&totals);
+        let report = Report {
             load_balance,
             communication_efficiency,
             run_seconds: seconds(totals.run_ns()),
@@ -199,7 +207,7 @@ impl Report {
             findings: findings::find(run, &totals, &waits),
             ranks: totals.rank_times(&waits),
             waits: waits.totals(),
-            critical_path: waits.path.shares(run, &totals),
+            critical_path: critical_path::shares(run, &legs),
             call_sites: totals.call_sites(&waits, only),
             regions: totals.regions(crate::SiteKind::Region, only),
             routines: totals.regions(crate::SiteKind::Routine, only),
@@ -207,7 +215,8 @@ impl Report {
             functions,
             lines,
             hosts: hosts::summarise(run),
-        }
+        };
+        (report, legs)
     }
 }
 

@@ -12,6 +12,7 @@ mod cylc;
 mod debugging;
 mod exports;
 mod fortran;
+mod hangs;
 mod open_mpi;
 mod other_libraries;
 mod packages;

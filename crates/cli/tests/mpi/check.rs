@@ -28,7 +28,8 @@ fn assert_found(scene: &str, ranks: u32, status: i32, words: &[&str]) {
     );
     // A report of a deadlock or a crash may come before it.
     let numbers = said.rsplit("error: ").next().unwrap().split("mistakes.c:").skip(1);
-    let named = BTreeSet::from_iter(numbers.filter_map(|it| it.split_whitespace().next()?.parse().ok()));
+    let named =
+        BTreeSet::from_iter(numbers.filter_map(|it| it.split_whitespace().next()?.parse().ok()));
     let (text, mark) =
         (std::fs::read_to_string(source(MISTAKES)).unwrap(), format!("/* {scene} */"));
     let marked = (1..).zip(text.lines()).filter(|it| it.1.contains(&mark)).map(|it| it.0);

@@ -18,8 +18,8 @@ use muster_trace::{Act, Pattern};
 use crate::operation::Operation;
 use crate::requests::Requests;
 use crate::spill::Spill;
-use crate::timeline::{Call, Deed, Happening, Timeline, numbers_within_ranks};
 use library::{Collective, Definition, Event, Library, Message, UNDEFINED};
+use muster_analysis::timeline::{Call, Deed, Happening, Timeline, numbers_within_ranks};
 use target::Target;
 
 mod paradigm {

@@ -14,7 +14,7 @@ use crate::destination::Out;
 use crate::operation::Operation;
 use crate::requests::Requests;
 use crate::spill::Spill;
-use crate::timeline::{Call, Deed, Happening, Seconds, Timeline, numbers_within_ranks};
+use muster_analysis::timeline::{Call, Deed, Happening, Seconds, Timeline, numbers_within_ranks};
 
 /// The stream of the starts of tracing, which win any tie. The threads' follow, and then two more.
 const STARTS: usize = 0;

@@ -1,10 +1,12 @@
-//! The replay as every format wants it: no time is negative, regions nest and all end, and each part has its message.
+//! The replay as exports and pictures want it: no time is negative, regions nest and all end, and each part has its message.
+#![allow(missing_docs)]
 
 use std::io;
 
-use muster_analysis::{Message, Observer, Run, Step, Wait, replay};
 use muster_trace::{Act, EventKind, Part};
 use muster_trace_file::Marker;
+
+use crate::{Message, Observer, Run, Step, Wait, replay};
 
 /// Deeper regions count as part of their parents.
 const MAX_DEPTH: usize = 1 << 16;
@@ -100,7 +102,8 @@ impl<'a> Timeline<'a> {
         self.since_origin(self.run.clocks[agent].run_time(own_ns))
     }
 
-    fn since_origin(&self, run_ns: i64) -> u64 {
+    /// For a time that counts from the run's start.
+    pub fn since_origin(&self, run_ns: i64) -> u64 {
         run_ns.saturating_sub(self.origin_ns).max(0) as u64
     }
 
