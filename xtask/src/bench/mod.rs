@@ -267,7 +267,8 @@ impl Group {
             | Self::Footprint
             | Self::Conversion
             | Self::Tracing
-            | Self::Check => Vec::new(),
+            | Self::Check
+            | Self::Viewer => Vec::new(),
         }
     }
 }
