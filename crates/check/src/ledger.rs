@@ -24,6 +24,7 @@ pub struct Ledger {
     /// By the problem and the calls that take part.
     positions: HashMap<(Problem, Vec<u32>), usize>,
     has_more: bool,
+    pub note_count: u64,
     pub operation_count: u64,
     pub is_partial: bool,
 }
@@ -95,6 +96,7 @@ impl Ledger {
     }
 
     pub fn note(&mut self, problem: Problem, witnesses: impl IntoIterator<Item = Witness>) {
+        self.note_count += 1;
         let witnesses = Vec::from_iter(witnesses);
         let mut calls = Vec::from_iter(witnesses.iter().map(|it| it.1));
         calls.sort_unstable();

@@ -5,9 +5,12 @@
 //! that it could have taken a message from. Both sides must have ended, since either may yet be cancelled.
 
 use std::collections::VecDeque;
+use std::hash::{Hash, Hasher};
 
 use foldhash::{HashMap, HashSet};
 use muster_check_steps::{ANY, Payload};
+
+use crate::replay::Replay;
 
 /// Idle channels are dropped once there are so many more than were in use.
 const SPARE_CHANNELS: usize = 1024;
@@ -119,6 +122,45 @@ impl Messages {
 
     pub fn backlog(&self) -> usize {
         self.backlog
+    }
+
+    pub fn digest(&self, replay: &Replay, hasher: &mut impl Hasher) {
+        let essence = |half: &Half, rank: i32| {
+            let wait = (half.stage == Stage::Awaited).then_some(half.wait_position);
+            let distances = [Some(half.position), wait].map(|it| replay.distance(rank as u32, it?));
+            (
+                half.payload.pattern,
+                half.payload.repeats,
+                half.call,
+                half.stage as u8,
+                half.is_peek,
+                distances,
+            )
+        };
+        for Channel { envelope, queues, .. } in &self.channels {
+            for (side, rank) in [(0, envelope.source), (1, envelope.target)] {
+                queues[side]
+                    .halves
+                    .iter()
+                    .for_each(|it| (envelope, side, essence(it, rank)).hash(hasher));
+            }
+        }
+        for Held { half, envelope, ticket, .. } in self.held.iter().flatten() {
+            (envelope, ticket, essence(half, envelope.target)).hash(hasher);
+        }
+    }
+
+    /// A half's queue and how many are before it there, unless it has been paired.
+    pub fn distance(&self, rank: u32, Spot { queue, serial }: Spot) -> Option<(u32, u64)> {
+        let distance = match queue {
+            HELD => {
+                self.held[rank as usize].binary_search_by_key(&serial, |it| it.serial).ok()? as u64
+            }
+            _ => serial.checked_sub(
+                self.channels[queue as usize / 2].queues[queue as usize % 2].gone_count,
+            )?,
+        };
+        Some((queue, distance))
     }
 
     pub fn channel(&mut self, envelope: Envelope) -> u32 {
@@ -314,6 +356,9 @@ impl Messages {
                 }
                 !is_idle
             });
+            // After a crowd, the few that are needed should lie close together again.
+            self.numbers.shrink_to(2 * (self.numbers.len() + SPARE_CHANNELS));
+            self.free_channels.sort_by_key(|&it| std::cmp::Reverse(it));
             (self.busy_channel_count, self.epoch) =
                 (self.numbers.len(), self.epoch.wrapping_add(1));
         }

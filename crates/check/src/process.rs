@@ -1,5 +1,6 @@
 //! One process's table and tickets, and what each of its steps means for its world.
 
+use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use muster_check_steps::{
@@ -58,6 +59,8 @@ pub struct Process {
     /// How many receives are under way that any of several senders could end.
     rivalled_count: u32,
     has_sent_to_itself: bool,
+    /// How many steps have changed its table, or have told of something rare.
+    news_count: u64,
     /// Whether its further steps mean nothing.
     pub is_lost: bool,
 }
@@ -73,6 +76,26 @@ impl Process {
         self.tickets.iter().filter(is_open).map(|it| it.call)
     }
 
+    pub fn digest(&self, world: &World, hasher: &mut impl Hasher) {
+        (self.news_count, self.completing_call, self.is_lost).hash(hasher);
+        for (number, &Ticket { call, is_blocking, has_rivals, direction, work }) in
+            self.tickets.iter().enumerate()
+        {
+            match work {
+                Work::None => continue,
+                Work::Message(spot) => {
+                    (0, world.messages.distance(self.rank, spot), has_rivals, direction as u8)
+                        .hash(hasher)
+                }
+                Work::Round { slot, round } => {
+                    (1, slot, world.rounds.distance(slot, round)).hash(hasher)
+                }
+                Work::Other => 2.hash(hasher),
+            }
+            (number, call, is_blocking).hash(hasher);
+        }
+    }
+
     /// For a receive under way that has joined its channel.
     pub fn follow_move(&mut self, ticket: u32, spot: Spot) {
         self.tickets[ticket as usize].work = Work::Message(spot);
@@ -82,10 +105,7 @@ impl Process {
     #[inline(always)]
     pub fn take(&mut self, step: Step, world: &mut World, ledger: &mut Ledger) -> Option<()> {
         match step {
-            Step::Start { ticket, entry } => {
-                ledger.operation_count += 1;
-                self.start(ticket, entry, world)?;
-            }
+            Step::Start { ticket, entry } => self.start(ticket, entry, world)?,
             Step::End { ticket, ending } => self.end(ticket, ending, world)?,
             Step::At(site) => self.completing_call = self.call(site),
             Step::Matched { ticket, source, tag } => {
@@ -198,6 +218,7 @@ impl Process {
     fn define_message(&mut self, entry: u32, message: Message, world: &mut World) -> Option<()> {
         let Message { communicator, peer, tag, direction, .. } = message;
         let own = self.rank as i32;
+        self.news_count += 1;
         let is_receive = matches!(direction, Direction::Receive | Direction::Peek);
         let (source, target) = if is_receive { (peer, own) } else { (own, peer) };
         (world.has_rank(peer) || (is_receive && peer == ANY)).then_some(())?;
@@ -214,7 +235,7 @@ impl Process {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     fn define(&mut self, position: u32, entry: Entry) -> Option<()> {
         if self.entries.is_empty() {
             self.entries.resize(ENTRY_COUNT as usize, Entry::Empty);
@@ -225,6 +246,7 @@ impl Process {
     #[inline(never)]
     fn heed(&mut self, remark: Remark, world: &mut World, ledger: &mut Ledger) -> Option<()> {
         let own = world.id(self.rank);
+        self.news_count += 1;
         match remark {
             Remark::Joined { .. } | Remark::Overwhelmed => return None,
             Remark::Threaded => {

@@ -4,6 +4,7 @@
 //! position at which it started the other side. Ranks that need each other in a ring would never go on.
 
 use std::collections::VecDeque;
+use std::hash::{Hash, Hasher};
 
 use crate::rounds::Rounds;
 
@@ -108,6 +109,28 @@ impl Replay {
     pub fn exempt(&mut self, rank: u32) {
         let passed = self.position(rank);
         self.lanes[rank as usize] = Lane { passed, is_exempt: true, ..Lane::default() };
+    }
+
+    /// How far the rank is from a position that it has not left behind.
+    pub fn distance(&self, rank: u32, position: u64) -> Option<u64> {
+        position.checked_sub(self.lanes[rank as usize].passed)
+    }
+
+    pub fn digest(&self, rounds: &Rounds, hasher: &mut impl Hasher) {
+        for Lane { waits, .. } in &self.lanes {
+            waits.len().hash(hasher);
+            for wait in waits {
+                let need = match wait.need {
+                    Need::Unknown => (0, 0, 0, None),
+                    Need::Nothing => (1, 0, 0, None),
+                    Need::Rank { rank, call, position } => {
+                        (2, rank, call, self.distance(rank, position))
+                    }
+                    Need::Round { slot, round } => (3, slot, 0, rounds.distance(slot, round)),
+                };
+                (need, wait.calls, wait.slack as u8, wait.is_choice).hash(hasher);
+            }
+        }
     }
 
     pub fn backlog_of(&self, rank: u32) -> usize {

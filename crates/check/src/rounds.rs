@@ -1,6 +1,7 @@
 //! The collectives of each communicator. Every member's nth call belongs to round n.
 
 use std::collections::VecDeque;
+use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use foldhash::HashMap;
@@ -60,6 +61,24 @@ impl Rounds {
 
     pub fn backlog(&self) -> usize {
         self.backlog
+    }
+
+    /// How far the replay is from a round that it has not left behind.
+    pub fn distance(&self, slot: u32, round: u64) -> Option<u64> {
+        round.checked_sub(self.slots[slot as usize].reached)
+    }
+
+    pub fn digest(&self, replay: &Replay, hasher: &mut impl Hasher) {
+        for Communicator { members, reached, reached_count, judged, is_broken, .. } in &self.slots {
+            (judged - reached, reached_count, is_broken).hash(hasher);
+            for Member { rank, calls } in members {
+                calls.len().hash(hasher);
+                for (call, position) in calls {
+                    (Rc::as_ptr(call), rank.and_then(|it| replay.distance(it, *position)))
+                        .hash(hasher);
+                }
+            }
+        }
     }
 
     pub fn enter(&mut self, rank: u32, seat: Seat) {

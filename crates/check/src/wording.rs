@@ -84,6 +84,9 @@ impl Finding {
             let (call, deed) = (party.call.text(), party.deed.text());
             text += &format!("  {title:width$} {call}{deed}\n");
         }
+        if self.problem == Problem::BufferShared && self.parties.len() == 1 {
+            text += "  and so does an earlier call from that line\n";
+        }
         if self.parties.iter().all(|it| it.call.caller.line == 0) {
             text += "  for source lines, compile with -g\n";
         }

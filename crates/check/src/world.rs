@@ -14,12 +14,6 @@ use crate::rounds::Rounds;
 /// How many unpaired sends and receives are kept, and as many waits and collective calls. Each takes about 50 bytes.
 const BACKLOG: usize = 1 << 20;
 const BACKLOG_PER_RANK: usize = 1 << 14;
-const TURN_BYTES: usize = 2048;
-/// A rank with more waits that the replay has not passed is ahead.
-const LEAD_WAITS: usize = 256;
-/// The steps that are put off, of all ranks together, and of each at least.
-const PUT_OFF_BYTES: usize = 8 << 20;
-const MIN_PUT_OFF_BYTES: usize = 128 << 10;
 /// With more doubts than this, all pairs are in doubt.
 const MAX_DOUBTS: usize = 1 << 16;
 
@@ -89,21 +83,21 @@ impl World {
         self.rounds.slot(communicator).into_iter().for_each(|slot| self.rounds.give_up(slot));
     }
 
-    /// Whether a rank with so many bytes of steps is ahead of those that it waits for.
-    pub fn may_put_off(&self, rank: u32, bytes: usize) -> bool {
-        self.replay.backlog_of(rank) > LEAD_WAITS
-            && bytes < (PUT_OFF_BYTES / self.ranks.len()).max(MIN_PUT_OFF_BYTES)
-    }
-
-    /// Takes some whole steps from the front of `bytes`.
-    pub fn follow(&mut self, process: &mut Process, bytes: &mut &[u8], ledger: &mut Ledger) {
-        let mut rest = *bytes;
-        // What follows a turn takes a look at every rank.
-        let left_bytes = rest.len().saturating_sub(TURN_BYTES + 16 * self.ranks.len());
+    /// Takes whole steps from the front of `bytes` until `length` are gone, and gives how many operations they start.
+    pub fn follow(
+        &mut self,
+        process: &mut Process,
+        bytes: &mut &[u8],
+        length: usize,
+        ledger: &mut Ledger,
+    ) -> u64 {
+        let (mut rest, mut operation_count) = (*bytes, 0);
+        let left_bytes = rest.len().saturating_sub(length);
         while rest.len() > left_bytes
             && !process.is_lost
             && let Some(step) = Step::decode(&mut rest)
         {
+            operation_count += u64::from(matches!(step, Ok(Step::Start { .. })));
             process.is_lost = step.ok().and_then(|it| process.take(it, self, ledger)).is_none();
         }
         if process.is_lost {
@@ -116,6 +110,7 @@ impl World {
         self.rounds.judge(&self.replay, ledger);
         self.run_replay(false, ledger);
         self.bound_backlog(ledger);
+        operation_count
     }
 
     pub fn has_hopeless_round(&self, ledger: &Ledger) -> bool {

@@ -232,3 +232,57 @@ fn a_flood_whose_receiver_is_not_heard_from_is_let_go_and_not_blamed() {
     let (problems, summary) = judge(checker, streams, &[]);
     assert_eq!((problems, summary.is_partial), (vec![], true));
 }
+
+/// Rank 0 passes a message to each other rank and gets it back, and then all meet. `odd` is a turn that goes wrong.
+fn looping(turn_count: usize, odd: Option<(usize, Problem)>) -> [Stream; SIZE] {
+    let mut streams = Stream::all();
+    for (rank, stream) in streams.iter_mut().enumerate() {
+        let peers = if rank == 0 { 1..SIZE as i32 } else { 0..1 };
+        let ways = [(Direction::Send, 1), (Direction::Receive, 1), (Direction::Receive, 0)];
+        for (peer, (way, (direction, repeats))) in
+            peers.clone().flat_map(|it| ways.into_iter().enumerate().map(move |way| (it, way)))
+        {
+            let message = Message {
+                direction,
+                peer,
+                payload: Payload { pattern: 0, repeats },
+                ..Message::default()
+            };
+            stream.write(Step::Message { entry: 1 + 3 * peer as u32 + way as u32, message });
+        }
+        stream.barrier(0);
+        stream.end(0);
+        for turn in 0..turn_count {
+            let ways = match odd.filter(|it| it.0 == turn && rank == 2) {
+                Some((_, Problem::NeedsBuffering)) => [0, 1],
+                Some(_) => [2, 0],
+                None if rank == 0 => [0, 1],
+                None => [1, 0],
+            };
+            for entry in peers
+                .clone()
+                .flat_map(|peer| ways.iter().map(move |way| 1 + 3 * peer as u32 + way))
+                .chain([0])
+            {
+                stream.write(Step::Start { ticket: 0, entry });
+                stream.end(0);
+            }
+        }
+    }
+    streams
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(10) })]
+
+    #[test]
+    fn one_wrong_turn_of_a_long_loop_is_found_and_every_operation_is_counted(
+        odd in prop::option::weighted(0.8, (0..6000_usize, prop::sample::select(&[Problem::NeedsBuffering, Problem::MessageTooLong]))),
+        piece_bytes in 5000..70_000_usize,
+    ) {
+        let turns = Vec::from_iter((0..40 * SIZE).map(|it| (it % SIZE, piece_bytes * if it % SIZE == 0 { 2 } else { 1 })));
+        let (problems, summary) = judge(Checker::default(), looping(6000, odd), &turns);
+        prop_assert_eq!(problems, Vec::from_iter(odd.map(|it| it.1)));
+        prop_assert_eq!(summary.operation_count, 4 + 16 * 6000);
+    }
+}

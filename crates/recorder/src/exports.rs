@@ -1,5 +1,7 @@
 //! The symbols that take the place of MPI's.
 
+use std::sync::atomic::AtomicUsize;
+
 use muster_check_steps::Direction;
 use muster_trace::Pattern;
 
@@ -40,7 +42,7 @@ macro_rules! hook {
             #[cfg(target_arch = "x86_64")]
             std::arch::naked_asm!(
                 "movq xmm0, qword ptr [rsp]", "mov eax, {}", "movq xmm1, rax", "jmp {}",
-                const $key, sym enter
+                const $key, sym sort
             );
             #[cfg(target_arch = "aarch64")]
             std::arch::naked_asm!(
@@ -51,6 +53,19 @@ macro_rules! hook {
         #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
         with_all_words!(#[unsafe(no_mangle)] $symbol() |words| calls::run($key, words, 0));
     };
+}
+
+/// By key, the functions whose calls the recorder has no use for in this run. Some take less time than entering it would.
+pub static BYPASSES: [AtomicUsize; 2 * HOOKS.len()] =
+    [const { AtomicUsize::new(0) }; 2 * HOOKS.len()];
+
+#[cfg(target_arch = "x86_64")]
+#[unsafe(naked)]
+unsafe extern "C-unwind" fn sort() {
+    std::arch::naked_asm!(
+        "lea r11, [rip + {}]", "mov r11, qword ptr [r11 + 8 * rax]", "test r11, r11", "jz {}", "jmp r11",
+        sym BYPASSES, sym enter
+    );
 }
 
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]

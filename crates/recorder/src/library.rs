@@ -39,15 +39,21 @@ pub fn object(name: &CStr) -> usize {
     (if first.is_null() { find(name) } else { first }) as usize
 }
 
-/// Calls the function that the hook of this `key` stands in for.
+/// That of the function that the hook of this `key` stands in for.
 #[inline(always)]
-pub unsafe fn pass_on(key: usize, words: &Words) -> i32 {
+pub fn address_behind(key: usize) -> usize {
     static ADDRESSES: [AtomicUsize; 2 * HOOKS.len()] =
         [const { AtomicUsize::new(0) }; 2 * HOOKS.len()];
-    let address = match ADDRESSES[key].load(Relaxed) {
+    match ADDRESSES[key].load(Relaxed) {
         0 => resolve(key, &ADDRESSES[key]),
         address => address,
-    };
+    }
+}
+
+/// Calls that function.
+#[inline(always)]
+pub unsafe fn pass_on(key: usize, words: &Words) -> i32 {
+    let address = address_behind(key);
     macro_rules! call {
         (@type $index:literal) => { usize };
         ($($index:literal)*) => {{

@@ -17,14 +17,15 @@ mod stream;
 mod tickets;
 
 use std::cell::{Cell, RefCell, RefMut};
+use std::sync::atomic::Ordering::Relaxed;
 
 use muster_check_steps::{Direction, Ending};
 use muster_trace::Mode;
 
 use crate::calls;
-use crate::exports::{DUTIES, HOOKS};
-use crate::hook::{Form, Words};
-use crate::library::{Abi, Status, pass_on};
+use crate::exports::{BYPASSES, DUTIES, HOOKS};
+use crate::hook::{Form, Holder, Role, Words};
+use crate::library::{Abi, Status, address_behind, pass_on};
 use crate::sites::SiteCache;
 use crate::thread::Thread;
 use collectives::Begun;
@@ -80,7 +81,17 @@ pub unsafe fn run(key: usize, words: &mut Words, caller: usize, mode: Mode) -> i
             Task::Message(direction) => passage.post(&mut room, direction),
             Task::Complete => passage.complete(&mut room),
             Task::Collective(flow) => passage.collective(room, flow),
-            Task::None => passage.pass_on_lending(room).0,
+            Task::None => {
+                // Another library's file calls are made of public ones, which must not be taken for the program's.
+                let hook = &HOOKS[key / 2];
+                if !is_recorded
+                    && hook.role != Role::Control
+                    && !matches!(hook.holder, Some((Holder::File, _)))
+                {
+                    BYPASSES[key].store(address_behind(key), Relaxed);
+                }
+                passage.pass_on_lending(room).0
+            }
             _ => passage.other(room),
         }
     }
