@@ -47,8 +47,8 @@ impl Inspection {
         ranks: impl Iterator<Item = (u32, Pid)>,
         uplink: &mut Uplink,
     ) {
-        let children =
-            if inquiry == Inquiry::Stacks { descendants::children() } else { HashMap::new() };
+        let is_count = matches!(inquiry, Inquiry::Count(_));
+        let children = if is_count { HashMap::new() } else { descendants::children() };
         let family = |(rank, process)| {
             let (mut family, mut position) = (vec![process], 0);
             while let Some(parent) = family.get(position) {

@@ -97,6 +97,9 @@ impl Launch {
         let (layout, used) = Layout::of_shares(shares);
         assert_eq!(layout.size(), self.spec.size(), "every rank has one host");
         let machines = machines.starting_with(&used);
+        if let Some(recording) = &self.spec.recording {
+            crate::traces::note(recording, machines.lease().map(|it| &**it));
+        }
         let base =
             working_folder().unwrap_or_default().join(self.folder.clone().unwrap_or_default());
         for folder in self.spec.programs.iter_mut().filter_map(|program| program.folder.as_mut()) {

@@ -36,7 +36,9 @@ mod table;
 mod terminal;
 mod text_file;
 mod tips;
+mod traces;
 mod transfer;
+mod ui;
 mod view;
 mod visit;
 mod watch;
@@ -74,6 +76,8 @@ enum Command {
     Report(report::ReportCommand),
     /// Show a trace or a profile in a browser, or write it as one page
     View(view::View),
+    /// Show the pool, or this machine's runs, live in a browser
+    Ui(ui::Ui),
     /// Write a trace or a profile as Perfetto, OTF2, PICL, pprof or CSV
     Export(export::Export),
     /// Show where each rank of a running job is, as one tree, and let it run on
@@ -230,6 +234,7 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
         "psedbedit" => pool::psedbedit(&arguments[1..]),
         "lspart" => pool::lspart(&arguments[1..]),
         "pspart" => pool::pspart(&arguments[1..]),
+        name if ui::OLD_NAMES.contains(&name) => ui::run_as(name, &arguments[1..]),
         "farmd" => pool::farmd(&arguments[1..]),
         "pse_remote_install" => pool::pse_remote_install(&arguments[1..]),
         "mpicc" => compile::run(Language::C, &arguments[1..]),
@@ -257,6 +262,7 @@ fn subcommand(command: Command) -> Result<ExitCode> {
         Command::Debug(debug) => debug.run(),
         Command::Report(report) => report.run(),
         Command::View(view) => view.run(),
+        Command::Ui(ui) => ui.run(),
         Command::Export(export) => export.run(),
         Command::Stacks(stacks) => stacks.run(),
         Command::Watch(watch) => watch.run(),

@@ -25,15 +25,14 @@ pub struct Stacks {
 
 impl Stacks {
     pub fn run(self) -> Result<ExitCode> {
-        let picture = picture_of(self.job.as_deref())?;
+        let picture = picture_of(visit::call(self.job.as_deref())?)?;
         if self.json { table::print_json(&picture) } else { table::print_lines(picture.lines()) }
     }
 }
 
 /// Looks at a running job, and lets it run on.
-pub fn picture_of(job: Option<&str>) -> Result<Picture> {
-    let (mut line, mut scene, mut patience) =
-        (visit::call(job)?, Scene::default(), Some(GREETING_TIME));
+pub fn picture_of(mut line: visit::Line) -> Result<Picture> {
+    let (mut scene, mut patience) = (Scene::default(), Some(GREETING_TIME));
     line.send(&Request::Stacks);
     loop {
         line.flush();

@@ -18,7 +18,7 @@ use crate::table::{self, tamed};
 use crate::visit::{self, Line};
 
 /// A run looks at its hosts each second, and a rate takes two looks.
-const PERIOD: Duration = Duration::from_millis(1100);
+pub const PERIOD: Duration = Duration::from_millis(1100);
 /// A row shows no more of a rank's lights.
 const MOST_LIGHTS: usize = 1024;
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
@@ -37,8 +37,8 @@ pub struct Watch {
     json: bool,
 }
 
-#[derive(Default, Serialize)]
-struct Picture {
+#[derive(Clone, Default, Serialize)]
+pub struct Picture {
     program: String,
     rank_count: u32,
     hosts: Vec<HostRates>,
@@ -46,7 +46,7 @@ struct Picture {
 }
 
 /// For each second since the last picture.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct HostRates {
     name: String,
     busy_share: f64,
@@ -68,7 +68,7 @@ struct Lights {
 }
 
 #[derive(Default)]
-struct Board {
+pub struct Board {
     program: String,
     rank_count: u32,
     /// Each host's at the last picture, and its latest.
@@ -116,7 +116,7 @@ impl Board {
         Ok(true)
     }
 
-    fn take(&mut self, glimpse: Glimpse) {
+    pub fn take(&mut self, glimpse: Glimpse) {
         match glimpse {
             Glimpse::Run(program, rank_count) => {
                 (self.program, self.rank_count) = (program, rank_count)
@@ -136,7 +136,7 @@ impl Board {
         }
     }
 
-    fn picture(&mut self) -> Picture {
+    pub fn picture(&mut self) -> Picture {
         let rates = |(name, [before, latest]): (&String, &mut [Vitals; 2])| {
             let (first, last) = (std::mem::replace(before, *latest), *latest);
             let rise =

@@ -15,3 +15,4 @@ pub use detector::{Detector, Move};
 pub use picture::{Branch, Picture, Remark};
 pub use scene::Scene;
 pub use steps::{Step, explain_crash};
+pub use waiting::{Waiting, all as waits_in};

@@ -14,6 +14,7 @@ const MOST_VARIANTS: usize = 4;
 
 /// One call that has not returned.
 pub struct Waiting {
+    /// Whose it is.
     pub rank: RankId,
     /// Such as `MPI_Recv at ring.c:14`.
     pub call: String,
@@ -21,6 +22,7 @@ pub struct Waiting {
     pub object: String,
     /// Those who could do something about it.
     pub awaited: RankSet,
+    /// Whether the rank has done its work, and waits only for the others.
     pub is_finished: bool,
 }
 

@@ -5,6 +5,7 @@ mod callers;
 mod desk;
 mod stacks;
 mod survey;
+mod usage;
 
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};

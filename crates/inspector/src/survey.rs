@@ -10,7 +10,7 @@ use muster_witness::{Statement, stack};
 use rustix::process::Pid;
 
 use crate::desk::Answers;
-use crate::stacks;
+use crate::{stacks, usage};
 
 const WRAPPERS: [&str; 8] = ["sh", "bash", "dash", "zsh", "tcsh", "time", "timeout", "gdb"];
 
@@ -51,7 +51,8 @@ fn gather(families: &[(u32, Vec<Pid>)], mut answers: Answers, with_stacks: bool)
         }));
     let mut places = Vec::from_iter(numbers);
     places.sort_unstable_by_key(|&(_, number)| number);
-    Survey { places: places.into_iter().map(|(place, _)| place).collect(), portraits }
+    let places = places.into_iter().map(|(place, _)| place).collect();
+    Survey { places, portraits, usages: usage::of(families) }
 }
 
 /// A rank may be a script around the program that matters.

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use muster_agent::signals::{self, Received, SignalQueue};
 use muster_job::{JobSpec, Layout, StdinMode};
-use muster_wire::{Addressee, GdbNews, Glimpse, Order, RankEvent, Stream};
+use muster_wire::{Addressee, GdbNews, Glimpse, Order, RankEvent, Stream, Written};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 
@@ -192,6 +192,7 @@ impl<'a> Controller<'a> {
             (last.signal, last.from_terminal) == (libc::SIGINT, true)
                 && status == Cause::Quiet(libc::SIGINT).status()
         });
+        self.visitors.tell_end(status);
         Ok(Outcome { status, agents_ended, by_terminal_interrupt })
     }
 
@@ -204,6 +205,8 @@ impl<'a> Controller<'a> {
             findings: &self.inspection.findings,
         };
         if let Some(text) = cause.and_then(|it| it.explain(&self.roster, aftermath)) {
+            let bytes = text.clone().into_bytes();
+            self.visitors.keep_output(Written { rank: None, stream: Stream::Stderr, bytes });
             self.output.say(text);
         }
     }
@@ -327,7 +330,10 @@ impl<'a> Controller<'a> {
 
     fn handle_news(&mut self, news: News, now: Duration) {
         match news {
-            News::Output(rank, stream, bytes) => self.output.handle_bytes(rank, stream, &bytes),
+            News::Output(rank, stream, bytes) => {
+                self.output.handle_bytes(rank, stream, &bytes);
+                self.visitors.keep_output(Written { rank: Some(rank), stream, bytes });
+            }
             News::Rank(rank, event) => {
                 if let RankEvent::Ended(ending) = event {
                     self.roster.handle_ended(rank);

@@ -15,6 +15,7 @@ mod output;
 mod recording;
 mod roster;
 mod supervisor;
+mod tail;
 mod verdict;
 mod visitors;
 mod wakeup;

@@ -8,10 +8,12 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 
 use muster_trace_file::Record;
-use muster_wire::{Channel, Glimpse, Request};
+use muster_wire::{Channel, Glimpse, Request, Written};
 use rustix::event::{PollFd, PollFlags};
 use rustix::net::sockopt::socket_peercred;
 use rustix::process::geteuid;
+
+use crate::tail::Tail;
 
 const MAX_VISITORS: usize = 32;
 /// One that falls so far behind is dropped.
@@ -67,6 +69,8 @@ pub struct VisitorId(u64);
 struct Visitor {
     line: Channel<Glimpse, Request>,
     is_watching: bool,
+    /// How far it has had the output, once it has asked for any.
+    read_to: Option<u64>,
 }
 
 pub struct Visitors {
@@ -76,6 +80,7 @@ pub struct Visitors {
     greeting: Glimpse,
     /// The last word of each light, by job, rank and light.
     lights: BTreeMap<(u32, u32, i32), Glimpse>,
+    tail: Tail,
 }
 
 impl Visitors {
@@ -84,7 +89,8 @@ impl Visitors {
         let address = Door { process: std::process::id(), mark }.address();
         let listener = address.and_then(|it| UnixListener::bind_addr(&it)).ok();
         let listener = listener.filter(|it| it.set_nonblocking(true).is_ok());
-        Visitors { listener, present: BTreeMap::new(), count: 0, greeting, lights: BTreeMap::new() }
+        let (present, lights, tail) = Default::default();
+        Visitors { listener, present, count: 0, greeting, lights, tail }
     }
 
     pub fn has(&self, id: VisitorId) -> bool {
@@ -108,7 +114,8 @@ impl Visitors {
                 let mut line = Channel::new(socket.into());
                 line.send(&self.greeting);
                 self.count += 1;
-                self.present.insert(VisitorId(self.count), Visitor { line, is_watching: false });
+                let visitor = Visitor { line, is_watching: false, read_to: None };
+                self.present.insert(VisitorId(self.count), visitor);
             }
         }
         let mut requests = Vec::new();
@@ -140,6 +147,27 @@ impl Visitors {
         lights.sort_by_key(|it| if let Glimpse::Marker(_, it) = it { it.time_ns } else { 0 });
         lights.into_iter().for_each(|glimpse| visitor.line.send(glimpse));
         visitor.is_watching = true;
+    }
+
+    pub fn keep_output(&mut self, piece: Written) {
+        self.tail.push(piece);
+    }
+
+    /// Only on request, so that a flood of output costs no more than a trickle.
+    pub fn tell_output(&mut self, id: VisitorId) {
+        let Some(visitor) = self.present.get_mut(&id) else { return };
+        let (pieces, total_bytes) = self.tail.since(visitor.read_to.unwrap_or(0));
+        visitor.read_to = Some(total_bytes);
+        self.tell(id, &Glimpse::Output(pieces, total_bytes));
+    }
+
+    /// Gives those who read the output the last of it. Nobody is waited for.
+    pub fn tell_end(&mut self, status: u8) {
+        let readers = self.present.iter().filter(|(_, it)| it.read_to.is_some());
+        for id in Vec::from_iter(readers.map(|(&id, _)| id)) {
+            self.tell_output(id);
+            self.tell(id, &Glimpse::Ended(status));
+        }
     }
 
     pub fn show(&mut self, job: u32, host: &str, record: &Record) {

@@ -13,7 +13,8 @@ const MAX_PIECES: u64 = 500_000;
 const MOST_ARROWS: usize = 3000;
 const MOST_LEGS: usize = 3000;
 
-pub(crate) const PAGE: Page = Page {
+/// The viewer's page, script and style.
+pub const PAGE: Page = Page {
     scripts: files![
         "viewer/model.js",
         "viewer/feeds.js",

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 pub enum Inquiry {
     /// Have these ranks count what has passed among them.
     Count(Peers),
-    /// Ask the waiting ranks where they are.
+    /// Ask the waiting ranks where they are, and read what each rank has used.
     Waits,
     /// The same, and stop each rank for a moment to read its stacks.
     Stacks,
@@ -46,6 +46,27 @@ pub struct Survey {
     pub places: Vec<Place>,
     /// One for each rank that runs.
     pub portraits: Vec<Portrait>,
+    /// Likewise.
+    pub usages: Vec<Usage>,
+}
+
+/// What a rank has used, with all the processes that it has started.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// Its rank in its job.
+    pub rank: u32,
+    /// The one of those that has had most processor time.
+    pub process: u32,
+    /// That one's name.
+    pub name: String,
+    /// That one's letter in `ps`.
+    pub state: char,
+    /// Processor time.
+    pub cpu_ms: u64,
+    /// How long the rank has run.
+    pub age_ms: u64,
+    /// What is resident.
+    pub memory_bytes: u64,
 }
 
 /// One rank in a survey.

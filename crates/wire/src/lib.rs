@@ -14,8 +14,9 @@ mod packets;
 
 pub use channel::{Channel, Error, decode, encode};
 pub use debugging::{GdbNews, GdbOrder, MAX_GDB_INPUT_BYTES};
-pub use inspection::{Crash, Evidence, Inquiry, Portrait, Survey};
+pub use inspection::{Crash, Evidence, Inquiry, Portrait, Survey, Usage};
 pub use message::{
     Addressee, Answer, Assignment, Ending, Glimpse, INPUT_WINDOW_CHUNKS, Invitation, Notice, Order,
-    Post, Question, RankEvent, Report, Request, Spawned, StartFailure, Stream, output_window_bytes,
+    Post, Question, RankEvent, Report, Request, Spawned, StartFailure, Stream, Written,
+    output_window_bytes,
 };

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
-use muster_job::{Binding, Layout, Lookup, Program, StdinMode, Universe, Wish};
+use muster_job::{Binding, Layout, Lookup, Program, RankId, StdinMode, Universe, Wish};
 use muster_trace_file::{Marker, Record, Vitals};
 use serde::{Deserialize, Serialize};
 
@@ -206,6 +206,10 @@ pub enum Request {
     Kill,
     /// Send a [`Glimpse::Survey`] for each agent, and then [`Glimpse::Surveyed`].
     Stacks,
+    /// The same without stacks, so that no rank is stopped.
+    Waits,
+    /// Send one [`Glimpse::Output`] now, and when the run ends another and [`Glimpse::Ended`].
+    Output,
 }
 
 /// From the controller to a visitor.
@@ -223,6 +227,22 @@ pub enum Glimpse {
     Survey(u32, String, Survey),
     /// That was all. These hosts have not answered.
     Surveyed(Vec<String>),
+    /// The latest of what this visitor has not had, and how many bytes the run has written in all.
+    Output(Vec<Written>, u64),
+    /// The run's exit status.
+    Ended(u8),
+}
+
+/// A piece of a run's output.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Written {
+    /// Without one, these are muster's own words.
+    pub rank: Option<RankId>,
+    /// Where it went.
+    pub stream: Stream,
+    /// They may begin and end anywhere in a line.
+    #[serde(with = "serde_bytes")]
+    pub bytes: Vec<u8>,
 }
 
 /// What one agent tells the others. The controller passes it on unread, and may echo it too.

@@ -5,10 +5,10 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use muster_batch::{Filter, TaskId, TaskState, TaskView};
+use muster_batch::{Explanation, Filter, TaskId, TaskState, TaskView};
 use muster_cluster::{counted, shown_bytes};
 use muster_pool::wall_ms;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::entries::TaskEntry;
 use super::queue::Queue;
@@ -88,11 +88,6 @@ impl Selection {
         if self.json {
             return print_tasks(&views, now_ms);
         }
-        let are_alike = |first: &TaskView, second: &TaskView| {
-            first.state < TaskState::Running
-                && first.id.index.is_some()
-                && (first.id.job, first.state) == (second.id.job, second.state)
-        };
         let row = |alike: &[TaskView]| {
             let entry = TaskEntry::new(&alike[0], now_ms);
             vec![
@@ -128,8 +123,15 @@ fn print_tasks(views: &[TaskView], now_ms: u64) -> Result<ExitCode> {
     print_json(&BTreeMap::from([("jobs", entries)]))
 }
 
+/// Whether two neighbours share a row, as an array's waiting elements do.
+pub fn are_alike(first: &TaskView, second: &TaskView) -> bool {
+    first.state < TaskState::Running
+        && first.id.index.is_some()
+        && (first.id.job, first.state) == (second.id.job, second.state)
+}
+
 /// Such as `17_[3-90,95]`.
-fn folded_ids(views: &[TaskView]) -> String {
+pub fn folded_ids(views: &[TaskView]) -> String {
     if let [only] = views {
         return only.id.to_string();
     }
@@ -179,19 +181,23 @@ impl History {
     }
 }
 
+/// What `muster why --json` says.
+pub fn why_entry(why: &Explanation) -> Value {
+    let nodes = why.nodes.iter().map(|(name, text)| json!({ "name": name, "summary": text }));
+    json!({
+        "id": why.id.to_string(),
+        "summary": why.summary,
+        "nodes": Vec::from_iter(nodes),
+        "tasks_ahead": why.ahead_count,
+        "expected_start_at": why.expected_start_ms.map(timestamp),
+    })
+}
+
 impl Why {
     pub fn run(self) -> Result<ExitCode> {
         let why = self.target.open()?.why(self.id)?;
         if self.json {
-            let nodes =
-                why.nodes.iter().map(|(name, text)| json!({ "name": name, "summary": text }));
-            return print_json(&json!({
-                "id": why.id.to_string(),
-                "summary": why.summary,
-                "nodes": Vec::from_iter(nodes),
-                "tasks_ahead": why.ahead_count,
-                "expected_start_at": why.expected_start_ms.map(timestamp),
-            }));
+            return print_json(&why_entry(&why));
         }
         let mut lines =
             Vec::from_iter(format!("job {} {}", why.id, why.summary).lines().map(str::to_owned));

@@ -1,12 +1,12 @@
 //! The commands of the batch queue.
 
 mod changes;
-mod classes;
+pub mod classes;
 pub mod clock;
-mod entries;
-mod listings;
+pub mod entries;
+pub mod listings;
 pub mod loadleveler;
-mod logs;
+pub mod logs;
 pub mod queue;
 mod slurm;
 pub mod staging;

@@ -9,7 +9,7 @@ use muster_wire::{Channel, Glimpse, Request};
 
 use crate::table::tamed;
 pub use bridge::serve;
-pub use pooled::mark_of;
+pub use pooled::{call_in, job_of, mark_of};
 
 /// What a command's help says of its `JOB`.
 pub const JOB_HELP: &str = "The process id of its `muster run`, `mpiexec` or `poe`, or its id in a \
@@ -40,7 +40,7 @@ pub fn call(job: Option<&str>) -> Result<Line> {
     door.call().with_context(|| format!("cannot call the run of process {}", door.process))
 }
 
-fn command_of(process: u32) -> String {
+pub fn command_of(process: u32) -> String {
     let words = std::fs::read(format!("/proc/{process}/cmdline")).unwrap_or_default();
     tamed(String::from_utf8_lossy(&words).replace('\0', " ").trim_end())
 }

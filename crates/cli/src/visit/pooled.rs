@@ -19,8 +19,12 @@ use crate::table::tamed;
 
 /// What the run that has `lease` is known by.
 pub fn mark_of(lease: &Lease) -> Option<u64> {
-    let job = lease.job.as_ref().map(JobId::to_string).or(std::env::var(JOB_VARIABLE).ok())?;
-    Some(mark(&job, &lease.hosts.first()?.name, lease.first_port))
+    Some(mark(&job_of(lease)?, &lease.hosts.first()?.name, lease.first_port))
+}
+
+/// The id of the job that the run with `lease` is, or is inside.
+pub fn job_of(lease: &Lease) -> Option<String> {
+    lease.job.as_ref().map(JobId::to_string).or(std::env::var(JOB_VARIABLE).ok())
 }
 
 /// Pools count their jobs alike, so one of the job's nodes tells them apart.
@@ -32,6 +36,11 @@ fn mark(job: &str, node: &str, port: u16) -> u64 {
 
 /// `text` is a job's id. If the job has several runs, a slash and a process id follow it.
 pub fn call(text: &str) -> Result<Line> {
+    call_in(None, text)
+}
+
+/// The same in the pool of this name, or else in the usual one.
+pub fn call_in(pool: Option<&str>, text: &str) -> Result<Line> {
     let unknown = || {
         anyhow!(
             "{} is neither the process id of a run of yours on this machine, nor a pool's running job",
@@ -43,7 +52,7 @@ pub fn call(text: &str) -> Result<Line> {
         None => (text, None),
     };
     let id: JobId = id.parse().map_err(|_| unknown())?;
-    let pool = Pool::choose(None)?.ok_or_else(unknown)?;
+    let pool = Pool::choose(pool)?.ok_or_else(unknown)?;
     let mut inquiry = Inquiry::open(&pool)?;
     let job = choose(inquiry.jobs(0)?, &id)?.ok_or_else(unknown)?;
     let nodes = inquiry.nodes()?;

@@ -64,9 +64,9 @@ impl Inspection {
         self.detector.handle_ended(rank);
     }
 
-    pub fn wish_stacks(&mut self, purpose: Purpose) {
+    pub fn wish(&mut self, purpose: Purpose, inquiry: Inquiry) {
         if !self.wishes.iter().any(|wish| wish.0 == purpose) {
-            self.wishes.push_back((purpose, Inquiry::Stacks));
+            self.wishes.push_back((purpose, inquiry));
         }
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use muster_trace_file::Record;
-use muster_wire::{Addressee, Order, Post, Request};
+use muster_wire::{Addressee, Inquiry, Order, Post, Request};
 
 use super::Controller;
 use super::inspecting::Purpose;
@@ -28,7 +28,9 @@ impl Controller<'_> {
                     self.visitors.let_watch(visitor);
                     self.look_at = Some(now);
                 }
-                Request::Stacks => self.inspection.wish_stacks(Purpose::Visitor(visitor)),
+                Request::Stacks => self.inspection.wish(Purpose::Visitor(visitor), Inquiry::Stacks),
+                Request::Waits => self.inspection.wish(Purpose::Visitor(visitor), Inquiry::Waits),
+                Request::Output => self.visitors.tell_output(visitor),
                 Request::Gdb(order) => self.handle_gdb_order(visitor, order, now),
                 Request::Kill => self.end_for_debugger(now),
             }

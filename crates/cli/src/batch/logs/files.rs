@@ -39,6 +39,10 @@ pub enum Source {
 pub enum Errand {
     /// A file last written before `since_ms` is an earlier job's, and counts as missing.
     Read { source: Source, offset: u64, since_ms: u64 },
+    /// The same, but it skips all before the last `most_bytes`.
+    Tail { source: Source, offset: u64, since_ms: u64, most_bytes: u64 },
+    /// Gives the notes of the user's traces, as JSON.
+    Traces,
     /// Removes the logs that have not been written for so long, but those of the tasks `spared`.
     Sweep { shelf: Shelf, age: Duration, spared: HashSet<TaskId> },
 }
@@ -105,17 +109,13 @@ impl Shelf {
 impl Errand {
     pub fn run(&self) -> Report {
         let outcome = match self {
-            Errand::Read { source: Source::Named(path), offset, since_ms } => {
-                read(path.as_ref(), *offset, *since_ms)
+            Errand::Read { source, offset, since_ms } => source.read(*offset, *since_ms, u64::MAX),
+            Errand::Tail { source, offset, since_ms, most_bytes } => {
+                source.read(*offset, *since_ms, *most_bytes)
             }
-            Errand::Read { source: Source::Kept(shelf, task), offset, since_ms } => shelf
-                .file(*task)
-                .and_then(|path| read(&path, *offset, *since_ms))
-                .map(|piece| Piece { is_sweep_due: shelf.is_sweep_due(), ..piece }),
-            Errand::Read { source: Source::KeptErrors(shelf, task), offset, since_ms } => {
-                let path = shelf.data().map(|data| error_log_file(&data, &shelf.pool, *task));
-                path.and_then(|path| read(&path, *offset, *since_ms))
-            }
+            Errand::Traces => serde_json::to_vec(&crate::traces::all())
+                .map(|bytes| Piece { bytes, ..Piece::default() })
+                .map_err(Into::into),
             Errand::Sweep { shelf, age, spared } => {
                 shelf.sweep(*age, spared).map(|()| Piece::default())
             }
@@ -124,7 +124,19 @@ impl Errand {
     }
 }
 
-fn read(path: &Path, offset: u64, since_ms: u64) -> Result<Piece> {
+impl Source {
+    fn read(&self, offset: u64, since_ms: u64, most_bytes: u64) -> Result<Piece> {
+        let path = match self {
+            Source::Named(path) => path.into(),
+            Source::Kept(shelf, task) => shelf.file(*task)?,
+            Source::KeptErrors(shelf, task) => error_log_file(&shelf.data()?, &shelf.pool, *task),
+        };
+        let is_sweep_due = matches!(self, Source::Kept(shelf, _) if shelf.is_sweep_due());
+        Ok(Piece { is_sweep_due, ..read(&path, offset, since_ms, most_bytes)? })
+    }
+}
+
+fn read(path: &Path, offset: u64, since_ms: u64, most_bytes: u64) -> Result<Piece> {
     let mut piece = Piece { path: path.display().to_string(), ..Piece::default() };
     let mut attempt = || {
         let since = UNIX_EPOCH + Duration::from_millis(since_ms);
@@ -139,6 +151,7 @@ fn read(path: &Path, offset: u64, since_ms: u64) -> Result<Piece> {
         ensure!(facts.is_file(), "it is not a plain file, so it keeps no output");
         // A file that has shrunk has been started afresh.
         let (mut file, start) = (File::open(path)?, if offset > facts.len() { 0 } else { offset });
+        let start = start.max(facts.len().saturating_sub(most_bytes));
         file.seek(SeekFrom::Start(start))?;
         let count = file.take(PIECE_BYTES).read_to_end(&mut piece.bytes)? as u64;
         (piece.next_offset, piece.has_more) = (start + count, count == PIECE_BYTES);

@@ -24,8 +24,8 @@ use crate::pool::{Choice, own_name, visit};
 use crate::services::Service;
 use crate::table::tamed;
 use crate::transfer::summary::tell;
-use files::{Errand, Piece, Report, Source};
-pub use files::{Shelf, serve};
+pub use files::{Errand, Shelf, serve};
+use files::{Piece, Report, Source};
 
 /// The pause between two looks doubles from the first of these while nothing happens.
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
@@ -33,7 +33,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 /// Slurm's commands are slow, and its controller is shared by a whole site.
 const SLURM_PAUSE: Duration = Duration::from_secs(2);
 /// A file's time comes from a coarser clock than a task's.
-const CLOCK_MARGIN_MS: u64 = 20;
+pub const CLOCK_MARGIN_MS: u64 = 20;
 
 #[derive(Args)]
 pub struct Logs {
@@ -53,7 +53,7 @@ pub struct Logs {
 }
 
 /// Reads files wherever they are.
-struct Reader {
+pub struct Reader {
     pool: Option<Pool>,
     /// The last other node that was read.
     visit: Option<(String, Tree, Machines)>,
@@ -71,7 +71,7 @@ impl Logs {
         let mut queue = self.target.open()?;
         let mut views = tasks_of(&mut *queue, self.id)?;
         let commands = queue.submission(self.id.job)?.payload.commands;
-        let mut reader = Reader { pool: queue.pool().cloned(), visit: None };
+        let mut reader = Reader::new(queue.pool().cloned());
         let mut status = ExitCode::SUCCESS;
         for position in 0..views.len() {
             let id = views[position].id;
@@ -80,7 +80,7 @@ impl Logs {
                 writeln!(io::stdout(), "==> job {id}{} <==", name.unwrap_or_default())?;
             }
             let Some(command) = commands.get(id.step.unwrap_or(0) as usize) else { continue };
-            let source = self.source(command, &views[position], reader.pool.as_ref())?;
+            let source = source_of(command, &views[position], reader.pool.as_ref(), self.error)?;
             match self.print(&mut *queue, &mut reader, &source, (&mut views, position)) {
                 Err(error) if views.len() > 1 && !is_reader_gone(&error) => {
                     tell(&format!("error: {}\n", tamed(&format!("{error:#}"))));
@@ -90,26 +90,6 @@ impl Logs {
             }
         }
         Ok(status)
-    }
-
-    fn source(&self, command: &Command, view: &TaskView, pool: Option<&Pool>) -> Result<Source> {
-        let errors =
-            command.error.as_ref().filter(|_| self.error && command.error != command.output);
-        let folder = command.folder.filled(view.id);
-        let named = errors.or(command.output.as_ref());
-        let named = named.map(|path| Path::new(&folder).join(path.filled(view.id)));
-        // A relative path is in a copy of shipped files, and is written when the task ends.
-        Ok(
-            match (
-                named.filter(|path| path.is_absolute()),
-                pool.map(|it| Shelf::of(it, &view.user)),
-            ) {
-                (Some(path), _) => Source::Named(path.into()),
-                (None, Some(shelf)) if errors.is_some() => Source::KeptErrors(shelf, view.id),
-                (None, Some(shelf)) => Source::Kept(shelf, view.id),
-                (None, None) => bail!("job {} has no file of output", view.id),
-            },
-        )
     }
 
     /// Prints the output of the task at `position`, and keeps `views` up to date.
@@ -172,7 +152,31 @@ impl Logs {
     }
 }
 
+/// Where a task's output is, or its errors if those are wanted and have a file of their own.
+pub fn source_of(
+    command: &Command,
+    view: &TaskView,
+    pool: Option<&Pool>,
+    wants_errors: bool,
+) -> Result<Source> {
+    let errors = command.error.as_ref().filter(|_| wants_errors && command.error != command.output);
+    let folder = command.folder.filled(view.id);
+    let named = errors.or(command.output.as_ref());
+    let named = named.map(|path| Path::new(&folder).join(path.filled(view.id)));
+    // A relative path is in a copy of shipped files, and is written when the task ends.
+    Ok(match (named.filter(|path| path.is_absolute()), pool.map(|it| Shelf::of(it, &view.user))) {
+        (Some(path), _) => Source::Named(path.into()),
+        (None, Some(shelf)) if errors.is_some() => Source::KeptErrors(shelf, view.id),
+        (None, Some(shelf)) => Source::Kept(shelf, view.id),
+        (None, None) => bail!("job {} has no file of output", view.id),
+    })
+}
+
 impl Reader {
+    pub fn new(pool: Option<Pool>) -> Reader {
+        Reader { pool, visit: None }
+    }
+
     /// Prints all from `offset` on, and gives the last piece.
     fn copy(
         &mut self,
@@ -193,18 +197,27 @@ impl Reader {
     }
 
     /// On the task's first node.
-    fn run(&mut self, view: &TaskView, errand: &Errand) -> Result<Piece> {
+    pub fn run(&mut self, view: &TaskView, errand: &Errand) -> Result<Piece> {
+        self.run_on(view.nodes.first(), &view.partition, errand)
+    }
+
+    /// Without a `node`, here.
+    pub fn run_on(
+        &mut self,
+        node: Option<&String>,
+        partition: &str,
+        errand: &Errand,
+    ) -> Result<Piece> {
         let is_elsewhere = |(pool, node): &(&Pool, &String)| {
             !pool.card.is_local && **node != muster_pool::own_host_name()
         };
-        let Some((pool, node)) = self.pool.as_ref().zip(view.nodes.first()).filter(is_elsewhere)
-        else {
+        let Some((pool, node)) = self.pool.as_ref().zip(node).filter(is_elsewhere) else {
             return errand.run().map_err(|cause| anyhow!(tamed(&cause)));
         };
         let (_, tree, _) = match self.visit.take().filter(|(visited, ..)| visited == node) {
             Some(open) => self.visit.insert(open),
             None => {
-                let partition = Some(view.partition.clone()).filter(|name| !name.is_empty());
+                let partition = Some(partition.to_owned()).filter(|name| !name.is_empty());
                 let choice = Choice { partition, only: Some(node.clone()), ..Choice::default() };
                 let settings = HostFlags::default().settings()?;
                 let machines = visit(pool, &choice, &settings)

@@ -19,9 +19,10 @@ use super::staging::{self, Inputs, StagingFlags};
 use crate::OWN_FAILURE;
 use crate::shell::print;
 use crate::table::print_json;
+pub use checks::check_here;
 use flags::Flags;
-pub use reading::read_job;
-use reading::{Submitter, launch_ranks};
+use reading::launch_ranks;
+pub use reading::{Submitter, read_job};
 
 #[derive(Args)]
 #[command(override_usage = "muster submit [OPTIONS] FILE [ARGS]...\n       \

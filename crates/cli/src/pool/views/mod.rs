@@ -9,7 +9,7 @@ mod pse;
 mod top;
 pub mod wording;
 
-pub use nodes::Nodes;
+pub use nodes::{Listing as NodeListing, Nodes};
 pub use pools::Pools;
 pub use ps::Ps;
 pub use pse::{lspart, pspart};

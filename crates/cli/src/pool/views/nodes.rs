@@ -44,10 +44,10 @@ pub struct Nodes {
 }
 
 #[derive(Serialize)]
-struct Listing<'a> {
-    pool: &'a str,
-    load_server: Option<&'a str>,
-    nodes: &'a [NodeEntry],
+pub struct Listing<'a> {
+    pub pool: &'a str,
+    pub load_server: Option<&'a str>,
+    pub nodes: &'a [NodeEntry],
 }
 
 impl Nodes {
