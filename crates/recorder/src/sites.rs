@@ -95,23 +95,17 @@ impl SiteCache {
     /// `stack` lies at the same depth in each call. An `address` of 0 is not known.
     #[inline(always)]
     pub fn of_call(&mut self, hook: usize, address: usize, stack: *const usize) -> u32 {
-        match self.callers.get((address, hook), || None).copied() {
-            Some(Caller::Site(site)) => site,
-            known => self.of_indirect_call(known, hook, address, stack),
+        match self.callers.get((address, hook), || None) {
+            Some(&Caller::Site(site)) => site,
+            _ => self.of_indirect_call(hook, address, stack),
         }
     }
 
     #[inline(never)]
-    fn of_indirect_call(
-        &mut self,
-        known: Option<Caller>,
-        hook: usize,
-        address: usize,
-        stack: *const usize,
-    ) -> u32 {
+    fn of_indirect_call(&mut self, hook: usize, address: usize, stack: *const usize) -> u32 {
         // SAFETY: that word lay in the frames of the binding that has called again.
         let word_at = |position| unsafe { stack.wrapping_add(position).read_volatile() };
-        let known = match known {
+        let known = match self.callers.get((address, hook), || None).copied() {
             // If the binding's frame has another size this time, the word is no caller's.
             Some(Caller::Further(position)) => {
                 self.callers.get((word_at(position), hook), || None).copied()

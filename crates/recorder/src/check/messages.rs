@@ -1,6 +1,7 @@
 //! Sends, receives and probes.
 
 use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use muster_check_steps::{ANY, Direction, Ending, Footprint, Message, Payload, Remark, Step};
 
@@ -8,7 +9,7 @@ use super::buffers::Placed;
 use super::communicators::Communicator;
 use super::duty::{Call, Side};
 use super::routes::Route;
-use super::state::State;
+use super::state::{NEEDS_STATUSES, State};
 use super::tickets::Plan;
 use crate::hook::{Form, Holder};
 
@@ -74,6 +75,9 @@ impl State {
         {
             let other_count = communicator.peers.len() - usize::from(!communicator.is_inter());
             route.open = (receives && (is_from_any || tag < 0)).then(|| Rc::clone(communicator));
+            if route.open.is_some() && call.hook.form != Form::Blocking {
+                NEEDS_STATUSES.store(true, Relaxed);
+            }
             route.message = Some(Message {
                 site: call.site,
                 direction,

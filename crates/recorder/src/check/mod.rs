@@ -31,7 +31,7 @@ use crate::thread::Thread;
 use collectives::Begun;
 use duty::{Call, Flow, Task};
 use messages::Exchange;
-use state::State;
+use state::{NEEDS_STATUSES, State};
 use tickets::Plan;
 
 /// What each thread has for itself.
@@ -228,7 +228,9 @@ impl Passage<'_> {
         // SAFETY: it is a wait or a test.
         unsafe {
             self.keep_handles(room);
-            self.lend_statuses(room, room.handles.len());
+            if NEEDS_STATUSES.load(Relaxed) {
+                self.lend_statuses(room, room.handles.len());
+            }
             let code = self.pass_on();
             if code != 0 || self.has_found() {
                 let site = self.site(room);

@@ -1,12 +1,13 @@
 //! Starting and completing requests.
 
 use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use muster_check_steps::{Ending, Footprint};
 
 use super::buffers::Placed;
 use super::duty::Call;
-use super::state::State;
+use super::state::{NEEDS_STATUSES, State};
 use super::tickets::{Found, Plan};
 use crate::hook::Form;
 use crate::library::{Status, ask};
@@ -112,7 +113,10 @@ impl State {
     #[inline(always)]
     pub unsafe fn complete(&mut self, call: Call, handles: &mut [usize], code: i32) -> Option<()> {
         let Call { hook, abi, .. } = call;
-        let (array, statuses) = (call.address(hook.requests)?, call.address(hook.status));
+        let (array, statuses) = (
+            call.address(hook.requests)?,
+            call.address(hook.status).filter(|&it| it != abi.no_status),
+        );
         let is_choice = hook.flag.is_some() || (hook.indices.is_some() && handles.len() > 1);
         let ending = if is_choice { Ending::Chosen } else { Ending::Awaited };
         let mut guesses = Vec::new();
@@ -249,6 +253,7 @@ impl State {
         };
         let ticket = self.tickets.get(number);
         ticket.may_be_cancelled = ticket.is_active;
+        NEEDS_STATUSES.store(true, Relaxed);
         Some(())
     }
 
@@ -286,9 +291,8 @@ unsafe fn finished_count(call: Call, handles: &[usize]) -> usize {
 unsafe fn ending_after_cancel(status: Option<usize>, ending: Ending) -> Ending {
     let mut is_cancelled = 0;
     // SAFETY: MPI has filled it in.
-    match status
-        .is_some_and(|it| unsafe { ask!(c"PMPI_Test_cancelled", it, &raw mut is_cancelled) })
-    {
+    let ask = |it: usize| unsafe { ask!(c"PMPI_Test_cancelled", it, &raw mut is_cancelled) };
+    match status.is_some_and(ask) {
         false => Ending::Lost,
         true if is_cancelled != 0 => Ending::Withdrawn,
         // Had it not been matched, it would have ended all the same.

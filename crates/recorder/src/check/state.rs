@@ -48,6 +48,9 @@ static TURN: Mutex<()> = Mutex::new(());
 /// The lock would be a good part of what a checked call costs.
 static NEEDS_TURNS: AtomicBool = AtomicBool::new(true);
 
+/// Whether any request so far has had a wildcard or been cancelled, so that its status must be read.
+pub static NEEDS_STATUSES: AtomicBool = AtomicBool::new(false);
+
 impl State {
     /// Gives `None` before MPI has started. `action` must make no call through the hooks.
     #[inline(always)]
