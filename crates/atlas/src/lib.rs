@@ -9,6 +9,7 @@
 mod build;
 mod contexts;
 mod description;
+mod gatherers;
 mod node;
 mod rows;
 mod traffic;
@@ -21,7 +22,7 @@ use memmap2::Mmap;
 use serde::{Deserialize, Serialize};
 
 pub use build::write;
-use node::{Link, Node, take};
+use node::{Link, Node};
 pub use rows::{Piece, Rows, Window};
 pub use traffic::{Arrow, Flow, Queued};
 
@@ -61,7 +62,7 @@ impl Atlas {
             let (rest, offset) =
                 bytes.strip_prefix(MARK)?.strip_suffix(MARK)?.split_last_chunk()?;
             let start = usize::try_from(u64::from_le_bytes(*offset)).ok()?;
-            take(&mut rest.get(start.checked_sub(MARK.len())?..)?)
+            postcard::from_bytes(rest.get(start.checked_sub(MARK.len())?..)?).ok()
         };
         let contents = read().ok_or(io::ErrorKind::InvalidData)?;
         Ok(Atlas { bytes, contents })

@@ -5,6 +5,7 @@
 //! segment := context×8+flags length [wait cause] [count arrival*]
 //! ```
 
+use muster_trace::varint;
 use serde::{Deserialize, Serialize};
 
 const IS_ENTRY: u32 = 1;
@@ -33,7 +34,7 @@ impl Link {
 }
 
 /// The time that was spent in a context itself, the part of that in waiting, and how often it was entered.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Use {
     pub context: u32,
     pub ns: u64,
@@ -50,7 +51,7 @@ impl Use {
 }
 
 /// The messages from one rank of up to 2 to the power of `class` bytes, and how long they were on their way in all.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default)]
 pub struct Inflow {
     pub sender: u32,
     pub class: u8,
@@ -79,7 +80,7 @@ impl Inflow {
 }
 
 /// A message that a segment's end has received.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy)]
 pub struct Arrival {
     pub sender: u32,
     pub travel_ns: u64,
@@ -113,33 +114,39 @@ impl Segment {
         let flags = flag(self.is_entry, IS_ENTRY)
             | flag(self.wait_ns > 0, HAS_WAIT)
             | flag(!arrivals.is_empty(), HAS_ARRIVALS);
-        put(&(self.context << FLAG_BITS | flags, self.end - self.start), bytes);
+        put([(self.context << FLAG_BITS | flags).into(), self.end - self.start], bytes);
         if self.wait_ns > 0 {
-            put(&(self.wait_ns, self.cause.map_or(0, |rank| rank + 1)), bytes);
+            put([self.wait_ns, self.cause.map_or(0, |rank| rank + 1).into()], bytes);
         }
         if !arrivals.is_empty() {
-            put(&arrivals, bytes);
+            put([arrivals.len() as u64], bytes);
+            arrivals.iter().for_each(|it| {
+                put([it.sender.into(), it.travel_ns, it.bytes, it.tag.into()], bytes)
+            });
         }
     }
 }
 
 #[inline(always)]
-pub fn put(value: &impl Serialize, bytes: &mut Vec<u8>) {
-    struct Append<'a>(&'a mut Vec<u8>);
-    impl Extend<u8> for Append<'_> {
+pub fn put<const N: usize>(numbers: [u64; N], bytes: &mut Vec<u8>) {
+    numbers.into_iter().for_each(|number| varint::put(bytes, number));
+}
+
+#[inline(always)]
+fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u64; N]> {
+    let mut numbers = [0; N];
+    for number in &mut numbers {
+        *number = varint::take(bytes).ok()?;
+    }
+    Some(numbers)
+}
+
+#[inline(always)]
+fn items<const N: usize>(mut bytes: &[u8]) -> impl Iterator<Item = [u64; N]> {
+    std::iter::from_fn(
         #[inline(always)]
-        fn extend<T: IntoIterator<Item = u8>>(&mut self, more: T) {
-            self.0.extend(more);
-        }
-    }
-    let _ = postcard::to_extend(value, Append(bytes));
-}
-
-#[inline(always)]
-pub fn take<'a, T: Deserialize<'a>>(bytes: &mut &'a [u8]) -> Option<T> {
-    let (value, rest) = postcard::take_from_bytes(bytes).ok()?;
-    *bytes = rest;
-    Some(value)
+        move || take(&mut bytes),
+    )
 }
 
 pub struct Node<'a>([&'a [u8]; 4]);
@@ -147,32 +154,59 @@ pub struct Node<'a>([&'a [u8]; 4]);
 impl<'a> Node<'a> {
     #[inline(always)]
     pub fn read(mut bytes: &'a [u8]) -> Option<Node<'a>> {
-        take(&mut bytes).map(Node)
+        let mut part = || varint::take_bytes(&mut bytes).ok();
+        Some(Node([part()?, part()?, part()?, part()?]))
     }
 
-    pub fn put(parts: [&[u8]; 4], bytes: &mut Vec<u8>) {
-        for part in parts {
-            put(&part.len(), bytes);
-            bytes.extend_from_slice(part);
-        }
+    /// `room` is for its own use.
+    pub fn put(
+        uses: &[Use],
+        inflows: &[Inflow],
+        bodies: [&[u8]; 2],
+        room: &mut Vec<u8>,
+        bytes: &mut Vec<u8>,
+    ) {
+        room.clear();
+        uses.iter().for_each(|it| put([it.context.into(), it.ns, it.wait_ns, it.count], room));
+        let split = room.len();
+        inflows.iter().for_each(|it| {
+            put([it.sender.into(), it.class.into(), it.count, it.bytes, it.travel_ns], room)
+        });
+        [&room[..split], &room[split..], bodies[0], bodies[1]]
+            .iter()
+            .for_each(|part| varint::put_bytes(bytes, part));
     }
 
-    fn items<T: Deserialize<'a>>(&self, part: usize) -> impl Iterator<Item = T> + use<'a, T> {
-        let mut bytes = self.0[part];
-        std::iter::from_fn(move || take(&mut bytes))
-    }
-
+    #[inline(always)]
     pub fn uses(&self) -> impl Iterator<Item = Use> + use<'a> {
-        self.items(0)
+        items(self.0[0]).map(|[context, ns, wait_ns, count]| Use {
+            context: context as u32,
+            ns,
+            wait_ns,
+            count,
+        })
     }
 
     pub fn inflows(&self) -> impl Iterator<Item = Inflow> + use<'a> {
-        self.items(1)
+        items(self.0[1]).map(|[sender, class, count, bytes, travel_ns]| Inflow {
+            sender: sender as u32,
+            class: class as u8,
+            count,
+            bytes,
+            travel_ns,
+        })
     }
 
     /// `own` leads to this node. Children are written first, so not even a damaged file has a circle.
+    #[inline(always)]
     pub fn children(&self, own: Link) -> impl Iterator<Item = Link> + use<'a> {
-        self.items(2).filter(move |child: &Link| child.offset < own.offset)
+        let links = items(self.0[2]).map(|[start, length, lead, offset]| Link {
+            start,
+            length,
+            lead,
+            offset,
+        });
+        links.filter(move |child| child.offset < own.offset)
     }
 
     /// Only a leaf has any.
@@ -180,15 +214,17 @@ impl<'a> Node<'a> {
     pub fn segments(&self, own: Link, mut visit: impl FnMut(&Segment, &[Arrival])) -> Option<()> {
         let (mut bytes, mut start, mut arrivals) = (self.0[3], own.start, Vec::new());
         while !bytes.is_empty() {
-            let (head, length): (u32, u64) = take(&mut bytes)?;
-            let (wait_ns, cause): (u64, u32) =
-                if head & HAS_WAIT != 0 { take(&mut bytes)? } else { (0, 0) };
+            let [head, length] = take(&mut bytes)?;
+            let head = head as u32;
+            let [wait_ns, cause] = if head & HAS_WAIT != 0 { take(&mut bytes)? } else { [0; 2] };
+            let [count] = if head & HAS_ARRIVALS != 0 { take(&mut bytes)? } else { [0] };
             arrivals.clear();
-            for _ in 0..if head & HAS_ARRIVALS != 0 { take(&mut bytes)? } else { 0_usize } {
-                arrivals.push(take(&mut bytes)?);
+            for _ in 0..count {
+                let [sender, travel_ns, bytes, tag] = take(&mut bytes)?;
+                arrivals.push(Arrival { sender: sender as u32, travel_ns, bytes, tag: tag as u32 });
             }
             let (end, context) = (start.checked_add(length)?, head >> FLAG_BITS);
-            let (is_entry, cause) = (head & IS_ENTRY != 0, cause.checked_sub(1));
+            let (is_entry, cause) = (head & IS_ENTRY != 0, (cause as u32).checked_sub(1));
             visit(&Segment { start, end, context, is_entry, wait_ns, cause }, &arrivals);
             start = end;
         }

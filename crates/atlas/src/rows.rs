@@ -1,13 +1,13 @@
 //! What the lanes did in a stretch of time, in about as many pieces as can be seen.
 
-use foldhash::HashMap;
 use serde::{Deserialize, Serialize, Serializer};
 
+use crate::gatherers::{Gatherer, Grid, Row};
 use crate::node::{Link, Segment, Use};
 use crate::{Atlas, in_parallel};
 
 /// A query looks no closer than to have this many cells in all its lanes, which bounds its time.
-const MOST_CELLS: u64 = 100_000;
+const MOST_CELLS: u64 = 64_000;
 
 /// A stretch of some lanes.
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -137,132 +137,59 @@ pub struct Rows {
     pub rows: Vec<Vec<Piece>>,
 }
 
-/// Sums up a lane's short segments and nodes, cell by cell.
-#[derive(Default)]
-struct Gatherer {
-    pieces: Vec<Piece>,
-    /// The start and the end of what is being summed, and the end of its cell.
-    open: Option<(u64, u64, u64)>,
-    only: Option<Segment>,
-    uses: Vec<Use>,
-    /// For each context, one more than its place in `uses`.
-    places: Vec<u32>,
-}
-
 impl Atlas {
     /// What each lane, or each group of lanes, did.
     pub fn rows(&self, window: Window) -> Rows {
         let window = window.within(self);
-        let lanes = &self.contents.lanes[window.first..][..window.count];
-        let mut rows = in_parallel(lanes, |lanes| {
-            let mut gatherer = Gatherer::default();
-            let row = |&(_, root): &(u32, Option<Link>)| {
-                root.into_iter()
-                    .for_each(|root| self.gather(root, &window, window.finest_ns(), &mut gatherer));
-                gatherer.close();
-                std::mem::take(&mut gatherer.pieces)
-            };
-            lanes.iter().map(row).collect()
-        });
-        if window.group > 1 {
-            rows = rows.chunks(window.group).map(|rows| sum(rows, &window)).collect();
-        }
+        let roots = Vec::from_iter(
+            self.contents.lanes[window.first..][..window.count].iter().map(|it| it.1),
+        );
+        let grid_of = |roots: &[Option<Link>]| self.gather_all(roots, &window, Grid::new(window));
+        let rows = if window.group == 1 {
+            let row = |root| self.gather_all(&[root], &window, Row::new(window)).finish();
+            in_parallel(&roots, |roots| roots.iter().copied().map(row).collect())
+        } else if window.group >= window.count {
+            let grids = in_parallel(&roots, |roots| vec![grid_of(roots)]);
+            Vec::from_iter(grids.into_iter().reduce(Grid::merged).map(Grid::finish))
+        } else {
+            let groups = Vec::from_iter(roots.chunks(window.group));
+            in_parallel(&groups, |groups| {
+                groups.iter().map(|roots| grid_of(roots).finish()).collect()
+            })
+        };
         Rows { first: window.first, group: window.group, rows }
     }
 
-    fn gather(&self, link: Link, window: &Window, finest_ns: u64, gatherer: &mut Gatherer) {
-        let is_seen = link.start < window.to && link.end() >= window.from;
-        let Some(node) = is_seen.then(|| self.node(link)).flatten() else { return };
+    fn gather_all<G: Gatherer>(
+        &self,
+        roots: &[Option<Link>],
+        window: &Window,
+        mut gatherer: G,
+    ) -> G {
+        roots
+            .iter()
+            .flatten()
+            .for_each(|&root| self.gather(root, window, window.finest_ns(), &mut gatherer));
+        gatherer
+    }
+
+    fn gather(&self, link: Link, window: &Window, finest_ns: u64, gatherer: &mut impl Gatherer) {
+        let Some(node) = self.node(link) else { return };
         if link.length <= finest_ns && window.holds(link.start, link.end()) {
-            gatherer.begin(link.start, link.end(), window);
-            gatherer.only = None;
-            return node.uses().for_each(|it| gatherer.add(it));
+            return gatherer.take_summary(link.start, link.end(), node.uses());
         }
-        node.children(link).for_each(|child| self.gather(child, window, finest_ns, gatherer));
-        let cell_ns = window.cell_ns();
-        node.segments(link, |segment, _| {
-            let &Segment { start, end, .. } = segment;
-            if window.holds(start, end) && end - start < cell_ns {
-                let is_first = gatherer.begin(start, end, window);
-                gatherer.only = is_first.then_some(*segment);
-                gatherer.add(segment.as_use());
-            } else if start < window.to && (end > window.from || start >= window.from) {
-                gatherer.close();
-                gatherer.pieces.push(Piece::Exact(*segment));
-            }
-        });
+        let seen = node.children(link).filter(|it| it.start < window.to && it.end() >= window.from);
+        seen.for_each(|child| self.gather(child, window, finest_ns, gatherer));
+        node.segments(
+            link,
+            #[inline(always)]
+            |segment, _| {
+                if segment.start < window.to
+                    && (segment.end > window.from || segment.start >= window.from)
+                {
+                    gatherer.take_segment(segment);
+                }
+            },
+        );
     }
-}
-
-impl Gatherer {
-    /// Says whether this begins a new piece.
-    #[inline(always)]
-    fn begin(&mut self, start: u64, end: u64, window: &Window) -> bool {
-        if let Some(open) = self.open.as_mut().filter(|open| start + (end - start) / 2 < open.2) {
-            open.1 = end;
-            return false;
-        }
-        self.close();
-        let cell = (start + (end - start) / 2 - window.from) / window.cell_ns();
-        self.open = Some((start, end, window.span_of(cell).1));
-        true
-    }
-
-    #[inline(always)]
-    fn add(&mut self, more: Use) {
-        // Only a damaged file has so many.
-        let context = more.context as usize % (1 << 24);
-        if context >= self.places.len() {
-            self.places.resize(context + 1, 0);
-        }
-        if self.places[context] == 0 {
-            self.uses.push(Use { context: context as u32, ..Use::default() });
-            self.places[context] = self.uses.len() as u32;
-        }
-        self.uses[self.places[context] as usize - 1].add(&more);
-    }
-
-    fn close(&mut self) {
-        let Some((start, end, _)) = self.open.take() else { return };
-        self.uses.iter().for_each(|it| self.places[it.context as usize] = 0);
-        let summary = || Piece::Summary(start, end, self.uses.clone());
-        self.pieces.push(self.only.take().map_or_else(summary, Piece::Exact));
-        self.uses.clear();
-    }
-}
-
-/// One piece for each cell in which any of the rows has something.
-fn sum(rows: &[Vec<Piece>], window: &Window) -> Vec<Piece> {
-    let mut sums = HashMap::<(u64, u32), [f64; 3]>::default();
-    let mut spread = |start, end, context, parts: [u64; 3]| {
-        for (cell, share) in window.shares(start, end) {
-            let sum = sums.entry((cell, context)).or_default();
-            sum.iter_mut().zip(parts).for_each(|(sum, part)| *sum += part as f64 * share);
-        }
-    };
-    for piece in rows.iter().flatten() {
-        match piece {
-            Piece::Summary(start, end, uses) => {
-                uses.iter()
-                    .for_each(|it| spread(*start, *end, it.context, [it.ns, it.wait_ns, it.count]));
-            }
-            &Piece::Exact(Segment { start, end, context, wait_ns, is_entry, .. }) => {
-                let woke = end.min(start.saturating_add(wait_ns));
-                spread(start, woke, context, [woke - start, woke - start, 0]);
-                spread(woke, end, context, [end - woke, 0, 0]);
-                spread(start, start, context, [0, 0, (is_entry && start >= window.from).into()]);
-            }
-        }
-    }
-    let mut sums = Vec::from_iter(sums);
-    sums.sort_unstable_by_key(|it| it.0);
-    let piece = |of_cell: &[((u64, u32), [f64; 3])]| {
-        let (start, end) = window.span_of(of_cell[0].0.0);
-        let uses = of_cell.iter().map(|&((_, context), parts)| {
-            let [ns, wait_ns, count] = parts.map(|part| part.round() as u64);
-            Use { context, ns, wait_ns, count }
-        });
-        Piece::Summary(start, end, uses.filter(|it| it.ns + it.count > 0).collect())
-    };
-    sums.chunk_by(|one, next| one.0.0 == next.0.0).map(piece).collect()
 }

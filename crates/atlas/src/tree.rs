@@ -12,7 +12,7 @@ const CHILDREN: usize = 4;
 pub struct Sink<'a> {
     pub file: &'a mut dyn Write,
     pub length: u64,
-    parts: [Vec<u8>; 3],
+    scratch: [Vec<u8>; 2],
 }
 
 #[derive(Default)]
@@ -34,7 +34,7 @@ pub struct Tree {
 
 impl<'a> Sink<'a> {
     pub fn new(file: &'a mut dyn Write) -> Sink<'a> {
-        Sink { file, length: 0, parts: Default::default() }
+        Sink { file, length: 0, scratch: Default::default() }
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
@@ -116,19 +116,17 @@ impl Tree {
         let Some((earliest, start, end)) = open.times.take() else { return Ok(None) };
         let link = Link { start, length: end - start, lead: start - earliest, offset: sink.length };
         open.merge_alike();
-        let [mut uses, mut inflows, mut whole] = std::mem::take(&mut sink.parts);
-        open.uses.iter().for_each(|it| put(it, &mut uses));
-        open.inflows.iter().for_each(|it| put(it, &mut inflows));
-        let (links, segments): (&[u8], &[u8]) =
-            if level == 0 { (&[], &open.body) } else { (&open.body, &[]) };
-        Node::put([&uses, &inflows, links, segments], &mut whole);
+        let [mut room, mut whole] = std::mem::take(&mut sink.scratch);
+        let bodies: [&[u8]; 2] = if level == 0 { [&[], &open.body] } else { [&open.body, &[]] };
+        whole.clear();
+        Node::put(&open.uses, &open.inflows, bodies, &mut room, &mut whole);
         sink.write(&whole)?;
-        sink.parts = [uses, inflows, whole];
-        sink.parts.iter_mut().chain([&mut open.body]).for_each(Vec::clear);
+        sink.scratch = [room, whole];
+        open.body.clear();
         open.count = 0;
 
         parent.cover(earliest, start, end);
-        put(&link, &mut parent.body);
+        put([link.start, link.length, link.lead, link.offset], &mut parent.body);
         parent.uses.append(&mut open.uses);
         parent.inflows.append(&mut open.inflows);
         Ok(Some(link))

@@ -38,6 +38,9 @@ impl Step {
     fn new(module: &str, Frame { function, file, line }: &Frame) -> Step {
         // The kernel says so of a file that has been built anew.
         let module = module.trim_end_matches(" (deleted)").to_owned();
+        if is_python(&module) {
+            return Step { function: "Python".to_owned(), module, ..Step::default() };
+        }
         Step {
             function: function.clone(),
             file: file.clone(),
@@ -53,7 +56,10 @@ impl Step {
     }
 
     pub(crate) fn is_shared_code(&self) -> bool {
-        self.line == 0 && (base_name(&self.module).contains(".so") || self.module.starts_with('['))
+        self.line == 0
+            && (is_python(&self.module)
+                || base_name(&self.module).contains(".so")
+                || self.module.starts_with('['))
     }
 
     /// Such as ` at main.c:40`, or ` in main` if it has no line.
@@ -80,6 +86,11 @@ impl fmt::Display for Step {
         }?;
         write!(formatter, "{}", if self.recurs { ", again and again" } else { "" })
     }
+}
+
+/// The interpreter's own frames say nothing of a script.
+fn is_python(module: &str) -> bool {
+    base_name(module).trim_start_matches("lib").starts_with("python3")
 }
 
 fn base_name(path: &str) -> &str {
@@ -177,7 +188,9 @@ pub fn explain_crash(crash: &Crash) -> Vec<String> {
             None => "it was in:".to_owned(),
         },
     );
-    if steps.iter().all(|step| step.line == 0) {
+    if steps.iter().any(|step| is_python(&step.module)) {
+        lines.push("for the script's lines, run it with `python -X faulthandler`".to_owned());
+    } else if steps.iter().all(|step| step.line == 0) {
         lines.push("for source lines, build with -g".to_owned());
     }
     lines

@@ -93,7 +93,16 @@ fn object_of(
     statement: &Statement,
     wait: &Wait,
 ) -> (String, RankSet) {
-    let mut things = Vec::from_iter(needs_of(statement, wait).filter_map(|need| {
+    // What a rank at work will bring is the least of it.
+    let is_at_work = |peer| {
+        scene
+            .id_of(peer)
+            .and_then(|id| scene.statement(id))
+            .is_none_or(|it| it.state == State::Free)
+    };
+    let mut needs = Vec::from_iter(needs_of(statement, wait));
+    needs.sort_by_key(|need| need.message.as_ref().and_then(|it| it.peer).is_some_and(is_at_work));
+    let mut things = Vec::from_iter(needs.into_iter().filter_map(|need| {
         let message = need.message.as_ref()?;
         let origin = figure.step_at(message.site).filter(|_| message.site != wait.site);
         let origin = origin.map(|step| format!(" (started{})", step.whereabouts()));

@@ -8,7 +8,7 @@ use std::ptr::null_mut;
 use std::time::{Duration, Instant};
 
 use muster_symbols::{Maps, Thread, Unwinder};
-use muster_witness::threads::LIBRARY_THREAD;
+use muster_witness::threads::{LIBRARY_THREAD, has_ended};
 use rustix::process::Pid;
 
 const MAX_THREADS: usize = 1024;
@@ -38,16 +38,16 @@ pub fn read(process: Pid, maps: &Maps, unwinder: &mut Unwinder) -> Snapshot {
         memory.as_ref().is_ok_and(|file| file.read_exact_at(bytes, address).is_ok())
     };
     for thread in threads_of(process) {
-        let held = Held::seize(thread);
+        let held = Held::seize(thread.as_raw_pid());
         let addresses = held.and_then(|held| Ok(unwinder.walk(held.registers()?, maps, &memory)));
         if let Err(error) = &addresses
-            && thread == process.as_raw_pid()
+            && thread == process
         {
             snapshot.remark = Some(match error.raw_os_error() {
                 _ if status("TracerPid:").is_some_and(|it| it != "0")
                     && error.kind() != io::ErrorKind::TimedOut =>
                 {
-                    "held by a debugger".to_owned()
+                    "held by a debugger, whose `bt` shows its stack".to_owned()
                 }
                 Some(libc::EPERM | libc::ENOSYS) => "this host does not allow ptrace".to_owned(),
                 _ => error.to_string(),
@@ -58,16 +58,18 @@ pub fn read(process: Pid, maps: &Maps, unwinder: &mut Unwinder) -> Snapshot {
     snapshot
 }
 
-/// The first, and then the others that are the program's.
-fn threads_of(process: Pid) -> impl Iterator<Item = c_int> {
+/// The program's that have not ended. Once the first has, only another's id leads to the process's memory.
+pub fn threads_of(process: Pid) -> impl Iterator<Item = Pid> {
     let entries = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
-    let is_programs = |entry: &fs::DirEntry| {
-        fs::read(entry.path().join("comm"))
-            .is_ok_and(|it| it.trim_ascii() != LIBRARY_THREAD.as_bytes())
+    let is_wanted = |entry: &fs::DirEntry| {
+        let status = fs::read(entry.path().join("status")).unwrap_or_default();
+        let status = String::from_utf8_lossy(&status);
+        !has_ended(&status)
+            && status.lines().next().is_some_and(|name| !name.ends_with(LIBRARY_THREAD))
     };
-    let all = entries.filter(is_programs).filter_map(|it| it.file_name().to_str()?.parse().ok());
-    let first = process.as_raw_pid();
-    [first].into_iter().chain(all.filter(move |&it| it != first)).take(MAX_THREADS)
+    let id = |entry: fs::DirEntry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?);
+    // The kernel lists the oldest first.
+    entries.filter(is_wanted).filter_map(id).take(MAX_THREADS)
 }
 
 /// A thread that has been asked to stop. It goes on when this is dropped.

@@ -29,6 +29,7 @@ fn gather(families: &[(u32, Vec<Pid>)], mut answers: Answers, with_stacks: bool)
     let subjects = Vec::from_iter(families.iter().filter_map(|(rank, family)| {
         let (speaker, statement) = answers.remove(rank).unzip();
         let process = speaker.or_else(|| with_stacks.then(|| worker_of(family))?)?;
+        let process = stacks::threads_of(process).next().unwrap_or(process);
         let maps = Maps::of(process.as_raw_pid());
         let snapshot = with_stacks.then(|| stacks::read(process, &maps, &mut unwinder));
         Some((*rank, statement, maps, snapshot.unwrap_or_default()))

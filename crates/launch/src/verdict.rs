@@ -162,9 +162,7 @@ impl Fault {
         Some(match self {
             Fault::Ended(Ending::Signal(
                 libc::SIGSEGV | libc::SIGBUS | libc::SIGFPE | libc::SIGILL | libc::SIGABRT,
-            )) => {
-                "see where:     build with -g, and type `muster debug` in the place of `muster run`"
-            }
+            )) => "see where:     type `muster debug` in the place of `muster run`",
             Fault::Ended(Ending::Signal(libc::SIGKILL)) => {
                 "if nobody killed it, memory may have run out; `dmesg` would say so"
             }

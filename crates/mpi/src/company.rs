@@ -236,10 +236,12 @@ impl Runtime {
 
     /// Runs something slow with other threads let in. It must touch nothing that they share.
     pub fn apart<T>(&self, slow: impl FnOnce() -> T) -> T {
+        let call = self.call.get();
         let had_turn = self.end_turn();
         let value = slow();
         if had_turn {
             turns::take();
+            self.call.set(call);
         }
         value
     }

@@ -43,11 +43,12 @@ type Begin = Box<dyn FnMut(Promise)>;
 pub struct Promise {
     runtime: Rc<Runtime>,
     outcome: Rc<RefCell<Option<Result<Status>>>>,
+    keeper: Awaited,
 }
 
 impl Promise {
-    fn new(runtime: &Rc<Runtime>) -> Self {
-        Self { runtime: runtime.clone(), outcome: Rc::default() }
+    pub(crate) fn new(runtime: &Rc<Runtime>, keeper: Awaited) -> Self {
+        Self { runtime: runtime.clone(), outcome: Rc::default(), keeper }
     }
 
     /// Completes the request.
@@ -64,7 +65,7 @@ impl Promise {
     /// [`Self::is_kept`], as a wait's condition.
     fn is_met(&self) -> bool {
         if !self.is_kept() && self.runtime.listeners.get() > 0 {
-            self.runtime.note(Awaited::Promise);
+            self.runtime.note(self.keeper);
         }
         self.is_kept()
     }
@@ -163,16 +164,15 @@ impl Request {
     }
 
     /// A request that is complete once its promise is kept.
-    pub(crate) fn promised(runtime: &Rc<Runtime>) -> (Self, Promise) {
-        let promise = Promise::new(runtime);
-        let mut request = Self::persistent(runtime, Plan::Delegate(promise.clone(), None));
+    pub(crate) fn promised(promise: Promise) -> (Self, Promise) {
+        let mut request = Self::persistent(&promise.runtime, Plan::Delegate(promise.clone(), None));
         request.state = State::Delegated;
         (request, promise)
     }
 
     /// A request that is complete already.
     pub(crate) fn finished(runtime: &Rc<Runtime>, outcome: Result<Status>) -> Self {
-        let (request, promise) = Self::promised(runtime);
+        let (request, promise) = Self::promised(Promise::new(runtime, Awaited::Task));
         promise.keep(outcome);
         request
     }
@@ -182,7 +182,7 @@ impl Request {
         runtime: &Rc<Runtime>,
         work: impl Future<Output = Result<Status>> + 'static,
     ) -> Self {
-        let (request, promise) = Self::promised(runtime);
+        let (request, promise) = Self::promised(Promise::new(runtime, Awaited::Task));
         promise.keep_with(work);
         request
     }
@@ -193,7 +193,7 @@ impl Request {
         mut make: impl FnMut() -> Work + 'static,
     ) -> Self {
         let begin = Box::new(move |promise: Promise| promise.keep_with(make()));
-        Self::persistent(runtime, Plan::Delegate(Promise::new(runtime), Some(begin)))
+        Self::persistent(runtime, Plan::Delegate(Promise::new(runtime, Awaited::Task), Some(begin)))
     }
 
     /// Whether it can be started again after it has been waited for.

@@ -3,6 +3,7 @@
 use crate::engine::{Observer, Stage, Transfer};
 use crate::runtime::{Call, Runtime};
 use crate::startup::{self, Membership, Threads};
+use crate::testimony::Awaited;
 use crate::{Comm, Group, Jobs, Promise, Rank, Request, Result, SendBuffer, turns};
 use muster_pmi::Client;
 use muster_transport::{Endpoint, Peer, Settings};
@@ -156,8 +157,7 @@ impl Universe {
 
     /// A request whose work the caller does.
     pub fn promise(&self) -> (Request, Promise) {
-        self.runtime.testimony.has_own_promises.set(true);
-        Request::promised(&self.runtime)
+        Request::promised(Promise::new(&self.runtime, Awaited::Program))
     }
 
     /// Lets the library start a thread when it needs one. With `at_once`, turns are taken from now on.

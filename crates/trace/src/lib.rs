@@ -8,7 +8,7 @@ mod event;
 mod notice;
 #[allow(unsafe_code)]
 mod ring;
-mod varint;
+pub mod varint;
 
 pub use event::{Act, Decoder, Encoder, Event, EventKind, MAX_PARTS, Part, Pattern};
 pub use notice::{LaneKind, Members, Mode, Notice, Run, SourceLine};

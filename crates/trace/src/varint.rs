@@ -1,4 +1,5 @@
 //! Numbers in as few bytes as they need: seven bits to a byte, lowest first.
+#![allow(missing_docs)]
 
 /// Bytes that no writer of this release made.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

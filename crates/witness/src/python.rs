@@ -48,9 +48,15 @@ pub struct Frame {
     line: u32,
 }
 
+static INTERPRETER: OnceLock<Option<Interpreter>> = OnceLock::new();
+
+/// Whether the process has an interpreter.
+pub fn is_present() -> bool {
+    INTERPRETER.get_or_init(Interpreter::find).is_some()
+}
+
 /// Gives `action` the line that this thread is in, if it runs Python. It takes the interpreter's lock.
 pub fn with_frame<Value>(action: impl FnOnce(Option<&Frame>) -> Value) -> Value {
-    static INTERPRETER: OnceLock<Option<Interpreter>> = OnceLock::new();
     let is_running = |it: &&Interpreter| {
         (it.Py_IsInitialized)() != 0 && !(it.PyGILState_GetThisThreadState)().is_null()
     };

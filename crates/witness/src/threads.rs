@@ -9,9 +9,7 @@ use std::fs;
 pub const LIBRARY_THREAD: &str = "muster-courier";
 
 /// A handler of any other signal may be meant to wake a thread.
-const HARMLESS_SIGNALS: [i32; 14] = [
-    libc::SIGINT,
-    libc::SIGTERM,
+const HARMLESS_SIGNALS: [i32; 12] = [
     libc::SIGQUIT,
     libc::SIGILL,
     libc::SIGTRAP,
@@ -44,17 +42,31 @@ pub fn others_asleep() -> Option<u64> {
             continue;
         }
         let status = read("status")?;
+        if has_ended(&status) {
+            continue;
+        }
         let field = |name: &str, radix| {
             let value = status.lines().find_map(|line| line.strip_prefix(name))?;
             u64::from_str_radix(value.trim(), radix).ok()
         };
-        let harmless = HARMLESS_SIGNALS.iter().chain(&THREADING_SIGNALS).map(|it| 1 << (it - 1));
+        // Python always handles SIGINT.
+        let pythons = crate::python::is_present().then_some(&libc::SIGINT);
+        let harmless = HARMLESS_SIGNALS
+            .iter()
+            .chain(&THREADING_SIGNALS)
+            .chain(pythons)
+            .map(|it| 1 << (it - 1));
         if field("SigCgt:", 16)? & !harmless.sum::<u64>() != 0 || !is_parked(&read("syscall")?)? {
             return None;
         }
         runs += 1 + field("voluntary_ctxt_switches:", 10)?;
     }
     Some(runs)
+}
+
+/// By the text of a thread's `status`. A first thread that has ended stays for as long as its process does.
+pub fn has_ended(status: &str) -> bool {
+    status.contains("\nState:\tZ")
 }
 
 /// `call` is as proc_pid_syscall(5) gives it: the call's number, and then its arguments.
@@ -72,7 +84,7 @@ fn is_parked(call: &str) -> Option<bool> {
 
 /// `pthread_join` does not say that its futex is.
 fn is_private(address: u64) -> Option<bool> {
-    String::from_utf8_lossy(&fs::read("/proc/self/maps").ok()?).lines().find_map(|line| {
+    String::from_utf8_lossy(&fs::read("/proc/thread-self/maps").ok()?).lines().find_map(|line| {
         let (range, rest) = line.split_once(' ')?;
         let (start, end) = range.split_once('-')?;
         let range = u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?;

@@ -124,6 +124,12 @@ static void threads_all_wait(void) {
     pthread_join(threads[0], NULL);
 }
 
+static void threads_outlive_the_first(void) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, receive_in_thread, NULL);
+    pthread_exit(NULL);
+}
+
 static void with_a_child(void) {
     char path[4096] = "", *arguments[] = {"with_a_child", NULL};
     MPI_Comm other;
@@ -138,4 +144,4 @@ SCENES(SCENE(receive_cycle), SCENE(send_cycle), SCENE(wrong_tag), SCENE(wrong_re
        SCENE(wrong_communicator), SCENE(wait_all), SCENE(wait_any), SCENE(wildcards),
        SCENE(skipped_collective), SCENE(barrier_and_receive), SCENE(unlike_collectives),
        SCENE(nonblocking_collective), SCENE(amid_traffic), SCENE(exposure), SCENE(threads_all_wait),
-       SCENE(with_a_child))
+       SCENE(threads_outlive_the_first), SCENE(with_a_child))

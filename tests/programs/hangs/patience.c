@@ -138,6 +138,49 @@ static void relays_in_the_background(void) {
     if (rank == 3) SEND(2, 1);
 }
 
+/* The same with an exchange that rank 0 relays, as it does among many ranks. */
+static void duplicates_in_the_background(void) {
+    MPI_Request request;
+    MPI_Comm copy;
+    if (rank == 1) doze();
+    MPI_Comm_idup(WORLD, &copy, &request);
+    for (int sender = 2; rank == 0 && sender < ranks; sender++) RECEIVE(sender, 1);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    if (rank > 1) SEND(0, 1);
+}
+
+static int describe_nothing(void *state, MPI_Status *status) {
+    (void)state;
+    return MPI_Status_set_cancelled(status, 0);
+}
+
+static int send_on_freeing(void *state) {
+    return state ? MPI_ERR_OTHER : SEND(1, 1);
+}
+
+static int ignore_cancel(void *state, int is_complete) {
+    (void)state, (void)is_complete;
+    return MPI_SUCCESS;
+}
+
+/* The last request's message answers one that is sent as the second is collected. */
+static void frees_a_request_by_sending(void) {
+    MPI_Request requests[3];
+    MPI_Status statuses[3];
+    int words[2];
+    if (rank == 0) {
+        MPI_Irecv(&words[0], 1, MPI_INT, 2, 1, WORLD, &requests[0]);
+        MPI_Grequest_start(describe_nothing, send_on_freeing, ignore_cancel, NULL, &requests[1]);
+        MPI_Grequest_complete(requests[1]);
+        MPI_Irecv(&words[1], 1, MPI_INT, 1, 1, WORLD, &requests[2]);
+        MPI_Waitall(3, requests, statuses);
+    } else {
+        if (rank == 1) RECEIVE(0, 1);
+        if (rank == 2) doze();
+        SEND(0, 1);
+    }
+}
+
 /* With no PORT in its environment it is the server. */
 static void accepts(void) {
     char port[MPI_MAX_PORT_NAME] = "";
@@ -182,4 +225,5 @@ static void crosses_a_slow_link(void) {
 
 SCENES(SCENE(sleeps), SCENE(computes), SCENE(polls), SCENE(reads_input), SCENE(is_stopped),
        SCENE(threads_one_sends), SCENE(threads_one_awaits_a_timer), SCENE(has_a_choice),
-       SCENE(relays_in_the_background), SCENE(accepts), SCENE(crosses_a_slow_link))
+       SCENE(relays_in_the_background), SCENE(duplicates_in_the_background),
+       SCENE(frees_a_request_by_sending), SCENE(accepts), SCENE(crosses_a_slow_link))

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum kind { SHORT, SYNCHRONOUS, LONG, WAIT_ALL, WAIT_ANY, BARRIER, ALLREDUCE, IBARRIER, KINDS };
+enum kind { SHORT, SYNCHRONOUS, LONG, WAIT_ALL, WAIT_ANY, BARRIER, ALLREDUCE, IBARRIER, IDUP, KINDS };
 enum { STEPS = 40, PAUSES = 3, PAUSE_US = 450000, LONG_BYTES = 300000, MOST_RANKS = 64 };
 
 struct step {
@@ -93,8 +93,10 @@ static void play(const struct step *step, int tag) {
         MPI_Barrier(step->comm);
     } else if (step->kind == ALLREDUCE) {
         MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, step->comm);
-    } else if (step->kind == IBARRIER) {
-        MPI_Ibarrier(step->comm, requests);
+    } else if (step->kind >= IBARRIER) {
+        MPI_Comm copy;
+        if (step->kind == IBARRIER) MPI_Ibarrier(step->comm, requests);
+        if (step->kind == IDUP) MPI_Comm_idup(step->comm, &copy, requests);
         MPI_Wait(requests, statuses);
     } else if (rank != step->to && (step->kind == SHORT || step->kind == LONG)) {
         MPI_Send(block[0], bytes, MPI_CHAR, step->to, tag, MPI_COMM_WORLD);

@@ -196,8 +196,11 @@ impl Mode {
 
 #[inline(never)]
 fn await_end(slot: &RequestObject, all: &Handles) {
-    let ask_about_rest =
-        |most| all.iter().skip(1).take(most).for_each(|it| _ = is_complete(it.get()));
+    // A generalised request runs the program's code as it is collected, and that may send.
+    let is_plain = |it: &&Cell<MPI_Request>| active(it.get()).is_none_or(|slot| !slot.has_extra());
+    let ask_about_rest = |most| {
+        all.iter().take_while(is_plain).skip(1).take(most).for_each(|it| _ = is_complete(it.get()));
+    };
     slot.with(|request| request.completion(ask_about_rest))();
 }
 

@@ -16,7 +16,7 @@ fn scene(program: &str, ranks: usize, flags: &[&str], name: &str) -> Command {
 
 #[test]
 fn each_kind_of_deadlock_ends_the_job_and_says_who_waits_for_whom() {
-    let scenes: [(&str, usize, &[&str]); 16] = [
+    let scenes: [(&str, usize, &[&str]); 17] = [
         (
             "receive_cycle",
             12,
@@ -49,7 +49,10 @@ fn each_kind_of_deadlock_ends_the_job_and_says_who_waits_for_whom() {
         (
             "wait_all",
             3,
-            &["deadlock: ranks 0-1 can", "and tag 5 from rank 1 (started at {the second request})"],
+            &[
+                "deadlock: ranks 0-1 can",
+                "for tag 5 from rank 1 (started at {the second request}) and tag 4",
+            ],
         ),
         ("wait_any", 3, &["deadlock: ranks 0-2 can", ") or tag 5 from rank 2"]),
         (
@@ -68,6 +71,7 @@ fn each_kind_of_deadlock_ends_the_job_and_says_who_waits_for_whom() {
             2,
             &["at {in a thread} for tag 0 from rank 1", "for tag 1 from rank 0"],
         ),
+        ("threads_outlive_the_first", 2, &["rank 0 waits in MPI_Recv at {in a thread}"]),
         ("with_a_child", 1, &["for tag 6 from rank 1.0", "rank 1.0 waits"]),
     ];
     at_once(&scenes, |&(name, ranks, expected)| {
@@ -138,6 +142,8 @@ fn ranks_that_only_look_stuck_raise_no_alarm() {
         ("threads_one_awaits_a_timer", 2),
         ("has_a_choice", 3),
         ("relays_in_the_background", 4),
+        ("duplicates_in_the_background", 20),
+        ("frees_a_request_by_sending", 3),
         ("reads_input", 3),
         ("accepts", 2),
     ];

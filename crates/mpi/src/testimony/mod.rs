@@ -22,7 +22,9 @@ pub(crate) enum Awaited {
     Transfer(u32),
     Probe(crate::engine::Selector),
     /// The end of a task.
-    Promise,
+    Task,
+    /// A request that the program completes by itself.
+    Program,
 }
 
 /// All that one call lacks.
@@ -65,8 +67,6 @@ pub(crate) struct Testimony {
     pub has_agent: Cell<bool>,
     /// Whether several of the program's threads may call at once.
     pub has_threads: Cell<bool>,
-    /// Whether the program has requests that it completes by itself.
-    pub has_own_promises: Cell<bool>,
     pub is_finished: Cell<bool>,
     line: RefCell<Option<Line>>,
     vigils: Cell<u64>,
@@ -120,7 +120,7 @@ impl Runtime {
         match lacking {
             Awaited::Transfer(transfer) => crate::tasks::note_transfer(self, transfer),
             Awaited::Probe(_) => crate::tasks::note_condition(),
-            Awaited::Promise => {}
+            Awaited::Task | Awaited::Program => {}
         }
         self.testimony.noting.borrow_mut().iter_mut().for_each(|lack| lack.awaited.push(lacking));
     }

@@ -35,6 +35,8 @@ struct End {
     site: usize,
     /// Whether it needs no more than time.
     is_under_way: bool,
+    /// Whether a task waits for it. A collective's other end is then a task too.
+    is_tasks: bool,
 }
 
 impl End {
@@ -43,11 +45,20 @@ impl End {
         let is_receive = matches!(stage, Stage::Posted | Stage::Filling);
         let verb = if is_receive { Verb::Receive } else { Verb::Send };
         let is_under_way = !matches!(stage, Stage::Posted | Stage::Offered | Stage::Pushed);
-        Self { verb, envelope, peer, bytes, site, is_under_way }
+        Self {
+            verb,
+            envelope,
+            peer,
+            bytes,
+            site,
+            is_under_way,
+            is_tasks: matches!(transfer.observer, Observer::Task(_)),
+        }
     }
 
     fn is_blocking_collectives(&self) -> bool {
-        Channel::Collective.carries(self.envelope.context)
+        !self.is_tasks
+            && Channel::Collective.carries(self.envelope.context)
             && self.envelope.tag & (i32::MIN | 1) == 0
     }
 }
@@ -66,15 +77,24 @@ impl<'a> Describer<'a> {
             Awaited::Transfer(id) => Some(End::of(self.engine.transfer(id))),
             Awaited::Probe(it) => {
                 let (envelope, peer, site) = (it.pattern, it.from, lack.call.site);
-                Some(End { verb: Verb::Probe, envelope, peer, bytes: 0, site, is_under_way: false })
+                Some(End {
+                    verb: Verb::Probe,
+                    envelope,
+                    peer,
+                    bytes: 0,
+                    site,
+                    is_under_way: false,
+                    is_tasks: false,
+                })
             }
-            Awaited::Promise => None,
+            Awaited::Task | Awaited::Program => None,
         };
+        let awaits_program = lack.awaited.iter().any(|it| matches!(it, Awaited::Program));
         let mut is_news = novelty();
         let needs = lack.awaited.iter().map(end_of).filter(|&end| is_news(end)).map(|end| {
             end.map(|end| self.need(end)).unwrap_or_else(|| {
                 let own = Peers::from_iter([self.process(self.runtime.roster.own())]);
-                let from = Some(own).filter(|_| !self.runtime.testimony.has_own_promises.get());
+                let from = Some(own).filter(|_| !awaits_program);
                 Need { from, takes_program: false, message: None }
             })
         });
@@ -96,11 +116,10 @@ impl<'a> Describer<'a> {
     }
 
     pub fn background(&self) -> Vec<Need> {
-        let is_tasks = |transfer: &&Transfer| matches!(transfer.observer, Observer::Task(_));
         let mut is_news = novelty();
-        let transfers =
-            self.engine.unfinished().filter(is_tasks).filter(|it| is_news(Some(End::of(it))));
-        let transfers = transfers.map(|it| self.need(End::of(it)));
+        let ends =
+            self.engine.unfinished().map(End::of).filter(|&end| end.is_tasks && is_news(Some(end)));
+        let transfers = ends.map(|end| self.need(end));
         // Any message may be what a task's condition needs.
         let conditions = self.runtime.tasks.await_conditions().then(|| self.everyone());
         let conditions = conditions.map(|all| Need { from: Some(all), ..Need::default() });
@@ -137,6 +156,7 @@ impl<'a> Describer<'a> {
                 bytes,
                 site: 0,
                 is_under_way: false,
+                is_tasks: false,
             };
             self.message(end, self.comm_of(end).as_ref())
         };
@@ -167,7 +187,7 @@ impl<'a> Describer<'a> {
         let Envelope { context, tag, .. } = end.envelope;
         let traffic = if Channel::Collective.carries(context) {
             Traffic::Collective
-        } else if Channel::User.carries(context) && !comm.is_some_and(Comm::is_librarys) {
+        } else if Channel::User.carries(context) && !comm.map_or(end.is_tasks, Comm::is_librarys) {
             Traffic::Program
         } else {
             Traffic::Library

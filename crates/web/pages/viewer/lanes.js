@@ -2,7 +2,7 @@
 
 import { colour, fitted } from "../common/canvas.js";
 import { GUTTER, RULER_HEIGHT } from "./axis.js";
-import { isSegment, partsWithin } from "./model.js";
+import { isSegment } from "./model.js";
 
 /** @typedef {import("./model.js").Piece} Piece */
 /** @typedef {{ start: number, end: number, context: number, share: number }} RegionSlice */
@@ -18,7 +18,11 @@ import { isSegment, partsWithin } from "./model.js";
 export const STATE_HEIGHT = 22;
 export const REGION_HEIGHT = 15;
 export const MOST_REGION_ROWS = 4;
+/** From the top of a summary to its bottom. */
+const LAYERS = ["paused", "busy", "overhead", "idle"];
 const UNSOUGHT_ALPHA = 0.15;
+/** More arrows are plain lines. */
+const MOST_HEADS = 500;
 const LABEL_PIXELS = 34;
 
 /** Where the lanes lie. */
@@ -76,22 +80,24 @@ export class LaneLayout {
 export function regionSlices(model, row, depth) {
   /** @type {RegionSlice[]} */
   const slices = [];
+  const regionOf = model.contexts.map(({ regions }) => regions[depth] ?? 0);
+  const times = new Float64Array(regionOf.length);
   for (const piece of row) {
-    const [start, end] = piece;
-    /** @type {Map<number, number>} */
-    const times = new Map();
-    let isFresh = false;
-    partsWithin(piece, { from: start, to: end }, (id, ns, _, count) => {
-      const region = model.contexts[id].regions[depth];
-      if (region !== undefined) times.set(region, (times.get(region) ?? 0) + ns);
-      isFresh ||= region === id && count > 0 && isSegment(piece);
-    });
-    if (!times.size) continue;
-    const [context] = [...times].reduce((one, other) => (other[1] > one[1] ? other : one));
-    const share = start < end ? [...times.values()].reduce((sum, ns) => sum + ns) / (end - start) : 1;
-    const last = slices.at(-1);
-    if (last?.context === context && last.end === start && !isFresh && Math.abs(last.share - share) < 0.2)
-      last.end = end;
+    const [start, end] = [piece[0], piece[1]];
+    let [context, all] = [0, 0];
+    for (let at = 2; at + 3 < piece.length; at += 4) {
+      const region = regionOf[piece[at]];
+      if (!region) continue;
+      times[region] += piece[at + 1];
+      all += piece[at + 1];
+      if (times[region] >= times[context]) context = region;
+    }
+    for (let at = 2; at + 3 < piece.length; at += 4) times[regionOf[piece[at]]] = 0;
+    if (!context) continue;
+    const isFresh = isSegment(piece) && piece[2] === context && piece[5] > 0;
+    const [share, last] = [start < end ? all / (end - start) : 1, slices.at(-1)];
+    const goesOn = last?.context === context && last.end === start && Math.abs(last.share - share) < 0.2;
+    if (goesOn && !isFresh) last.end = end;
     else slices.push({ start, end, context, share });
   }
   return slices;
@@ -131,47 +137,55 @@ function drawRegions(scene, row, lane) {
 }
 
 /**
- * A summary shows its states one above the other, each as high as its share.
+ * Adds a row's boxes to those of their states. A summary shows its states one above the other, each as high as its share.
+ * @param {Scene} scene
+ * @param {Piece[]} row
+ * @param {number[]} band Its top, its height, and how many lanes it is of.
+ * @param {number[][]} boxes For each of `LAYERS` and then for each again, dimmed: every box's left, top, width and height.
+ */
+function addStates({ model, scale, sought }, row, [top, height, group], boxes) {
+  const layerOf = model.contexts.map(({ state }) => LAYERS.indexOf(state));
+  const [idle, times, ratio] = [LAYERS.indexOf("idle"), new Float64Array(LAYERS.length), devicePixelRatio];
+  const snapped = (/** @type {number} */ time) => Math.round(scale.x(time) * ratio) / ratio;
+  for (const piece of row) {
+    const [left, right] = [snapped(piece[0]), snapped(piece[1])];
+    let dimming = sought ? LAYERS.length : 0;
+    times.fill(0);
+    for (let at = 2; at + 3 < piece.length; at += 4) {
+      times[layerOf[piece[at]]] += piece[at + 1] - piece[at + 2];
+      times[idle] += piece[at + 2];
+      if (sought?.has(piece[at])) dimming = 0;
+    }
+    if (isSegment(piece)) {
+      const [woke, layer] = [snapped(piece[0] + piece[4]), layerOf[piece[2]]];
+      const least = Number(LAYERS[layer] === "overhead" && woke === left);
+      boxes[dimming + layer].push(woke, top, Math.max(right - woke, least), height);
+      if (woke > left) boxes[dimming + idle].push(left, top, woke - left, height);
+      continue;
+    }
+    const perNs = height / ((piece[1] - piece[0]) * group);
+    for (let layer = 0, y = top; layer < LAYERS.length; y += times[layer++] * perNs) {
+      if (times[layer] * perNs > 0.02)
+        boxes[dimming + layer].push(left, y, right - left, times[layer] * perNs);
+    }
+  }
+}
+
+/**
  * @param {Scene} scene
  * @param {Piece[]} row
  * @param {number} lane
- * @param {number} group
  */
-function drawStates(scene, row, lane, group) {
+function drawCallNames(scene, row, lane) {
   const { pen, model, scale, layout, sought } = scene;
-  const [top, height] = layout.band(lane, group);
-  const snapped = (/** @type {number} */ time) =>
-    Math.round(scale.x(time) * devicePixelRatio) / devicePixelRatio;
-  for (const piece of row) {
-    const [start, end, context, , wait] = piece;
-    const [left, right] = [snapped(start), snapped(end)];
-    const times = { paused: 0, busy: 0, overhead: 0, idle: 0 };
-    let isSought = !sought;
-    partsWithin(piece, { from: start, to: end }, (id, ns, waited) => {
-      times[model.contexts[id].state] += ns - waited;
-      times.idle += waited;
-      isSought ||= Boolean(sought?.has(id));
-    });
-    pen.globalAlpha = isSought ? 1 : UNSOUGHT_ALPHA;
-    if (isSegment(piece)) {
-      const { state, site } = model.contexts[context];
-      const [woke, width] = [snapped(start + wait), Math.max(right - left, Number(Boolean(site?.is_call)))];
-      pen.fillStyle = colour(state);
-      pen.fillRect(left, top, width, height);
-      pen.fillStyle = colour("idle");
-      pen.fillRect(left, top, woke - left, height);
-      const isOnWait = woke - Math.max(left, GUTTER) > Math.min(right, scale.right) - woke;
-      const [ink, box] = isOnWait ? ["#fff", [left, woke]] : [colour("on-series"), [woke, right]];
-      if (site?.is_call && height >= 11) drawLabel(scene, site.name, ink, [...box, top + height / 2]);
-      continue;
-    }
-    let y = top;
-    for (const [state, ns] of Object.entries(times).filter(([, ns]) => ns > 0)) {
-      const part = (height * ns) / ((end - start) * group);
-      pen.fillStyle = colour(state);
-      pen.fillRect(left, y, right - left, part);
-      y += part;
-    }
+  for (const [start, end, context, , wait] of row.filter(isSegment)) {
+    const { site } = model.contexts[context];
+    if (!site?.is_call || end - start < LABEL_PIXELS * scale.perPixel) continue;
+    const [left, woke, right] = [start, start + wait, end].map(scale.x);
+    const isOnWait = woke - Math.max(left, GUTTER) > Math.min(right, scale.right) - woke;
+    const [ink, box] = isOnWait ? ["#fff", [left, woke]] : [colour("on-series"), [woke, right]];
+    pen.globalAlpha = sought && !sought.has(context) ? UNSOUGHT_ALPHA : 1;
+    drawLabel(scene, site.name, ink, [...box, layout.middle(lane)]);
   }
 }
 
@@ -180,12 +194,21 @@ function drawStates(scene, row, lane, group) {
  * @param {import("./feeds.js").Rows} rows
  */
 export function drawRows(scene, { first, group, rows }) {
-  for (const [position, row] of rows.entries()) {
-    const lane = first + position * group;
-    if (group === 1) drawRegions(scene, row, lane);
-    drawStates(scene, row, lane, group);
+  const { pen, layout } = scene;
+  // A change of colour costs more than a box does.
+  const boxes = [...LAYERS, ...LAYERS].map(() => /** @type {number[]} */ ([]));
+  rows.forEach((row, at) => addStates(scene, row, [...layout.band(first + at * group, group), group], boxes));
+  boxes.forEach((numbers, layer) => {
+    pen.fillStyle = colour(LAYERS[layer % LAYERS.length]);
+    pen.globalAlpha = layer < LAYERS.length ? 1 : UNSOUGHT_ALPHA;
+    for (let at = 0; at < numbers.length; at += 4)
+      pen.fillRect(numbers[at], numbers[at + 1], numbers[at + 2], numbers[at + 3]);
+  });
+  for (const [at, row] of group === 1 ? rows.entries() : []) {
+    drawRegions(scene, row, first + at);
+    if (layout.band()[1] >= 11) drawCallNames(scene, row, first + at);
   }
-  scene.pen.globalAlpha = 1;
+  pen.globalAlpha = 1;
 }
 
 /**
@@ -204,6 +227,7 @@ export function drawArrows({ pen, model, scale, layout }, arrows) {
     pen.moveTo(fromX, fromY);
     pen.lineTo(toX, toY);
     pen.stroke();
+    if (arrows.length > MOST_HEADS) continue;
     pen.beginPath();
     pen.moveTo(toX, toY);
     for (const side of [-0.4, 0.4])

@@ -26,10 +26,10 @@ import { drawStacked, stateSeries } from "./strips.js";
 /** @typedef {import("./view.js").App} App */
 
 /** All rows together have about so many cells at most, and none is narrower than so many pixels. */
-const MOST_TIMELINE_CELLS = 16_000;
+const MOST_TIMELINE_CELLS = 12_000;
 const CELL_PIXELS = 2;
 /** Lanes that would be thinner are summed up. */
-const THINNEST_ROW = 3;
+const THINNEST_ROW = 4;
 const HINT = "Scroll to zoom, drag to pan, Shift-drag to select a range, click to inspect.";
 
 export const TIMELINE_KEYS = [
@@ -125,12 +125,13 @@ class Timeline {
     const cells = Math.ceil(Math.min(this.scale.plot / CELL_PIXELS, (MOST_TIMELINE_CELLS * group) / count));
     const [rows, found, legs] = await Promise.all([
       this.app.feed.rows({ from, to, first, count, group, cells }),
-      arrows ? this.app.feed.arrows({ from, to, first, count }) : [],
+      arrows && group === 1 ? this.app.feed.arrows({ from, to, first, count }) : [],
       path ? this.app.feed.path({ from, to }) : [],
     ]);
     [this.rows, this.arrows, this.legs] = [rows, found ?? [], legs];
     const advice = this.app.feed.finest ? "too many messages to draw" : "zoom in to see the messages";
-    this.remark.textContent = found ? "" : advice;
+    this.remark.textContent =
+      arrows && group > 1 ? "Z shows fewer ranks, and their messages" : found ? "" : advice;
     this.paint();
   });
 
