@@ -152,6 +152,8 @@ fn listen(mut line: Line, shared: &Weak<Mutex<Heard>>) -> Result<()> {
                 }
                 Glimpse::Output(pieces, total_bytes) => {
                     transcript.add(pieces, total_bytes);
+                    // The lights have come before the first of these.
+                    picture_at = if live.state == Contact::Running { picture_at } else { now };
                     (live.state, output_asked_at, output_at) =
                         (Contact::Running, None, now + OUTPUT_PERIOD);
                 }

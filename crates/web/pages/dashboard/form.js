@@ -146,7 +146,7 @@ export function formScreen({ machine }) {
       const problem = verdict.problems.find(
         ({ field }) => `problem-${field}` === note.id && (isBegun || field !== "script"),
       );
-      fill(note, problem?.text).previousElementSibling?.setAttribute(
+      fill(note, problem?.text.split("\n")[0]).previousElementSibling?.setAttribute(
         "aria-invalid",
         String(Boolean(problem)),
       );

@@ -95,7 +95,7 @@ async function drawUsage() {
   }
   const whole = users.reduce((all, it) => all + it.slot_seconds, 0);
   const list = listing(
-    ["user", "share", ">slot time", ">CPU time", ">jobs", ">failed", ">mean wait"],
+    ["user", "share", ">slot time", ">CPU time of ended jobs", ">jobs", ">unsuccessful", ">mean wait"],
     users,
     (it) => it.user,
     (it) => {

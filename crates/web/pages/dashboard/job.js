@@ -7,7 +7,17 @@ import { changeButton, taskButtons } from "./actions.js";
 import { lightBoard } from "./lights.js";
 import { expectedStart, progressOf, titleOf } from "./lists.js";
 import { outputCard } from "./output.js";
-import { badge, clipped, factList, jobLink, listing, shownClock, shownNames, shownSpan } from "./parts.js";
+import {
+  badge,
+  clipped,
+  factList,
+  jobLink,
+  listing,
+  shownClock,
+  shownNames,
+  shownSpan,
+  worded,
+} from "./parts.js";
 import { addressOf } from "./place.js";
 import { CpuMeter, hostsCard, ranksCard } from "./ranks.js";
 import { stacksCard } from "./stacks.js";
@@ -64,7 +74,7 @@ function whyCard(why, now) {
   return card(
     "Why it waits",
     undefined,
-    el("p", { class: "verdict" }, `It ${why.summary}.`),
+    el("p", { class: "verdict" }, worded(`It ${why.summary}.`)),
     facts,
     alike.size > 0 && nodes,
   );
@@ -207,7 +217,7 @@ export function jobScreen({ poller, machine }, subject) {
   let standing = unknownStanding("", "");
   /** @type {import("./traces.js").TraceNote[]} */
   let traces = [];
-  const [meter, stacks, lower] = [new CpuMeter(), stacksCard(subject), el("div", { class: "stack" })];
+  const [meter, stacks, output] = [new CpuMeter(), stacksCard(subject), el("div", { class: "stack" })];
   const hasEnded = () => standing.phase === "ended";
   stacks.element.hidden = true;
 
@@ -216,14 +226,15 @@ export function jobScreen({ poller, machine }, subject) {
     standing = await ("job" in subject
       ? jobStanding(subject.job, machine())
       : runStanding(subject.run, machine()));
-    const { phase, isOwn } = standing;
+    const { phase, isOwn, isBatch } = standing;
+    output.className = `stack ${phase}`;
     stacks.reader.hidden = phase !== "running" || !isOwn;
     stacks.element.hidden = stacks.reader.hidden && !stacks.hasPicture();
-    if (!lower.hasChildNodes() && phase !== "unknown" && phase !== "several") {
+    if (!output.hasChildNodes() && phase !== "unknown" && phase !== "several") {
       const refusal = emptyState("", "Only its owner sees its output here.");
       const lack = () => lackOfOutput(standing);
-      lower.append(
-        isOwn ? outputCard(poller, subject, { hasEnded, lack }) : card("Output", undefined, refusal),
+      output.append(
+        isOwn ? outputCard(poller, subject, { isBatch, hasEnded, lack }) : card("Output", undefined, refusal),
       );
     }
     if (phase !== last) poller.refresh();
@@ -255,8 +266,8 @@ export function jobScreen({ poller, machine }, subject) {
   });
   return [
     poller.live(1000, drawHead, () => !hasEnded()),
+    output,
     poller.live(1000, drawLive, () => !hasEnded()),
     stacks.element,
-    lower,
   ];
 }

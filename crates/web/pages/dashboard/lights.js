@@ -65,8 +65,15 @@ async function ownSubjects({ pool, user, runs }) {
 
 /** @param {import("./parts.js").App} app */
 export function lightsScreen({ poller, machine }) {
+  // A long queue is slow to list, and must not slow the lights down.
+  let known = ownSubjects(machine());
+  poller.repeat(2000, async () => {
+    const latest = known.catch(() => {}).then(() => ownSubjects(machine()));
+    await latest.catch(() => {});
+    known = latest;
+  });
   const draw = async () => {
-    const subjects = await ownSubjects(machine());
+    const subjects = await known;
     const boards = subjects.slice(0, MOST_JOBS_LIT).map(async (subject) => {
       const { watch } = await callApi("live", subject);
       const name = "job" in subject ? `job ${subject.job}` : `run ${subject.run}`;

@@ -3,7 +3,17 @@
 import { card, el } from "../common/dom.js";
 import { shownCount } from "../common/format.js";
 import { changeButton, taskButtons } from "./actions.js";
-import { badge, clipped, gauge, jobLink, listing, shownClock, shownNames, shownSpan } from "./parts.js";
+import {
+  badge,
+  clipped,
+  gauge,
+  jobLink,
+  listing,
+  shownClock,
+  shownNames,
+  shownSpan,
+  worded,
+} from "./parts.js";
 import { addressOf, amend, amended, place } from "./place.js";
 
 /** @typedef {{ summary: string, tasks_ahead: number | null, expected_start_at: string | null, nodes: { name: string, summary: string }[] }} Why */
@@ -111,7 +121,7 @@ export function waitingList(rows, now) {
         row.ranks,
         shownSpan(row.waited_seconds),
         expectedStart(row.why, now) || el("span", { class: "quiet" }, "not known"),
-        el("span", { class: "prose" }, row.why?.summary),
+        el("span", { class: "prose" }, worded(row.why?.summary ?? "")),
         taskButtons(id, [row]),
       ];
     },

@@ -44,7 +44,7 @@ function startDashboard() {
     const subject = job ? { job } : /^\d{1,9}$/.test(run ?? "") ? { run: Number(run) } : undefined;
     const screen = SCREENS.find(({ id }) => id === (job ? "queue" : page)) ?? SCREENS[0];
     // Most screens are different ones with a pool and without.
-    const wanted = JSON.stringify(subject ?? [screen.id, screen.id !== "submit" && machine.pool]);
+    const wanted = JSON.stringify([subject ?? screen.id, screen.id !== "submit" && !run && machine.pool]);
     if (wanted === shown) return poller.refresh();
     poller.close();
     [poller, shown] = [new Poller(), wanted];

@@ -2,12 +2,13 @@
 
 import { callApi } from "../common/api.js";
 import { button, card, el, emptyState, fill } from "../common/dom.js";
-import { shownSize } from "../common/format.js";
-import { isSelected } from "./patch.js";
+import { baseName, shownSize } from "../common/format.js";
+import { isSelected, patch } from "./patch.js";
 
 /** @typedef {{ rank: string | null, is_error: boolean, text: string }} OutputPiece */
 
-const OUTPUT_PERIOD_MS = 400;
+/** A batch job's is read from a file, often on another node. */
+const OUTPUT_PERIOD_MS = { run: 400, batch: 1000 };
 const MOST_LINES = 2000;
 /** A longer line goes on in another. */
 const LONGEST_LINE = 4000;
@@ -87,10 +88,11 @@ class Scroll {
 /**
  * @param {import("./polling.js").Poller} poller
  * @param {import("./place.js").Subject} subject
- * @param {{ hasEnded: () => boolean, lack: () => string }} job `lack` says why there may be no output.
+ * @param {{ isBatch: boolean, hasEnded: () => boolean, lack: () => string }} job `lack` says why there may be no output.
  */
-export function outputCard(poller, subject, { hasEnded, lack }) {
+export function outputCard(poller, subject, { isBatch, hasEnded, lack }) {
   const [scroll, nothing, path] = [new Scroll(), el("div"), el("code", { class: "quiet clipped" })];
+  let isComplete = false;
   let cursor = { source: "", from: 0, errors: false };
   const resume = button(
     "Paused: go to the end",
@@ -105,6 +107,7 @@ export function outputCard(poller, subject, { hasEnded, lack }) {
     "Its file of errors",
     () => {
       cursor = { source: "", from: 0, errors: !cursor.errors };
+      isComplete = false;
       errors.ariaPressed = String(cursor.errors);
       scroll.clear();
       poller.refresh();
@@ -112,10 +115,10 @@ export function outputCard(poller, subject, { hasEnded, lack }) {
     { hidden: true, "aria-pressed": "false" },
   );
 
-  poller.repeat(OUTPUT_PERIOD_MS, async () => {
+  poller.repeat(OUTPUT_PERIOD_MS[isBatch ? "batch" : "run"], async () => {
     const [asked, isLast] = [cursor, hasEnded()];
-    resume.hidden = isLast || !scroll.isHeld;
-    if (scroll.isHeld) return true;
+    resume.hidden = isComplete || !scroll.isHeld;
+    if (scroll.isHeld) return !isComplete;
     try {
       const answer = await callApi("output", { ...subject, ...asked });
       if (asked !== cursor || scroll.isHeld) return true;
@@ -123,14 +126,16 @@ export function outputCard(poller, subject, { hasEnded, lack }) {
       cursor = { ...cursor, source: answer.source, from: answer.next };
       scroll.element.hidden = !scroll.element.hasChildNodes() && answer.pieces.length === 0;
       scroll.add(answer.pieces, answer.skipped_bytes);
+      isComplete = isLast;
       errors.hidden = !answer.has_error_file;
-      if (path.title !== (answer.path ?? "")) path.title = path.textContent = answer.path ?? "";
+      path.title = answer.path ?? "";
+      patch(path, baseName(path.title));
       tell(scroll.element.hidden ? lack() : "");
     } catch (error) {
       scroll.element.hidden = !scroll.element.hasChildNodes();
       tell(/** @type {Error} */ (error).message);
     }
-    return !isLast;
+    return !isComplete;
   });
 
   /** @param {string} text */

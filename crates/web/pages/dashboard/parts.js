@@ -71,6 +71,11 @@ export function jobLink(id, label = id) {
   return el("a", { href: addressOf({ job: id }), class: "id" }, label);
 }
 
+/** One of muster's sentences, in which backquotes mark a command. @param {string} text */
+export function worded(text) {
+  return text.split("`").map((part, at) => (at % 2 ? el("code", {}, part) : part));
+}
+
 /** A line that is cut where it does not fit. @param {string} text */
 export function clipped(text) {
   return el("span", { class: "clipped", title: text }, text);

@@ -2,12 +2,13 @@
 
 import { coalesced } from "../common/api.js";
 import { el, emptyState } from "../common/dom.js";
+import { worded } from "./parts.js";
 import { patch } from "./patch.js";
 
 /** @typedef {import("../common/dom.js").Child} Child */
 
 /** After a slow answer it rests so many times as long, which spares a large pool's manager. */
-const REST_FACTOR = 10;
+const REST_FACTOR = 4;
 const LONGEST_REST_MS = 30_000;
 
 export class Poller {
@@ -45,6 +46,7 @@ export class Poller {
   live(periodMs, draw, goesOn = () => true) {
     const [notice, body] = [el("div", { role: "status" }), el("div", { class: "stack" })];
     const element = el("div", { class: "live" }, notice, body);
+    notice.append(el("p", { class: "loading" }, "Loading…"));
     this.repeat(periodMs, async () => {
       try {
         patch(body, await draw());
@@ -53,8 +55,12 @@ export class Poller {
         return goesOn();
       } catch (error) {
         const { message } = /** @type {Error} */ (error);
-        const stale = el("p", { class: "notice" }, el("b", {}, "This is out of date: "), message);
-        const lack = el("div", { class: "card failure" }, emptyState("This cannot be shown now.", message));
+        const stale = el("p", { class: "notice" }, el("b", {}, "This is out of date: "), worded(message));
+        const lack = el(
+          "div",
+          { class: "card failure" },
+          emptyState("This cannot be shown now.", worded(message)),
+        );
         patch(notice, body.hasChildNodes() ? stale : lack);
         body.classList.add("stale");
       }

@@ -3,7 +3,7 @@
 import { card, el, emptyState } from "../common/dom.js";
 import { counted, shownCount, shownShare, shownSize } from "../common/format.js";
 import { pager, PAGE_ROWS, wantedRows } from "./lists.js";
-import { choices, gauge, listing, shownNames } from "./parts.js";
+import { choices, gauge, listing, shownNames, worded } from "./parts.js";
 import { amended, place } from "./place.js";
 
 /**
@@ -97,7 +97,7 @@ export function ranksCard(live, ranks) {
   }));
   const waitingCount = ranks.filter((it) => it.waits_in).length;
   const notes = [
-    live.state === "silent" && "The run does not answer. If Ctrl-Z has stopped it, type bg there.",
+    live.state === "silent" && "The run does not answer. If Ctrl-Z has stopped it, type `bg` there.",
     live.silent_hosts.length > 0 && `No answer from ${shownNames(live.silent_hosts)}.`,
     live.state === "not-found" && `Only the processes are shown: ${live.problem}`,
   ];
@@ -116,7 +116,7 @@ export function ranksCard(live, ranks) {
     isRun || ranks.length === 0 ? "Ranks" : "Processes",
     beside,
     ranks.length > 0 ? list : emptyState("", "None has been heard of yet."),
-    notes.map((note) => note && el("p", { class: "footnote" }, note)),
+    notes.map((note) => note && el("p", { class: "footnote" }, worded(note))),
   );
 }
 

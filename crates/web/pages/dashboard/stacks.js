@@ -24,8 +24,14 @@ function stackTree(branches) {
   return el("ul", { class: "tree" }, branches.map(item));
 }
 
-/** @param {Branch} frame */
-function stackFrame({ ranks, function: name, file, line, module, is_mpi_call: isMpi, caller, recurs }) {
+/**
+ * @param {Branch} frame
+ * @param {number} position In its chain.
+ */
+function stackFrame(
+  { ranks, function: name, file, line, module, is_mpi_call: isMpi, caller, recurs },
+  position,
+) {
   const where = [
     line > 0 ? `${baseName(file)}:${line}` : baseName(module),
     caller && `in ${caller}`,
@@ -34,7 +40,9 @@ function stackFrame({ ranks, function: name, file, line, module, is_mpi_call: is
   return el(
     "div",
     { class: "frame" },
-    el("span", { class: "chip" }, /^[\d.]+$/.test(ranks) ? "rank " : "ranks ", el("b", {}, ranks)),
+    position > 0
+      ? el("span", { class: "quiet onward" }, "↳")
+      : el("span", { class: "chip" }, /^[\d.]+$/.test(ranks) ? "rank " : "ranks ", el("b", {}, ranks)),
     el("code", { class: isMpi && "call" }, name || "(no name)"),
     el("span", { class: "quiet", title: file || module }, where.filter(Boolean).join(", ")),
   );
