@@ -26,9 +26,16 @@ const VIEWERS_KEPT: usize = 4;
 /// Hosts' clocks may differ by so much.
 const CLOCK_MARGIN_MS: u64 = 60_000;
 
-/// Those opened last come first, each with its id and its file's time.
+/// Those opened last come first.
 #[derive(Default)]
-pub struct Viewers(Mutex<VecDeque<(String, Option<SystemTime>, Arc<Viewer>)>>);
+pub struct Viewers(Mutex<VecDeque<Opened>>);
+
+#[derive(Clone)]
+struct Opened {
+    id: String,
+    written_at: Option<SystemTime>,
+    viewer: Arc<Viewer>,
+}
 
 impl Viewers {
     pub fn answer(&self, id: &str, request: Request) -> Answer {
@@ -41,8 +48,8 @@ impl Viewers {
 
     fn open(&self, id: &str, wants_latest: bool) -> Result<Arc<Viewer>, Refusal> {
         let mut open = locked(&self.0);
-        let known = open.iter().find(|it| it.0 == id).cloned();
-        if let Some((_, _, viewer)) = known.as_ref().filter(|_| !wants_latest) {
+        let known = open.iter().find(|it| it.id == id).cloned();
+        if let Some(Opened { viewer, .. }) = known.as_ref().filter(|_| !wants_latest) {
             return Ok(viewer.clone());
         }
         let note = traces::all().into_iter().find(|it| it.id() == id);
@@ -50,12 +57,12 @@ impl Viewers {
             "no run of yours is known to have written that; `muster view` opens any trace";
         let path = note.ok_or_else(|| Refusal(404, unknown.to_owned()))?.path;
         let written_at = fs::metadata(&path).and_then(|it| it.modified()).ok();
-        let viewer = match known.filter(|it| it.1 == written_at) {
-            Some((_, _, viewer)) => viewer,
+        let viewer = match known.filter(|it| it.written_at == written_at) {
+            Some(Opened { viewer, .. }) => viewer,
             None => Arc::new(viewer_of(&path).map_err(refusal)?),
         };
-        open.retain(|it| it.0 != id);
-        open.push_front((id.to_owned(), written_at, viewer.clone()));
+        open.retain(|it| it.id != id);
+        open.push_front(Opened { id: id.to_owned(), written_at, viewer: viewer.clone() });
         open.truncate(VIEWERS_KEPT);
         Ok(viewer)
     }
