@@ -21,6 +21,7 @@ pub const PAGE: Page = Page {
         "viewer/view.js",
         "viewer/axis.js",
         "viewer/findings.js",
+        "viewer/states.js",
         "viewer/lanes.js",
         "viewer/picking.js",
         "viewer/search.js",

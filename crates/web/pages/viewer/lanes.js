@@ -3,6 +3,7 @@
 import { colour, fitted } from "../common/canvas.js";
 import { GUTTER, RULER_HEIGHT } from "./axis.js";
 import { isSegment } from "./model.js";
+import { UNSOUGHT_ALPHA, drawStates } from "./states.js";
 
 /** @typedef {import("./model.js").Piece} Piece */
 /** @typedef {{ start: number, end: number, context: number, share: number }} RegionSlice */
@@ -18,9 +19,6 @@ import { isSegment } from "./model.js";
 export const STATE_HEIGHT = 22;
 export const REGION_HEIGHT = 15;
 export const MOST_REGION_ROWS = 4;
-/** From the top of a summary to its bottom. */
-const LAYERS = ["paused", "busy", "overhead", "idle"];
-const UNSOUGHT_ALPHA = 0.15;
 /** More arrows are plain lines. */
 const MOST_HEADS = 500;
 const LABEL_PIXELS = 34;
@@ -137,41 +135,6 @@ function drawRegions(scene, row, lane) {
 }
 
 /**
- * Adds a row's boxes to those of their states. A summary shows its states one above the other, each as high as its share.
- * @param {Scene} scene
- * @param {Piece[]} row
- * @param {number[]} band Its top, its height, and how many lanes it is of.
- * @param {number[][]} boxes For each of `LAYERS` and then for each again, dimmed: every box's left, top, width and height.
- */
-function addStates({ model, scale, sought }, row, [top, height, group], boxes) {
-  const layerOf = model.contexts.map(({ state }) => LAYERS.indexOf(state));
-  const [idle, times, ratio] = [LAYERS.indexOf("idle"), new Float64Array(LAYERS.length), devicePixelRatio];
-  const snapped = (/** @type {number} */ time) => Math.round(scale.x(time) * ratio) / ratio;
-  for (const piece of row) {
-    const [left, right] = [snapped(piece[0]), snapped(piece[1])];
-    let dimming = sought ? LAYERS.length : 0;
-    times.fill(0);
-    for (let at = 2; at + 3 < piece.length; at += 4) {
-      times[layerOf[piece[at]]] += piece[at + 1] - piece[at + 2];
-      times[idle] += piece[at + 2];
-      if (sought?.has(piece[at])) dimming = 0;
-    }
-    if (isSegment(piece)) {
-      const [woke, layer] = [snapped(piece[0] + piece[4]), layerOf[piece[2]]];
-      const least = Number(LAYERS[layer] === "overhead" && woke === left);
-      boxes[dimming + layer].push(woke, top, Math.max(right - woke, least), height);
-      if (woke > left) boxes[dimming + idle].push(left, top, woke - left, height);
-      continue;
-    }
-    const perNs = height / ((piece[1] - piece[0]) * group);
-    for (let layer = 0, y = top; layer < LAYERS.length; y += times[layer++] * perNs) {
-      if (times[layer] * perNs > 0.02)
-        boxes[dimming + layer].push(left, y, right - left, times[layer] * perNs);
-    }
-  }
-}
-
-/**
  * @param {Scene} scene
  * @param {Piece[]} row
  * @param {number} lane
@@ -195,15 +158,7 @@ function drawCallNames(scene, row, lane) {
  */
 export function drawRows(scene, { first, group, rows }) {
   const { pen, layout } = scene;
-  // A change of colour costs more than a box does.
-  const boxes = [...LAYERS, ...LAYERS].map(() => /** @type {number[]} */ ([]));
-  rows.forEach((row, at) => addStates(scene, row, [...layout.band(first + at * group, group), group], boxes));
-  boxes.forEach((numbers, layer) => {
-    pen.fillStyle = colour(LAYERS[layer % LAYERS.length]);
-    pen.globalAlpha = layer < LAYERS.length ? 1 : UNSOUGHT_ALPHA;
-    for (let at = 0; at < numbers.length; at += 4)
-      pen.fillRect(numbers[at], numbers[at + 1], numbers[at + 2], numbers[at + 3]);
-  });
+  drawStates(scene, { first, group, rows });
   for (const [at, row] of group === 1 ? rows.entries() : []) {
     drawRegions(scene, row, first + at);
     if (layout.band()[1] >= 11) drawCallNames(scene, row, first + at);
