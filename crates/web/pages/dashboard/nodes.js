@@ -140,7 +140,7 @@ function strainTiles(scope, { cpus, load_1m: load, memory_bytes: memory, memory_
   return [
     tile(
       "Load",
-      load.toFixed(load < 100 ? 1 : 0),
+      load < 100 ? load.toFixed(1) : shownCount(load),
       `on ${counted(cpus, "processor")}`,
       line("load", load, cpus),
     ),
@@ -270,7 +270,7 @@ export function nodesScreen({ poller, machine }) {
       sparkline(trended(poolTrends, "runs", count), 4),
     );
     const advice = [
-      "No pool is up, so this is this machine alone. ",
+      "No pool is up, so only this machine is shown. ",
       el("code", {}, "muster up"),
       " starts one.",
     ];
