@@ -43,7 +43,7 @@ impl Problem {
             ),
             Problem::BufferChanged => (
                 "a buffer is changed while it is being sent",
-                "complete the request before writing to the buffer, or send a copy",
+                "complete the request before writing to the buffer or freeing it, or send a copy",
             ),
             Problem::BufferShared => (
                 "a buffer is used by one operation while another receives into it",

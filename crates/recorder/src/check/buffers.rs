@@ -14,6 +14,8 @@ use crate::memo::Memo;
 const MAX_COMPARED: usize = 256;
 /// Up to these sizes a buffer is always read: one block, and one with gaps.
 const SMALL_BYTES: [usize; 2] = [512, 64];
+/// A smaller block stays mapped once it is freed.
+const RETURNED_BYTES: usize = 64 << 10;
 const MAX_VERDICTS: usize = 4096;
 /// Whether memory can be read is asked once for each stretch of this many bits.
 const REGION_BITS: u32 = 21;
@@ -198,8 +200,8 @@ impl Buffers {
         for Uses { by_ticket, taken, count, hull } in &mut self.uses {
             let Some(place @ Some(_)) = by_ticket.get_mut(ticket) else { continue };
             if let Some(Use { footprint, site: started, digest: Some(before) }) = place
-                // SAFETY: until now MPI could read it.
-                && *before != unsafe { digest(Placed(footprint, 0)) }
+                // SAFETY: until now MPI could read it, unless the program has freed it.
+                && (is_gone(footprint) || *before != unsafe { digest(Placed(footprint, 0)) })
             {
                 stream.remark(Remark::Changed { started: *started, ended: site });
             }
@@ -245,6 +247,13 @@ fn digest_of_blocks<'a>(buffer: Placed, bytes: impl Fn((usize, usize)) -> &'a [u
     let mut hasher = FixedState::default().build_hasher();
     buffer.footprint().for_each_block(|block| hasher.write(bytes((block.start, block.end))));
     hasher.finish()
+}
+
+/// Whether the program has freed it, and the C library has given its memory back.
+#[inline(always)]
+fn is_gone(buffer: &Footprint) -> bool {
+    let is_large = buffer.end - buffer.start >= RETURNED_BYTES;
+    is_large && !(is_readable(buffer.start) && is_readable(buffer.end - 1))
 }
 
 /// Some libraries send from a device's memory.
