@@ -112,6 +112,7 @@ impl<'a> Desk<'a> {
                 statement.is_answer = matches!(round.query, Query::Count(_));
                 round.answers.insert(rank, (caller.process, statement.clone()));
             }
+            statement.maps.clear();
             self.hatch.send(Evidence::Stated(rank, Box::new(statement)));
         }
     }

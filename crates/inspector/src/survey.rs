@@ -27,10 +27,17 @@ fn gather(families: &[(u32, Vec<Pid>)], mut answers: Answers, with_stacks: bool)
     // All are read before any address is named, so that they show nearly one moment.
     let mut unwinder = Unwinder::default();
     let subjects = Vec::from_iter(families.iter().filter_map(|(rank, family)| {
-        let (speaker, statement) = answers.remove(rank).unzip();
+        let (speaker, mut statement) = answers.remove(rank).unzip();
         let process = speaker.or_else(|| with_stacks.then(|| worker_of(family))?)?;
         let process = stacks::threads_of(process).next().unwrap_or(process);
         let maps = Maps::of(process.as_raw_pid());
+        let told = statement
+            .as_mut()
+            .map(|it| (Maps::parse(&std::mem::take(&mut it.maps)), it.callers.first().copied()));
+        let differs = |(told, own): &(Maps, Option<u64>)| {
+            !told.is_empty() && own.is_some_and(|own| told.locate(own) != maps.locate(own))
+        };
+        let maps = told.filter(differs).map_or(maps, |(told, _)| told);
         let snapshot = with_stacks.then(|| stacks::read(process, &maps, &mut unwinder));
         Some((*rank, statement, maps, snapshot.unwrap_or_default()))
     }));

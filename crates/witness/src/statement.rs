@@ -38,6 +38,8 @@ pub struct Statement {
     pub balance: Balance,
     /// The return addresses of the thread that speaks, innermost first, if it is to describe itself.
     pub callers: Vec<u64>,
+    /// And its own `/proc/self/maps`, since an emulator's would show other addresses.
+    pub maps: String,
     /// And the function, the file and the line of Python that it is in.
     pub script_line: Option<(String, String, u32)>,
 }

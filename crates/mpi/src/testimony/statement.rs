@@ -64,6 +64,9 @@ impl Runtime {
                 }
             }
             Some(Query::Describe) => {
+                let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
+                let maps = String::from_utf8_lossy(&maps);
+                statement.maps = maps.split_inclusive('\n').filter(|it| it.contains('/')).collect();
                 stack::walk(&mut |frame| {
                     statement.callers.push(frame.address as u64);
                     statement.callers.len() < MOST_CALLERS
