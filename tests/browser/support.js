@@ -67,9 +67,10 @@ export class Account {
 
 /** Returns once the page has no work left. */
 export async function settled(page) {
-  await page.waitForFunction(
-    () => new Promise((done) => requestAnimationFrame(() => done(document.body.ariaBusy === "false"))),
-  );
+  const frame = () => page.evaluate(() => new Promise(requestAnimationFrame));
+  await frame();
+  await page.waitForFunction(() => document.body.ariaBusy === "false");
+  await frame();
 }
 
 /**

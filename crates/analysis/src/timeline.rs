@@ -40,6 +40,8 @@ pub struct Deed {
     pub peer: Option<u32>,
     /// The id of what it has sent or received, and when that was sent.
     pub message: Option<(u64, u64)>,
+    /// The thread that has sent what it has received.
+    pub sender: Option<usize>,
 }
 
 impl Deed {
@@ -168,7 +170,8 @@ impl Player<'_, '_> {
         self.deeds.clear();
         for &part in step.parts {
             let (communicator, peer) = run.ends_of(process, &part).unzip();
-            let mut deed = Deed { part, communicator, peer: peer.flatten(), message: None };
+            let mut deed =
+                Deed { part, communicator, peer: peer.flatten(), message: None, sender: None };
             if deed.sends() && deed.peer.is_some() {
                 deed.message = sent.next().map(|id| (id, start_ns));
             } else if deed.receives() {
@@ -176,6 +179,7 @@ impl Player<'_, '_> {
                     (Some(it.communicator), Some(run.threads[it.sender].rank), it.tag)
                         == (communicator, deed.peer, part.tag)
                 });
+                deed.sender = message.map(|it| it.sender);
                 deed.message = message.map(|it| (it.id, self.timeline.since_origin(it.sent_ns)));
             }
             self.deeds.push(deed);

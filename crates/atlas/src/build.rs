@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use muster_analysis::timeline::{Call, Happening, Timeline};
-use muster_analysis::{Report, Run};
+use muster_analysis::{Report, Run, Thread};
 use muster_trace::Act;
 
 use crate::contexts::{Contexts, OUTSIDE, PAUSED};
@@ -26,6 +26,8 @@ struct Lane {
     has_entered: bool,
     is_paused: bool,
     deepest: u32,
+    /// The start of the call that it never returned from.
+    stuck_from: Option<u64>,
 }
 
 struct Builder<'a> {
@@ -40,9 +42,17 @@ struct Builder<'a> {
 /// `progress` is told now and then how many events have been read.
 pub fn write(run: &Run, file: &mut dyn Write, progress: &mut dyn FnMut(u64)) -> io::Result<()> {
     let timeline = Timeline::of(run);
+    let lane = |thread: &Thread| {
+        let (agent, open_call) =
+            (run.ranks[thread.rank as usize].agent, thread.lane.end.and_then(|it| it.open_call));
+        Lane {
+            stuck_from: open_call.map(|(_, start_ns)| timeline.time(agent, start_ns)),
+            ..Lane::default()
+        }
+    };
     let mut builder = Builder {
         sink: Sink::new(file),
-        lanes: run.threads.iter().map(|_| Lane::default()).collect(),
+        lanes: run.threads.iter().map(lane).collect(),
         contexts: Contexts::new(),
         worst: vec![Default::default(); run.sites.len()],
         arrivals: Vec::new(),
@@ -121,12 +131,15 @@ impl Builder<'_> {
         let end = call.end_ns.max(start);
         self.arrivals.clear();
         self.arrivals.extend(call.deeds.iter().filter(|deed| deed.receives()).filter_map(|deed| {
-            let (sender, travel_ns) = (deed.peer?, end.saturating_sub(deed.message?.1));
+            let (sender, travel_ns) = (deed.sender? as u32, end.saturating_sub(deed.message?.1));
             Some(Arrival { sender, travel_ns, bytes: deed.part.bytes, tag: deed.tag()? })
         }));
-        // A test that finds nothing has only waited, and so has `MPI_Finalize`.
-        let is_idle =
-            matches!(call.deeds, [only] if matches!(only.part.act, Act::Miss | Act::Leave));
+        // A test that finds nothing has only waited, and so have `MPI_Finalize` and a call that never returned.
+        let is_idle = match call.deeds {
+            [] => lane.stuck_from.is_some_and(|time| start >= time),
+            [only] => matches!(only.part.act, Act::Miss | Act::Leave),
+            _ => false,
+        };
         let (wait_ns, cause) = call.wait.unzip();
         let wait_ns = if is_idle { u64::MAX } else { wait_ns.unwrap_or(0) }.min(end - start);
         let context = self.contexts.of_call(lane.context(), call.site);

@@ -50,7 +50,7 @@ impl Use {
     }
 }
 
-/// The messages from one rank of up to 2 to the power of `class` bytes, and how long they were on their way in all.
+/// The messages from one lane of up to 2 to the power of `class` bytes, and how long they were on their way in all.
 #[derive(Clone, Copy, Default)]
 pub struct Inflow {
     pub sender: u32,

@@ -8,7 +8,7 @@ use crate::{Atlas, Window, in_parallel};
 /// A search for single messages gives up after so many nodes, on top of those that it takes to find them.
 const MOST_NODES: usize = 60_000;
 
-/// One message: when it was sent and received, its sender's rank, its receiver's lane, its bytes and its tag.
+/// One message: when it was sent and received, its sender's lane and its receiver's, its bytes and its tag.
 pub type Arrow = (u64, u64, u32, u32, u64, u32);
 
 /// The messages received in a time: its start and its end, the first ranks of the senders' group and of the
@@ -30,9 +30,7 @@ impl Atlas {
     /// Those to or from the window's lanes that were on their way in its time, unless there are more than `most`.
     pub fn arrows(&self, window: Window, most: usize) -> Option<Vec<Arrow>> {
         let window = window.within(self);
-        let lanes = &self.contents.lanes[window.first..][..window.count];
-        let ranks = lanes.first()?.0..=lanes.last()?.0;
-        let is_seen = |sender, lane| window.has_lane(lane) || ranks.contains(&sender);
+        let is_seen = |sender, lane| window.has_lane(lane) || window.has_lane(sender);
         let nodes_left = MOST_NODES.saturating_add(most).saturating_add(64 * self.lane_count());
         let mut search = Search { window, is_seen: &is_seen, most, nodes_left, arrows: Vec::new() };
         self.roots().try_for_each(|(lane, _, root)| self.search(root, lane, &mut search))?;
@@ -64,6 +62,7 @@ impl Atlas {
     /// By cell, by groups of ranks and by size.
     pub fn flows(&self, window: Window) -> Vec<Flow> {
         let window = window.within(self);
+        let rank_of = |lane: u32| self.contents.lanes.get(lane as usize).map_or(0, |it| it.0);
         let leader = |rank: u32| rank - (rank as usize % window.group) as u32;
         let roots = Vec::from_iter(self.roots().filter(|it| window.has_lane(it.0)));
         let mut flows = in_parallel(&roots, |roots| {
@@ -72,9 +71,14 @@ impl Atlas {
                 self.visit_inflows(root, &window, &mut 0, &mut |_, received, inflow| {
                     if window.holds(received, received) {
                         let cell = (received - window.from) / window.cell_ns();
-                        sums.entry((cell, leader(inflow.sender), leader(rank), inflow.class))
-                            .or_default()
-                            .add(&inflow);
+                        sums.entry((
+                            cell,
+                            leader(rank_of(inflow.sender)),
+                            leader(rank),
+                            inflow.class,
+                        ))
+                        .or_default()
+                        .add(&inflow);
                     }
                 });
             }

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, Write, stdout};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -57,7 +57,12 @@ impl View {
         let SingleFile { html, finest_ns } = SingleFile::of(&viewer).with_context(|| {
             format!("not even a summary of this run fits in {limit}; leave out -o to serve it")
         })?;
-        fs::write(&output, html).with_context(|| format!("cannot write {}", output.display()))?;
+        let written = if output == Path::new("-") {
+            stdout().write_all(html.as_bytes())
+        } else {
+            fs::write(&output, html)
+        };
+        written.with_context(|| format!("cannot write {}", output.display()))?;
         if let Some(finest) = finest_ns.map(|ns| shown_seconds(ns as f64 / 1e9)) {
             eprintln!(
                 "note: to stay within {limit}, the page sums up all that is shorter than {finest}"

@@ -10,7 +10,7 @@ use crate::{Answer, Refusal, Request, Response};
 
 const MAX_CELLS: u64 = 10_000;
 const MAX_PIECES: u64 = 500_000;
-const MOST_ARROWS: usize = 3000;
+const MOST_ARROWS: usize = 1500;
 const MOST_LEGS: usize = 3000;
 
 /// The viewer's page, script and style.

@@ -67,6 +67,7 @@ export function stackChooser(app) {
   const [hasSamples, isSamples] = [app.model.run.samples.stacks.length > 0, showsSamples(app)];
   const choice = (/** @type {string} */ label, /** @type {string} */ by) =>
     button(label, () => app.view.set({ by }), { "aria-pressed": String(isSamples === (by === "samples")) });
+  if (!hasSamples && app.model.run.samples.period) return [];
   if (!hasSamples)
     return [
       el(

@@ -36,7 +36,7 @@ import { isSegment } from "./model.js";
  * @property {Record<string, string>} sources
  */
 
-const MOST_ARROWS = 3000;
+const MOST_ARROWS = 1500;
 /** An address has room for so many. */
 const MOST_SOUGHT = 4000;
 
@@ -79,7 +79,15 @@ function overlapping(all, { from, to }) {
 function embeddedFeed({ run, finest, rows, arrows, flows, queues, path, sources }) {
   const sizePower = (/** @type {number} */ bytes) => Math.ceil(Math.log2(Math.max(bytes, 1)));
   for (const [sent, received, sender, lane, bytes] of arrows ?? []) {
-    flows.push([received, received, sender, run.lanes[lane].rank, sizePower(bytes), 1, bytes]);
+    flows.push([
+      received,
+      received,
+      run.lanes[sender].rank,
+      run.lanes[lane].rank,
+      sizePower(bytes),
+      1,
+      bytes,
+    ]);
     queues.push([sent, received, lane, received - sent]);
   }
   return {

@@ -19,7 +19,7 @@ export function findingsCard({ model, view }) {
     return el(
       "button",
       { type: "button", class: "finding", click: visit, hidden: number >= FIRST_FINDINGS },
-      el("span", { class: "cost", title: "Its share of all ranks' time" }, shownShare(share)),
+      el("span", { class: "cost" }, shownShare(share), el("small", {}, "of all ranks' time")),
       el("span", {}, el("span", { class: "what" }, text), el("span", { class: "quiet" }, advice)),
       location?.line ? el("code", {}, placeOf(location)) : null,
     );
@@ -28,7 +28,9 @@ export function findingsCard({ model, view }) {
     items.forEach((item) => (item.hidden = false));
     more.remove();
   });
-  const nothing = emptyState("Nothing stands out.", "No wait or imbalance takes much of this run's time.");
+  const nothing = model.run.report.call_sites.length
+    ? emptyState("Nothing stands out.", "No wait or imbalance takes much of this run's time.")
+    : emptyState("No call of MPI's was recorded.");
   return card(
     "Findings",
     findings.length > FIRST_FINDINGS && more,

@@ -8,7 +8,7 @@ import { chosenStacks, noStacks, stackChooser } from "./calls.js";
 
 const MOST_BOXES = 40;
 const BOX = { width: 188, height: 46, across: 250, down: 62, margin: 14 };
-const LONGEST_NAME = 25;
+const LONGEST_NAME = 21;
 
 /**
  * The functions with the most time. A call through one that is left out counts as direct.

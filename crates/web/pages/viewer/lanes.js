@@ -172,10 +172,10 @@ export function drawRows(scene, { first, group, rows }) {
  */
 export function drawArrows({ pen, model, scale, layout }, arrows) {
   pen.strokeStyle = pen.fillStyle = colour("text");
-  pen.globalAlpha = Math.max(0.1, Math.min(0.85, 6 / Math.sqrt(arrows.length)));
+  pen.globalAlpha = Math.min(0.85, 6 / Math.sqrt(arrows.length), 130 / arrows.length);
   pen.lineWidth = 1;
   for (const [sent, received, sender, lane] of arrows) {
-    const [fromX, fromY] = [scale.x(sent), layout.middle(model.firstLanes.get(sender) ?? lane)];
+    const [fromX, fromY] = [scale.x(sent), layout.middle(sender)];
     const [toX, toY] = [scale.x(received), layout.middle(lane)];
     const angle = Math.atan2(toY - fromY, toX - fromX);
     pen.beginPath();

@@ -17,6 +17,13 @@ import { TIMELINE_KEYS, timelineCard } from "./timeline.js";
 import { utilisationPanel } from "./utilisation.js";
 import { View } from "./view.js";
 
+/** @param {number | null} status */
+function endingOf(status) {
+  if (status === null) return "its end was not recorded";
+  const known = { 124: "it ran past its timeout", 125: "muster ended it, as for a deadlock" }[status];
+  return `${known ?? (status > 128 ? `a rank died of signal ${status - 128}` : "it failed")}: status ${status}`;
+}
+
 /** @param {import("./model.js").Run} run */
 function facts({ report, duration }) {
   const chip = (/** @type {string} */ words, /** @type {string} */ value, title = "") =>
@@ -24,7 +31,7 @@ function facts({ report, duration }) {
   const { load_balance: balance, communication_efficiency: efficiency, exit_status: status } = report;
   return [
     chip("", counted(report.ranks.length, "rank")),
-    chip("", shownTime(duration)),
+    chip("", shownTime(duration), "From the launch to the last rank's end"),
     report.has_events && chip("", counted(report.event_count, "event")),
     balance !== null &&
       chip("load balance ", shownShare(balance), "The ranks' mean time of computing, over the largest"),
@@ -34,7 +41,7 @@ function facts({ report, duration }) {
         shownShare(efficiency),
         "The largest time of computing, over the run's length",
       ),
-    status !== 0 && chip("exit status ", String(status ?? "unknown")),
+    status !== 0 && el("span", { class: "chip failure" }, endingOf(status)),
   ];
 }
 

@@ -208,7 +208,7 @@ export function messagesPanel({ model, feed, view }) {
     if (!model.hasEvents) {
       const { message_sizes: classes } = model.run.report;
       fill(sizes, classes.length ? sizeTable(classes.map((it) => [it.most_bytes, it])) : noMessages());
-      fill(grid, emptyState(...needsTrace()));
+      fill(grid, emptyState(...needsTrace(model)));
       return;
     }
     const [span, values] = [view.axis, new Float64Array(STRIP_CELLS)];

@@ -7,7 +7,7 @@ import { baseName } from "../common/format.js";
 /** @typedef {Frame & { name: string, is_call: boolean }} Site */
 /** @typedef {{ from: number, to: number }} Span */
 /** @typedef {{ kind: string, text: string, advice: string, share: number, location: Frame | null }} Finding */
-/** @typedef {{ id: string, host: string, computing_seconds: number, communicating_seconds: number, waiting_seconds: number }} RankTimes */
+/** @typedef {{ id: string, host: string, computing_seconds: number, communicating_seconds: number, waiting_seconds: number, paused_seconds: number }} RankTimes */
 /** @typedef {{ call: string, location: Frame, count: number, seconds: number, waiting_seconds: number }} CallSite */
 /**
  * @typedef {object} Report
@@ -65,7 +65,7 @@ export class Model {
     this.run = run;
     /** @type {Span} */
     this.whole = { from: 0, to: Math.max(run.duration, 1) };
-    this.hasEvents = run.report.has_events && run.lanes.length > 0;
+    this.hasEvents = run.report.has_events && run.report.event_count > 0 && run.lanes.length > 0;
     /** Each region's name, with its place among the colours. @type {Map<string, number>} */
     this.regionNames = new Map(run.report.regions.map(({ name }, at) => [name, at]));
     /** @type {Context[]} */

@@ -24,7 +24,7 @@ export function pieceAt(row, time) {
  * @param {import("./feeds.js").Arrow} arrow
  */
 export function arrowWords(model, [sent, received, sender, lane, bytes, tag]) {
-  const ends = `rank ${model.rankName(sender)} → ${model.laneName(lane)}`;
+  const ends = `${model.laneName(sender)} → ${model.laneName(lane)}`;
   return `${ends}: ${shownSize(bytes)}, tag ${tag}, ${shownTime(received - sent)}`;
 }
 

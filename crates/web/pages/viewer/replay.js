@@ -170,7 +170,7 @@ class Replay {
     fill(this.ranks, table(["rank", "state", "where"], poses));
     const flights = this.arrows.slice(0, MOST_LISTED).map(([, , sender, lane, bytes, tag]) => {
       return [
-        `${model.rankName(sender)} → ${model.rankName(model.run.lanes[lane].rank)}`,
+        `${model.rankName(model.run.lanes[sender].rank)} → ${model.rankName(model.run.lanes[lane].rank)}`,
         tag,
         shownSize(bytes),
       ];
@@ -194,7 +194,7 @@ class Replay {
     };
     pen.strokeStyle = colour("quiet");
     const dots = this.arrows.map(([sent, received, sender, lane]) => {
-      const [from, to] = [spot(model.firstLanes.get(sender) ?? lane), spot(lane)];
+      const [from, to] = [spot(sender), spot(lane)];
       pen.stroke(new Path2D(`M${from.join(" ")}L${to.join(" ")}`));
       const clear = Math.min(0.5, (radius + 6) / Math.hypot(to[0] - from[0], to[1] - from[1]));
       const share = clear + ((1 - 2 * clear) * (time - sent)) / (received - sent);
@@ -222,7 +222,11 @@ export function replayPanel(app) {
     keys: /** @type {import("./view.js").Panel["keys"]} */ (["at", "from", "to", "start", "end"]),
   };
   if (!app.model.hasEvents)
-    return { ...panel, element: card("Replay", null, emptyState(...needsTrace())), update: async () => {} };
+    return {
+      ...panel,
+      element: card("Replay", null, emptyState(...needsTrace(app.model))),
+      update: async () => {},
+    };
   const replay = new Replay(app);
   let steps = Promise.resolve();
   const step = (/** @type {boolean} */ backwards) => () =>

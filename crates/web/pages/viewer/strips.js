@@ -185,8 +185,12 @@ export function strip(view, { title, isStacked, shown, isBinary }) {
   };
 }
 
-/** @returns {Parameters<typeof emptyState>} */
-export function needsTrace() {
+/**
+ * @param {import("./model.js").Model} model
+ * @returns {Parameters<typeof emptyState>}
+ */
+export function needsTrace(model) {
+  if (model.run.report.has_events) return ["No call or region was recorded."];
   return [
     "A profile has no times.",
     "For this view, record the run with ",

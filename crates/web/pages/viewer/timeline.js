@@ -41,7 +41,8 @@ export const TIMELINE_KEYS = [
   ["F", "Fit the selected range, or else the whole run."],
   ["Esc", "Drop the selection."],
   [", and .", "Pick the previous or the next thing in a lane."],
-  ["/, then Enter, N, Shift-N", "Search, and go to the next or the previous match."],
+  ["/", "Search. Enter goes to the next match, and Shift-Enter to the previous."],
+  ["N, Shift-N", "The same, outside the search field."],
   ["M, C", "Show the messages, and the critical path."],
 ];
 
@@ -306,9 +307,11 @@ export function timelineCard(app) {
     return made;
   };
   const zoom = (/** @type {number} */ factor) => () => view.zoom(factor, (view.look.from + view.look.to) / 2);
+  const hasPauses = app.model.run.report.ranks.some((it) => it.paused_seconds > 0);
+  const states = STATES.concat(hasPauses ? ["paused"] : []);
   const tools = [
     timeline.remark,
-    legend(STATES.map((state) => [`var(--${state})`, STATE_WORDS[state]])),
+    legend(states.map((state) => [`var(--${state})`, STATE_WORDS[state]])),
     toggle("Messages", "arrows"),
     toggle("Critical path", "path"),
     button("+", zoom(0.5), { class: "icon", "aria-label": "Zoom in" }),

@@ -90,8 +90,9 @@ function rankTable(view, all) {
 export function utilisationPanel(app) {
   const { model, feed, view } = app;
   const group = model.run.lanes.length;
-  const states = strip(view, { title: "Ranks in each state", isStacked: true, shown: threeDigits });
-  const regions = strip(view, { title: "Ranks in each region", isStacked: false, shown: threeDigits });
+  const who = model.run.lanes.some(({ thread }) => thread > 0) ? "Threads" : "Ranks";
+  const states = strip(view, { title: `${who} in each state`, isStacked: true, shown: threeDigits });
+  const regions = strip(view, { title: `${who} in each region`, isStacked: false, shown: threeDigits });
   const ranks = el("div", { class: "scroll by-rank" });
   let summed = "";
 
@@ -110,7 +111,7 @@ export function utilisationPanel(app) {
           ".",
         );
     } else {
-      states.showNothing(...needsTrace());
+      states.showNothing(...needsTrace(model));
       regions.element.hidden = true;
     }
     const range = JSON.stringify(view.range);
