@@ -170,7 +170,7 @@ export function drawRows(scene, { first, group, rows }) {
  * @param {Scene} scene
  * @param {import("./feeds.js").Arrow[]} arrows
  */
-export function drawArrows({ pen, model, scale, layout }, arrows) {
+export function drawArrows({ pen, scale, layout }, arrows) {
   pen.strokeStyle = pen.fillStyle = colour("text");
   pen.globalAlpha = Math.min(0.85, 6 / Math.sqrt(arrows.length), 130 / arrows.length);
   pen.lineWidth = 1;
