@@ -90,6 +90,16 @@ static void changed(void) {
   MPI_Waitall(2, requests, MPI_STATUSES_IGNORE); /* changed */
 }
 
+/* So large a block goes back to the kernel. */
+static void freed(void) {
+  int *block = calloc(1 << 20, sizeof *block), *copy = calloc(1 << 20, sizeof *copy);
+  MPI_Isend(block, 1 << 20, MPI_INT, 0, 0, WORLD, requests); /* freed */
+  MPI_Recv(copy, 1 << 20, MPI_INT, 0, 0, WORLD, IGNORE);
+  free(block);
+  free(copy);
+  MPI_Wait(requests, IGNORE); /* freed */
+}
+
 static void shared(void) {
   MPI_Datatype every_other;
   MPI_Type_vector(8, 1, 2, MPI_INT, &every_other);
@@ -152,7 +162,7 @@ int main(int argc, char **argv) {
   } scenes[] = {SCENE(type),    SCENE(member),    SCENE(probed), SCENE(length),     SCENE(kind),
                 SCENE(root),    SCENE(operation), SCENE(count),  SCENE(spread),     SCENE(skipped),
                 SCENE(changed), SCENE(shared),    SCENE(leaked), SCENE(unreceived), SCENE(ring),
-                SCENE(barrier), SCENE(loose),     SCENE(crash),  SCENE(endless)};
+                SCENE(barrier), SCENE(loose),     SCENE(crash),  SCENE(endless),    SCENE(freed)};
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(WORLD, &rank);
   MPI_Comm_size(WORLD, &size);

@@ -77,6 +77,7 @@ fn a_job_that_hangs_in_different_collectives_is_ended() {
 #[test]
 fn buffers_that_are_changed_or_shared_in_flight_are_found() {
     assert_found("changed", 1, 125, &["changed while it is being sent"]);
+    assert_found("freed", 1, 125, &["changed while it is being sent"]);
     assert_found("shared", 2, 125, &["ranks 0-1: MPI_Irecv", "receives into it", "sends from it"]);
 }
 

@@ -201,7 +201,7 @@ impl Buffers {
             let Some(place @ Some(_)) = by_ticket.get_mut(ticket) else { continue };
             if let Some(Use { footprint, site: started, digest: Some(before) }) = place
                 // SAFETY: until now MPI could read it, unless the program has freed it.
-                && (is_gone(footprint) || *before != unsafe { digest(Placed(footprint, 0)) })
+                && Some(*before) != unsafe { digest_if_mapped(Placed(footprint, 0)) }
             {
                 stream.remark(Remark::Changed { started: *started, ended: site });
             }
@@ -215,15 +215,17 @@ impl Buffers {
 
     #[inline(always)]
     unsafe fn first_digest(&mut self, new: Placed, site: u32) -> Option<u64> {
-        let (start, _) = new.bounds();
+        let (start, end) = new.bounds();
         self.readable
             .get((start >> REGION_BITS, 0), || Some(is_readable(start)))
             .filter(|it| **it)?;
+        let is_small = new.0.bytes() <= SMALL_BYTES[usize::from(!new.0.is_dense())];
         // SAFETY: MPI may read it, and it is no device's.
         unsafe {
-            match new.0.bytes() <= SMALL_BYTES[usize::from(!new.0.is_dense())] {
+            match is_small && end - start < RETURNED_BYTES {
                 true => Some(digest(new)),
-                false => self.allowance.spend(site, Chore::Read, move || digest(new)),
+                // The same work as at its release, so that the allowance knows the whole cost.
+                false => self.allowance.spend(site, Chore::Read, move || digest_if_mapped(new))?,
             }
         }
     }
@@ -249,11 +251,13 @@ fn digest_of_blocks<'a>(buffer: Placed, bytes: impl Fn((usize, usize)) -> &'a [u
     hasher.finish()
 }
 
-/// Whether the program has freed it, and the C library has given its memory back.
+/// There is none if the program has freed it, and the C library has given its memory back.
 #[inline(always)]
-fn is_gone(buffer: &Footprint) -> bool {
-    let is_large = buffer.end - buffer.start >= RETURNED_BYTES;
-    is_large && !(is_readable(buffer.start) && is_readable(buffer.end - 1))
+unsafe fn digest_if_mapped(buffer: Placed) -> Option<u64> {
+    let (start, end) = buffer.bounds();
+    let is_mapped = end - start < RETURNED_BYTES || (is_readable(start) && is_readable(end - 1));
+    // SAFETY: it is part of a buffer that is being sent.
+    is_mapped.then(|| unsafe { digest(buffer) })
 }
 
 /// Some libraries send from a device's memory.
