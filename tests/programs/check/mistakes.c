@@ -96,8 +96,8 @@ static void freed(void) {
   MPI_Isend(block, 1 << 20, MPI_INT, 0, 0, WORLD, requests); /* freed */
   MPI_Recv(copy, 1 << 20, MPI_INT, 0, 0, WORLD, IGNORE);
   free(block);
-  free(copy);
   MPI_Wait(requests, IGNORE); /* freed */
+  free(copy);
 }
 
 static void shared(void) {
