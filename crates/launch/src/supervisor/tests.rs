@@ -54,7 +54,7 @@ fn a_crash_brings_the_job_down_step_by_step_and_names_the_first_rank() {
         supervisor.cause().unwrap().explain(&roster, aftermath).unwrap(),
         "error: rank 3 on node-b died of SIGABRT; the other 7 ranks were stopped\n  \
          its last line: \"reading block 3\"\n  \
-         see where:     build with -g, and type `muster debug` in the place of `muster run`\n"
+         see where:     type `muster debug` in the place of `muster run`\n"
     );
 }
 
