@@ -23,6 +23,7 @@ const LIBRARIES: &[(&str, &str, &str)] = &[
     ("muster-abi", "libmpi", "libmpi.so.12"),
     ("muster-abi-standard", "libmpi_abi", "libmpi_abi.so.1"),
     ("muster-fortran", "libmpifort", "libmpifort.so.12"),
+    ("muster-pvm", "libpvm3", "libpvm3.so.3"),
     ("muster-recorder", "libmuster_recorder", "libmuster-recorder.so"),
     ("muster-sentry", "libmuster_sentry", "libmuster-sentry.so"),
 ];

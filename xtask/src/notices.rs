@@ -34,6 +34,7 @@ pub fn gather(shell: &Shell, target: &str) -> Result<String> {
         "--package=muster-cli",
         "--package=muster-abi",
         "--package=muster-recorder",
+        "--package=muster-pvm",
         "--package=muster-sentry",
     ];
     let tree = cmd!(shell, "cargo tree --locked {roots...} --edges=normal,no-proc-macro");

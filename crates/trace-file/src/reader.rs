@@ -38,6 +38,8 @@ pub struct Trace {
     pub agents: Vec<Agent>,
     /// The texts of source files, by their paths.
     pub sources: BTreeMap<String, String>,
+    /// How many processors a PGPVM2 program wants its tasks shown on.
+    pub processor_limit: Option<u32>,
     is_damaged: AtomicBool,
 }
 
@@ -91,8 +93,9 @@ impl Trace {
         if count == header::BYTES && version != header::VERSION {
             return Err(Error::Later(version));
         }
-        let (run, agents, sources, is_damaged) = Default::default();
-        let mut trace = Trace { file, length, run, ending, agents, sources, is_damaged };
+        let (run, agents, sources, processor_limit, is_damaged) = Default::default();
+        let mut trace =
+            Trace { file, length, run, ending, agents, sources, processor_limit, is_damaged };
         let Some((_, Record::Run(run), mut offset)) = trace.frame_at(header::BYTES as u64) else {
             return Err(Error::Empty);
         };
@@ -160,6 +163,7 @@ impl Trace {
             (_, Record::Run(_) | Record::Index(_)) => {}
             (_, Record::Agent(info)) => self.agents.push(Agent { info, ..Agent::default() }),
             (_, Record::Source { path, text }) => drop(self.sources.insert(path, text)),
+            (_, Record::Processors(limit)) => self.processor_limit = Some(limit),
             (agent, record) => self.agents.get_mut(agent as usize)?.take(record)?,
         }
         Some(())

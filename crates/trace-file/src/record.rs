@@ -66,6 +66,8 @@ pub enum Record {
         #[serde(with = "serde_bytes")]
         bytes: Vec<u8>,
     },
+    /// PGPVM2's limit: `PGSORT` shows the tasks on so many processors.
+    Processors(u32),
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
