@@ -35,6 +35,9 @@ const ALIASES: &[(&str, &str)] = &[
     // MPI 3 removed the C++ classes, but MPICH's wrappers still link programs to their library.
     ("libmpicxx.so.12", "libmpi.so.12"),
     ("libmpichcxx.so.12", "libmpi.so.12"),
+    ("libgpvm3.so.3", "libpvm3.so.3"),
+    ("libfpvm3.so.3", "libpvm3.so.3"),
+    ("libpgpvm2.so.2", "libpvm3.so.3"),
 ];
 
 fn main() {
@@ -48,7 +51,7 @@ fn main() {
     }
     let served = libraries
         .iter()
-        .filter(|name| name.starts_with("libmpi"))
+        .filter(|name| !name.starts_with("libmuster"))
         .map(|&name| (name, name))
         .chain(ALIASES.iter().copied());
     let stand_ins: Vec<_> = served.map(|(name, library)| stand_in(&out, name, library)).collect();
@@ -63,6 +66,9 @@ fn main() {
         ("muster_trace.h", include_str!("carried/muster_trace.h").to_owned()),
         ("mpi_abi/muster_trace.h", "#include \"../muster_trace.h\"\n".to_owned()),
         ("mp_marker.h", include_str!("carried/mp_marker.h").to_owned()),
+        ("pvm3.h", include_str!("carried/pvm3.h").to_owned()),
+        ("fpvm3.h", include_str!("carried/fpvm3.h").to_owned()),
+        ("pgpvm2.h", include_str!("carried/pgpvm2.h").to_owned()),
     ];
     let python = ("python/muster_trace.py", include_str!("carried/muster_trace.py").to_owned());
     for (name, text) in headers.iter().chain([&python]) {

@@ -85,7 +85,7 @@ impl Launch {
     pub fn finish(mut self) -> Result<Outcome> {
         let Arrangement { machines, shares } = match self.arrangement.take() {
             Some(chosen) => chosen,
-            None => self.fill_slots()?,
+            None => self.fill_slots().map(|filled| self.leave_room_for_tasks(filled))?,
         };
         self.spec.validate()?;
         self.recording.apply(&mut self.spec)?;
@@ -186,6 +186,17 @@ impl Launch {
             self.spec.programs.iter_mut().for_each(|it| {
                 it.environment.push((THREADS_VARIABLE.into(), count.to_string().into()))
             });
+        }
+        arrangement
+    }
+
+    /// A PVM program spawns its own tasks, so unless the user has counted, it starts as one.
+    fn leave_room_for_tasks(&mut self, mut arrangement: Arrangement) -> Arrangement {
+        let first = &mut self.spec.programs[0];
+        if !self.size_is_given && first.rank_count > 1 && program::uses_pvm(first) {
+            first.rank_count = 1;
+            let host = arrangement.shares.iter().find(|(_, ranks)| *ranks > 0).map(|it| it.0);
+            arrangement.shares = Vec::from_iter(host.map(|host| (host, 1)));
         }
         arrangement
     }

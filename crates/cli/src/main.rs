@@ -1,5 +1,6 @@
 //! The `muster` binary: arguments in, text out.
 
+mod aimk;
 mod batch;
 mod builds;
 mod compile;
@@ -237,6 +238,8 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
         name if ui::OLD_NAMES.contains(&name) => ui::run_as(name, &arguments[1..]),
         "farmd" => pool::farmd(&arguments[1..]),
         "pse_remote_install" => pool::pse_remote_install(&arguments[1..]),
+        "aimk" => aimk::run(&arguments[1..]),
+        "pvmgetarch" => aimk::print_architecture(),
         "mpicc" => compile::run(Language::C, &arguments[1..]),
         "mpicxx" | "mpic++" | "mpiCC" => compile::run(Language::Cxx, &arguments[1..]),
         "mpicc_abi" => compile::run_for(Abi::Standard, Language::C, &arguments[1..]),

@@ -94,6 +94,8 @@ pub static PAYLOAD: Payload = Payload {
         "mpxlf90_r",
         "mpxlf95",
         "mpxlf95_r",
+        "aimk",
+        "pvmgetarch",
     ],
     headers: HEADERS,
     libraries: LIBRARIES,

@@ -9,12 +9,12 @@ use muster_agent::{PROTOCOL_VARIABLE, Protocol};
 use muster_job::{Architecture, Program};
 use muster_prefix::{
     Abi, Builds, Folders, Language, Linkage, Payload, Prefix, Runtime, SearchEntries, Tie, Unmet,
-    compile_cached, loader_knows_mpi, own_architecture,
+    compile_cached, is_pvm_program, loader_knows_mpi, own_architecture,
 };
 
 use crate::prefix::{self, PAYLOAD};
 
-/// Which MPI library a program runs on.
+/// Which MPI or PVM library a program runs on.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, serde::Serialize, serde::Deserialize,
 )]
@@ -22,7 +22,7 @@ pub enum MpiChoice {
     /// The one that the program was built for, or muster's when it finds none
     #[default]
     Auto,
-    /// muster's, swapped in under any program with MPICH's ABI or the standard one
+    /// muster's, swapped in under any program with MPICH's ABI, the standard one or PVM's
     Muster,
     /// Whatever the program finds by itself
     Own,
@@ -111,6 +111,12 @@ fn prepend(program: &mut Program, entries: SearchEntries, payload: &Payload) -> 
     Ok(())
 }
 
+/// Whether it is a PVM program, as far as this machine can see.
+pub fn uses_pvm(program: &Program) -> bool {
+    let executable = own_architecture().fill_in(&program.executable);
+    is_pvm_program(&executable, &program.arguments, &program.environment)
+}
+
 /// A program that is missing, or lacks a library. A shell's status for both is 127.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -173,11 +179,13 @@ fn foreign_payload(
         let named = || format!("cannot take the MPI library out of {}", build.path.display());
         return build.payload(&PAYLOAD).map(Some).with_context(named);
     }
+    let is_ours = |library: &str| library.starts_with("libmpi") || library.contains("pvm");
     match (!is_wrapper).then(|| Unmet::of(&program.executable, &program.environment)) {
-        Some(Some(Unmet::Libraries(names))) if names.iter().any(|it| it.starts_with("libmpi")) => {
+        Some(Some(Unmet::Libraries(names))) if names.iter().any(|it| is_ours(it)) => {
             let name = Path::new(&program.executable).file_name().unwrap_or_default();
+            let kind = if names.iter().any(|it| it.starts_with("libmpi")) { "MPI" } else { "PVM" };
             bail!(Unrunnable(format!(
-                "{name:?} is built for {architecture}, and finds no MPI library for that\n  {}",
+                "{name:?} is built for {architecture}, and finds no {kind} library for that\n  {}",
                 builds.advice(architecture).replace('\n', "\n  ")
             )))
         }
@@ -202,6 +210,13 @@ fn supply_if_needed(
     Ok(match linkage {
         Linkage::Muster => runtime(payload)?.supply(),
         Linkage::Missing => runtime(payload)?.supply_both_names()?,
+        Linkage::Compatible { abi: Abi::Pvm, .. } => {
+            eprintln!(
+                "muster: the program keeps the PVM that it was linked with, which needs a pvmd; \
+                 `--mpi muster` runs it on muster's, which does not"
+            );
+            Vec::new()
+        }
         Linkage::Compatible { .. } | Linkage::Incompatible(_) => Vec::new(),
         Linkage::Unseen => {
             // A home that cannot be written to must not stop a job that may need no MPI.

@@ -20,7 +20,7 @@ use crate::shipping::ShipFlags;
 
 #[derive(Args)]
 pub struct Run {
-    /// How many ranks to start [default: one for each of the named hosts' slots, or else 1]
+    /// How many ranks to start [default: one for each of the named hosts' slots, or else 1; 1 for PVM]
     #[arg(short = 'n', value_name = "N", value_parser = parse_rank_count)]
     rank_count: Option<u32>,
 
@@ -60,7 +60,7 @@ pub struct Run {
     #[arg(long, value_name = "auto|core|socket|none", default_value = "auto")]
     bind: Binding,
 
-    /// Which MPI library the program runs on
+    /// Which MPI or PVM library the program runs on
     #[arg(long, value_enum, default_value_t)]
     mpi: MpiChoice,
 

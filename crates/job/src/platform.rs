@@ -31,6 +31,22 @@ impl Architecture {
         &self.0
     }
 
+    /// What PVM calls Linux on it, as in `PVM_ARCH`. The names of 64-bit machines other than x86's
+    /// are muster's own, since PVM gave them one name or none.
+    pub fn pvm_name(&self) -> &'static str {
+        match self.as_str() {
+            "x86_64" => "LINUX64",
+            "i686" => "LINUX",
+            "armv7l" => "LINUXARM",
+            "aarch64" => "LINUXAARCH64",
+            "s390x" => "LINUXS390X",
+            "ppc64" => "LINUXPPC64",
+            "ppc64le" => "LINUXPPC64LE",
+            "riscv64" => "LINUXRISCV64",
+            _ => "UNKNOWN",
+        }
+    }
+
     /// Whether `path` has an `{arch}`.
     pub fn is_wanted_by(path: &OsStr) -> bool {
         find_mark(path.as_bytes()).is_some()

@@ -13,13 +13,15 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::SystemTime;
 
-use crate::{Compiler, Error, Folders, Language, fingerprint, includes, search, unpack};
+use crate::{Compiler, Error, Folders, Language, fingerprint, includes, pvm, search, unpack};
 
 const FOLDER: &str = "programs-v1";
 /// A program takes two folders, so this is room for 100.
 const FOLDERS_KEPT: usize = 200;
 const FLAGS: [&str; 3] = ["-O2", "-g", "-lm"];
 const DEBUGGING_FLAGS: [&str; 3] = ["-O0", "-g", "-lm"];
+/// A source that is run has no makefile to give these.
+const PVM_FLAGS: [&str; 2] = ["-DUSE_PGTRACE", "-lpvm3"];
 /// The variables that change which files a compiler reads.
 const SEARCH_PATHS: [&str; 4] = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"];
 /// The compiler's list of the files that it read, as a rule for `make`.
@@ -89,12 +91,16 @@ impl Entry<'_> {
         let started = workshop.path().metadata().map_err(Error::writing(&self.cache))?;
 
         let mut arguments: Vec<OsString> = vec!["-o".into(), output.clone().into()];
+        let mut flags = self.flags.to_vec();
+        if pvm::is_included_by(self.source) {
+            flags.extend(PVM_FLAGS);
+        }
         let mut command = if compiler.language == Language::Fortran {
             let source = std::path::absolute(self.source).map_err(Error::writing(self.source))?;
             let mut files = includes::with_included(&source);
             files.extend(compiler.own_inputs());
             fs::write(&list, rule(&files)).map_err(Error::writing(&list))?;
-            arguments.extend([source.into()].into_iter().chain(self.flags.map(OsString::from)));
+            arguments.extend([source.into()].into_iter().chain(flags.iter().map(OsString::from)));
             // The program's own modules are written to the working folder.
             let mut command = compiler.command(&arguments, true);
             command.current_dir(workshop.path());
@@ -103,9 +109,8 @@ impl Entry<'_> {
             let looks_like_a_flag = self.source.as_os_str().as_bytes().starts_with(b"-");
             arguments
                 .push(Path::new(if looks_like_a_flag { "." } else { "" }).join(self.source).into());
-            arguments.extend(
-                self.flags.iter().chain(&["-MD", "-MT", "program", "-MF"]).map(OsString::from),
-            );
+            arguments
+                .extend(flags.iter().chain(&["-MD", "-MT", "program", "-MF"]).map(OsString::from));
             arguments.push(list.clone().into());
             compiler.command(&arguments, true)
         };

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::modules::Modules;
-use crate::{Error, Payload, Prefix};
+use crate::{Error, Payload, Prefix, pvm};
 
 /// A language that MPI programs are written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -103,7 +103,7 @@ impl Compiler {
     /// The files of muster's that a Fortran program may be built from.
     pub(crate) fn own_inputs(&self) -> Vec<PathBuf> {
         let modules = self.modules.iter().map(|modules| modules.folder.join("mpi.mod"));
-        modules.chain([self.prefix.include_dir().join("mpif.h")]).collect()
+        modules.chain(["mpif.h", "fpvm3.h"].map(|it| self.prefix.include_dir().join(it))).collect()
     }
 
     /// The flags that find the headers and the modules, and let old Fortran pass.
@@ -142,7 +142,13 @@ impl Compiler {
 
     /// The compiler with the user's `arguments`, and with the link flags if it `links`.
     pub fn command(&self, arguments: &[OsString], links: bool) -> Command {
-        let link_flags = if links { self.link_flags() } else { Vec::new() };
+        let mut link_flags = if links { self.link_flags() } else { Vec::new() };
+        if links && pvm::is_linked_by(arguments) {
+            // A PVM program that needed MPI's library would be taken for an MPI program.
+            let first_library = link_flags.len() - self.libraries().count();
+            link_flags.insert(first_library, "-Wl,--push-state,--as-needed".into());
+            link_flags.push("-Wl,--pop-state".into());
+        }
         // The folder goes first, lest a folder of the user's offer another libmpi.so. The library
         // goes last, after all that calls it.
         let (folder, rest) = link_flags.split_at(link_flags.len().min(1));

@@ -1,6 +1,6 @@
-//! The files that a Fortran source includes.
+//! The files that a source includes, as far as its text tells.
 //!
-//! A compiler lists them only when it preprocesses, which would change what some programs mean.
+//! A Fortran compiler lists them only when it preprocesses, which would change what some programs mean.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -27,23 +27,36 @@ pub fn with_included(source: &Path) -> Vec<PathBuf> {
     files
 }
 
-/// The name in `include 'NAME'` or `#include "NAME"`.
+/// Whether any of those files includes one of `headers`, from whatever folder.
+pub fn reaches(source: &Path, headers: &[&str]) -> bool {
+    let is_wanted = |name: &[u8]| {
+        headers.iter().any(|header| Path::new(OsStr::from_bytes(name)).ends_with(header))
+    };
+    let mut texts = with_included(source).into_iter().filter_map(|file| fs::read(file).ok());
+    texts.any(|text| text.split(|&byte| byte == b'\n').filter_map(included).any(is_wanted))
+}
+
+/// The name in `include 'NAME'`, `#include "NAME"` or `#include <NAME>`.
 fn included(line: &[u8]) -> Option<&[u8]> {
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-    let (before, rest) = line.split_at(line.iter().position(|byte| b"'\"".contains(byte))?);
+    let (before, rest) = line.split_at(line.iter().position(|byte| b"'\"<".contains(byte))?);
     // The fixed form allows blanks anywhere, and `!$` starts a line for OpenMP.
     let letters = before.iter().filter(|byte| !b" \t#!$".contains(byte));
     letters.map(u8::to_ascii_lowercase).eq(*b"include").then_some(())?;
-    rest[1..].split(|byte| *byte == rest[0]).next()
+    let closing = if rest[0] == b'<' { b'>' } else { rest[0] };
+    rest[1..].split(|byte| *byte == closing).next()
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn an_include_line_is_found_however_it_was_saved() {
-        for line in
-            ["      include 'a b.h'", "\u{feff}\tINCLUDE\"a b.h\" ! why\r", "#  include \"a b.h\""]
-        {
+        for line in [
+            "      include 'a b.h'",
+            "\u{feff}\tINCLUDE\"a b.h\" ! why\r",
+            "#  include \"a b.h\"",
+            "#include<a b.h>",
+        ] {
             assert_eq!(super::included(line.as_bytes()), Some(&b"a b.h"[..]), "{line:?}");
         }
         assert_eq!(super::included(b"print *, 'include'"), None);

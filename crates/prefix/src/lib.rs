@@ -20,6 +20,7 @@ mod linkage;
 mod modules;
 mod prefix;
 mod processor;
+mod pvm;
 mod runtime;
 mod search;
 mod unmet;
@@ -33,7 +34,8 @@ pub use compiler::{Compiler, Language};
 pub use error::Error;
 pub use folders::Folders;
 pub use linkage::{
-    Linkage, Tie, architecture_of_mpi_program, is_built_with_muster, loader_knows_mpi,
+    Linkage, Tie, architecture_of_mpi_program, is_built_with_muster, is_pvm_program,
+    loader_knows_mpi,
 };
 pub use prefix::Prefix;
 pub use processor::{architecture_of, foreign_architecture, own_architecture};
@@ -95,6 +97,10 @@ const FORTRAN_LIBRARY: &str = "libmpifort.so.12";
 /// What programs in Fortran and C++ need besides, under Debian's names too.
 const LANGUAGE_LIBRARIES: [&str; 4] =
     [FORTRAN_LIBRARY, "libmpichfort.so.12", "libmpicxx.so.12", "libmpichcxx.so.12"];
+/// The library of all PVM's calls.
+const PVM_LIBRARY: &str = "libpvm3.so.3";
+/// What a program may need besides, for groups, Fortran and PGPVM2.
+const PVM_EXTRAS: [&str; 3] = ["libgpvm3.so.3", "libfpvm3.so.3", "libpgpvm2.so.2"];
 
 /// A hash for naming files. It may change with the Rust release, which costs one more unpacking.
 pub fn fingerprint(value: impl std::hash::Hash) -> u64 {

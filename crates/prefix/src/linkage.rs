@@ -1,4 +1,4 @@
-//! Finds out which MPI library a program would load if it were left alone.
+//! Finds out which MPI or PVM library a program would load if it were left alone.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -13,8 +13,9 @@ use elf::endian::AnyEndian;
 use muster_job::Architecture;
 
 use crate::{
-    Abi, DEBIAN_LIBRARY, FORTRAN_LIBRARY, LANGUAGE_LIBRARIES, LIBRARY, OWN_BINARY, Prefix,
-    STANDARD_LIBRARY, foreign_architecture, own_architecture, search,
+    Abi, DEBIAN_LIBRARY, FORTRAN_LIBRARY, LANGUAGE_LIBRARIES, LIBRARY, OWN_BINARY, PVM_EXTRAS,
+    PVM_LIBRARY, Prefix, Runtime, STANDARD_LIBRARY, foreign_architecture, own_architecture, pvm,
+    search,
 };
 
 /// How many of a wrapper's arguments are tried as the program that it runs.
@@ -38,18 +39,18 @@ const RUNTIMES: [&str; 7] = [
 
 pub(crate) type Variables = [(OsString, OsString)];
 
-/// A program's tie to an MPI library.
+/// A program's tie to an MPI library, or else to PVM's.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Linkage {
     /// It was built against muster's library.
     Muster,
-    /// It needs a library with MPICH's ABI or the standard one, and finds none.
+    /// It needs a library with an ABI that muster has, and finds none.
     Missing,
     /// It finds another library with that ABI.
     Compatible {
-        /// Which of the two.
+        /// Which ABI.
         abi: Abi,
-        /// Those of MPI's libraries for Fortran and C++ that it does without.
+        /// Those of that ABI's further libraries, such as Fortran's, that it does without.
         unneeded: Vec<&'static str>,
     },
     /// It needs the library of this name, which has another ABI.
@@ -114,7 +115,7 @@ pub fn is_built_with_muster(file: &Path) -> bool {
         && DynamicProgram::read(file.into()).is_some_and(|it| it.is_musters())
 }
 
-/// What the first file of a command that names an MPI library like muster's was built for. The
+/// What the first file of a command that names a library like muster's was built for. The
 /// files' paths start from `base`, and nothing is run.
 pub fn architecture_of_mpi_program(
     program: &Path,
@@ -125,7 +126,25 @@ pub fn architecture_of_mpi_program(
     let files = words.map(|word| base.join(word));
     let mut programs =
         files.filter(|it| search::is_executable(it)).filter_map(DynamicProgram::read);
-    Some(programs.find(|it| it.needed_mpi().is_some())?.foreign.unwrap_or_else(own_architecture))
+    Some(
+        programs.find(|it| it.needed_library().is_some())?.foreign.unwrap_or_else(own_architecture),
+    )
+}
+
+/// Whether a command is a PVM program that uses no MPI, its source, or a wrapper of one. Nothing
+/// is run.
+pub fn is_pvm_program(program: &OsStr, arguments: &[OsString], variables: &Variables) -> bool {
+    let words = [program].into_iter().chain(arguments.iter().take(ARGUMENTS_TRIED).map(|it| &**it));
+    let mut programs = words.filter_map(|word| DynamicProgram::find(word, variables));
+    let is_parallel = |name: &String| name.starts_with("libmpi") || is_pvm_library(name);
+    pvm::is_source(program.as_ref())
+        || programs
+            .find(|it| it.needed.iter().any(is_parallel))
+            .is_some_and(|it| !it.needed.iter().any(|name| name.starts_with("libmpi")))
+}
+
+fn is_pvm_library(name: &str) -> bool {
+    name == PVM_LIBRARY || PVM_EXTRAS.contains(&name)
 }
 
 /// Whether a program that asks the loader for MPI by name, as mpi4py does, finds one.
@@ -149,7 +168,8 @@ fn inspect(program: &DynamicProgram, list: impl Fn() -> Option<Output>) -> Optio
     }
     let list = list().map(|output| output.stdout).unwrap_or_default();
     let list = String::from_utf8_lossy(&list);
-    let listed = list.lines().find_map(|line| listed_mpi(line, &list));
+    let listed =
+        list.lines().find_map(|line| listed_mpi(line, &list)).or_else(|| listed_pvm(&list));
     listed.or_else(|| program.foreign.is_some().then(|| program.guess_linkage())?)
 }
 
@@ -171,6 +191,21 @@ fn listed_mpi(line: &str, list: &str) -> Option<Linkage> {
             abi: Abi::of_file(name),
             unneeded: LANGUAGE_LIBRARIES.into_iter().filter(|it| !list.contains(it)).collect(),
         },
+    })
+}
+
+/// Reads the whole list, since another PVM's libraries cannot work with one of muster's.
+fn listed_pvm(list: &str) -> Option<Linkage> {
+    let lines = list.lines().filter_map(|line| line.trim().split_once(" => "));
+    let found = Vec::from_iter(lines.filter(|(name, _)| is_pvm_library(name)).map(|it| it.1));
+    let is_foreign = |file: &&str| {
+        let folder = Path::new(file).parent().filter(|_| *file != "not found");
+        folder.is_some_and(|it| !Prefix::is_library_dir(it) && !Runtime::holds(it))
+    };
+    let unneeded = PVM_EXTRAS.into_iter().filter(|it| !list.contains(it)).collect();
+    (!found.is_empty()).then(|| match found.iter().all(is_foreign) {
+        true => Linkage::Compatible { abi: Abi::Pvm, unneeded },
+        false => Linkage::Missing,
     })
 }
 
@@ -203,20 +238,23 @@ impl DynamicProgram {
 
     fn is_musters(&self) -> bool {
         let needs = |name: &str| self.needed.iter().any(|needed| needed == name);
-        [LIBRARY, STANDARD_LIBRARY, FORTRAN_LIBRARY].into_iter().any(needs)
+        [LIBRARY, STANDARD_LIBRARY, FORTRAN_LIBRARY, PVM_LIBRARY].into_iter().any(needs)
             && std::env::split_paths(&self.run_path).any(|folder| Prefix::is_library_dir(&folder))
     }
 
     /// The first library that it needs of those that muster has.
-    fn needed_mpi(&self) -> Option<&str> {
+    fn needed_library(&self) -> Option<&str> {
         let names =
             [LIBRARY, DEBIAN_LIBRARY, STANDARD_LIBRARY].into_iter().chain(LANGUAGE_LIBRARIES);
-        names.into_iter().find(|name| self.needed.iter().any(|needed| needed == name))
+        names
+            .chain([PVM_LIBRARY])
+            .chain(PVM_EXTRAS)
+            .find(|name| self.needed.iter().any(|needed| needed == name))
     }
 
     /// For a program that needs an emulator, whose loader may not be there to ask.
     fn guess_linkage(&self) -> Option<Linkage> {
-        let name = self.needed_mpi()?;
+        let name = self.needed_library()?;
         Some(match std::env::split_paths(&self.run_path).any(|it| it.join(name).exists()) {
             true => Linkage::Compatible { abi: Abi::of_file(name), unneeded: Vec::new() },
             false => Linkage::Missing,

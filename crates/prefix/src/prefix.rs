@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::modules::Modules;
 use crate::unpack::{self, EXECUTABLE, Expected, READABLE};
-use crate::{Abi, CarriedFile, Error, Folders, Payload};
+use crate::{Abi, CarriedFile, Error, Folders, Payload, pvm};
 
 /// Programs record this name, so it must stay for ever.
 const FOLDER: &str = "prefix-v1";
@@ -54,6 +54,7 @@ impl Prefix {
         }
 
         prefix.copy_binary()?;
+        pvm::lay_out(&prefix.path, COPY)?;
         for command in payload.commands {
             unpack::link(&prefix.path.join("bin").join(command), Path::new("..").join(COPY))?;
         }
@@ -89,6 +90,16 @@ impl Prefix {
     /// The folder that holds the libraries.
     pub fn library_dir(&self) -> PathBuf {
         self.path.join("lib")
+    }
+
+    /// The folder that holds only PVM's libraries, under the names that linkers look for.
+    pub fn pvm_library_dir(&self) -> PathBuf {
+        pvm::library_dir(&self.path)
+    }
+
+    /// The file that `make` reads before a `Makefile.aimk`.
+    pub fn pvm_definitions(&self) -> PathBuf {
+        pvm::definitions(&self.path)
     }
 
     /// The folder that holds a copy of this binary, as `muster`.

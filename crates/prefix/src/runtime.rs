@@ -76,8 +76,8 @@ impl<'a> Runtime<'a> {
     /// Only a preloaded library beats an RPATH. But were the real one preloaded, it would come first
     /// in the search for symbols, bypass linked profiling tools and capture Open MPI's programs. So
     /// empty ones take the names, and the real one loads last, as their dependency.
-    /// Only one `abi` gets them, since both real libraries export the same symbols. Nor do the
-    /// `unneeded` libraries, which would take time to load.
+    /// Only one `abi` gets them, since both of MPI's export the same symbols. Nor do the `unneeded`
+    /// libraries, which would take time to load. The library path still offers every name.
     pub fn swap(&self, abi: Abi, unneeded: &[&str]) -> Result<SearchEntries, Error> {
         let aliases = self.unpack_aliases()?;
         // LD_PRELOAD splits at blanks, so such a folder can only be named on the library path.
