@@ -24,6 +24,7 @@ pub struct Run<'a> {
     pub threads: Vec<Thread<'a>>,
     /// The first stands for any that the file does not name.
     pub sites: Vec<Site>,
+    pub library: Library,
     pub communicators: Vec<Communicator>,
     /// Each member's place in `ranks`, if it is of this run.
     pub groups: Vec<Vec<Option<u32>>>,
@@ -51,7 +52,7 @@ pub struct Thread<'a> {
     pub lane: &'a file::Lane,
 }
 
-/// A line that calls a function of MPI's, a region, or a routine.
+/// A line that calls a function of the library's, a region, or a routine.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Site {
     pub kind: SiteKind,
@@ -65,6 +66,36 @@ pub enum SiteKind {
     Call,
     Region,
     Routine,
+}
+
+/// Whose calls were recorded.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Library {
+    Mpi,
+    Pvm,
+    /// A converted file's calls have only the names of its events.
+    Picl,
+}
+
+impl Library {
+    fn of(sites: &[Site]) -> Library {
+        let calls = || sites.iter().filter(|it| it.kind == SiteKind::Call).map(|it| &it.name);
+        if calls().next().is_none() || calls().any(|it| it.starts_with("MPI")) {
+            Library::Mpi
+        } else if calls().any(|it| it.starts_with("pvm_") || it.starts_with("pg_")) {
+            Library::Pvm
+        } else {
+            Library::Picl
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Library::Mpi => "MPI",
+            Library::Pvm => "PVM",
+            Library::Picl => "PICL",
+        }
+    }
 }
 
 impl<'a> Run<'a> {
@@ -121,6 +152,7 @@ impl<'a> Run<'a> {
             clocks,
             processes,
             threads,
+            library: Library::of(&sites[1..]),
             sites,
             communicators,
             groups,

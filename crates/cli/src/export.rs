@@ -1,6 +1,6 @@
 //! `muster export`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -8,6 +8,7 @@ use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueHint};
 use muster_analysis::Run;
 use muster_export::{Format, export};
+use muster_trace_file::Trace;
 
 #[derive(Args)]
 pub struct Export {
@@ -35,11 +36,16 @@ impl Export {
         let trace = crate::report::open(&self.file)?;
         export(&Run::of(&trace), format, &self.file, &self.output)
             .with_context(|| format!("cannot export {input} to {output}"))?;
-        if trace.is_damaged() || trace.ending.cut.is_some() || trace.ending.status.is_none() {
-            eprintln!(
-                "warning: {input} lacks part of its run, and so does the export; `muster report` says why"
-            );
-        }
+        warn_if_partial(&trace, &self.file);
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+pub fn warn_if_partial(trace: &Trace, path: &Path) {
+    if trace.is_damaged() || trace.ending.cut.is_some() || trace.ending.status.is_none() {
+        eprintln!(
+            "warning: {} lacks part of its run, and so does the export; `muster report` says why",
+            path.display()
+        );
     }
 }

@@ -14,6 +14,7 @@ mod lam;
 mod launch;
 mod manual;
 mod mpiexec;
+mod pgpvm;
 mod poe;
 mod pool;
 mod prefix;
@@ -240,6 +241,8 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
         "pse_remote_install" => pool::pse_remote_install(&arguments[1..]),
         "aimk" => aimk::run(&arguments[1..]),
         "pvmgetarch" => aimk::print_architecture(),
+        "PGSORT" => pgpvm::sort(&arguments),
+        "PG" => pgpvm::show(&arguments),
         "mpicc" => compile::run(Language::C, &arguments[1..]),
         "mpicxx" | "mpic++" | "mpiCC" => compile::run(Language::Cxx, &arguments[1..]),
         "mpicc_abi" => compile::run_for(Abi::Standard, Language::C, &arguments[1..]),

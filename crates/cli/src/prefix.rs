@@ -96,6 +96,8 @@ pub static PAYLOAD: Payload = Payload {
         "mpxlf95_r",
         "aimk",
         "pvmgetarch",
+        "PGSORT",
+        "PG",
     ],
     headers: HEADERS,
     libraries: LIBRARIES,

@@ -21,6 +21,7 @@ use anyhow::{Result, ensure};
 use muster_analysis::Run;
 
 use destination::Destination;
+use picl::Seating;
 
 /// What can be written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -55,8 +56,20 @@ impl Format {
     }
 }
 
-/// Writes the run that was read from `input`. An `output` of `-` is standard output.
-pub fn export(run: &Run, format: Format, input: &Path, output: &Path) -> Result<()> {
+/// Writes it as PICL, with its tasks on as few processors as it has asked for.
+pub fn export_seated(run: &Run, input: &Path, output: &Path) -> Result<Seating> {
+    check_contents(run, Format::Picl)?;
+    let seating = Seating::of(run)?;
+    ensure!(
+        seating.task_count() > 0,
+        "no task was recorded\n  call pg_tids(\"y\") in each, and compile with -DUSE_PGTRACE"
+    );
+    let destination = Destination::open(input, output, true)?;
+    destination.fill(|out, folder| picl::write(run, Some(&seating), out, folder))?;
+    Ok(seating)
+}
+
+fn check_contents(run: &Run, format: Format) -> Result<()> {
     ensure!(!run.ranks.is_empty(), "it ends before any rank has started");
     ensure!(
         run.trace.run.has_events || format == Format::Pprof,
@@ -64,11 +77,17 @@ pub fn export(run: &Run, format: Format, input: &Path, output: &Path) -> Result<
          export its samples:  --format pprof\n  \
          record the events:   muster run --trace FILE"
     );
+    Ok(())
+}
+
+/// Writes the run that was read from `input`. An `output` of `-` is standard output.
+pub fn export(run: &Run, format: Format, input: &Path, output: &Path) -> Result<()> {
+    check_contents(run, format)?;
     let open = |is_text| Destination::open(input, output, is_text);
     match format {
         Format::Perfetto => open(false)?.fill(|out, _| perfetto::write(run, out)),
         Format::Otf2 => otf2::write(run, input, output),
-        Format::Picl => open(true)?.fill(|out, folder| picl::write(run, out, folder)),
+        Format::Picl => open(true)?.fill(|out, folder| picl::write(run, None, out, folder)),
         Format::Pprof => open(false)?.fill(|out, _| pprof::write(run, out)),
         Format::Csv => open(true)?.fill(|out, _| csv::write(run, out)),
     }

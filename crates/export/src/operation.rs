@@ -40,10 +40,10 @@ pub const OPERATIONS: &[Operation] = &[
 ];
 
 impl Operation {
-    /// For any form of it, such as `MPI_Ibcast_c`.
+    /// For any form of it, such as `MPI_Ibcast_c` or `pvm_bcast`.
     pub fn of(function: &str) -> Option<&'static Operation> {
         let name = function.to_ascii_lowercase();
-        let name = name.strip_prefix("mpi_").unwrap_or(&name);
+        let name = name.strip_prefix("mpi_").or(name.strip_prefix("pvm_")).unwrap_or(&name);
         let name = name.strip_suffix("_c").unwrap_or(name);
         let name = name.strip_prefix('i').unwrap_or(name);
         OPERATIONS.iter().find(|it| it.name == name)

@@ -68,8 +68,8 @@ enum Type {
     Counter = 4,
 }
 
-/// Both lists are interned, with ids from 1.
-const CATEGORIES: [&str; 4] = ["mpi", "region", "message", "marker"];
+/// Both lists are interned, with ids from 1. The category of calls comes before these, and is named for the library.
+const CATEGORIES: [&str; 3] = ["region", "message", "marker"];
 const KEYS: [&str; 10] = [
     "action",
     "communicator",
@@ -83,9 +83,9 @@ const KEYS: [&str; 10] = [
     "colour",
 ];
 
-/// In the order of [`CATEGORIES`].
+/// After the first, in the order of [`CATEGORIES`].
 enum Category {
-    Mpi = 1,
+    Call = 1,
     Region,
     Message,
     Marker,
@@ -200,8 +200,10 @@ impl Writer<'_> {
     fn names(&mut self) -> io::Result<()> {
         let sites = &self.run.sites;
         let names = Vec::from_iter(sites.iter().map(|it| &*it.name));
+        let library = self.run.library.name().to_ascii_lowercase();
+        let categories = Vec::from_iter([&*library].into_iter().chain(CATEGORIES));
         let lists = [
-            (interned::CATEGORY, &CATEGORIES[..]),
+            (interned::CATEGORY, &categories[..]),
             (interned::ANNOTATION_NAME, &KEYS),
             (interned::NAME, &names),
         ];
@@ -337,7 +339,7 @@ impl Writer<'_> {
 fn name_site(it: &mut Message, run: &Run, number: u32) {
     let (site, id) = (&run.sites[number as usize], u64::from(number) + 1);
     it.number(event::NAME_ID, id);
-    let category = if site.kind == SiteKind::Call { Category::Mpi } else { Category::Region };
+    let category = if site.kind == SiteKind::Call { Category::Call } else { Category::Region };
     it.number(event::CATEGORY_ID, category as u64);
     if site.frame != Default::default() {
         it.number(event::SOURCE_ID, id);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::totals::Totals;
 use super::{PathShare, by_cost};
-use crate::{Run, Wait};
+use crate::{Run, Step, Wait};
 
 /// Past so many waits, the shorter ones are forgotten. The path then stays with a rank across those.
 const MAX_EDGES: usize = 1 << 21;
@@ -29,11 +29,20 @@ pub struct CriticalPath {
     edges: Vec<Vec<Edge>>,
     count: usize,
     shortest_ns: u64,
+    /// The calls that have started tasks, by their starts.
+    spawns: BTreeMap<i64, Edge>,
 }
 
 impl CriticalPath {
     pub fn new(thread_count: usize) -> CriticalPath {
-        CriticalPath { edges: vec![Vec::new(); thread_count], count: 0, shortest_ns: 1 }
+        let (edges, spawns) = (vec![Vec::new(); thread_count], BTreeMap::new());
+        CriticalPath { edges, count: 0, shortest_ns: 1, spawns }
+    }
+
+    #[cold]
+    pub fn add_spawn(&mut self, step: &Step) {
+        let cause = (step.thread as u32, step.site);
+        self.spawns.insert(step.start_ns, Edge { until_ns: step.end_ns, length_ns: 0, cause });
     }
 
     #[inline(always)]
@@ -65,7 +74,7 @@ impl CriticalPath {
     }
 
     /// In the order of time.
-    pub fn legs(&self, totals: &Totals) -> Vec<Leg> {
+    pub fn legs(&self, run: &Run, totals: &Totals) -> Vec<Leg> {
         let ends = totals
             .comparable()
             .filter_map(|it| Some((it.span?.1, it.thread?, it.left_at.unwrap_or(0))));
@@ -76,9 +85,21 @@ impl CriticalPath {
         };
         let (mut rest, mut legs) =
             (Vec::from_iter(self.edges.iter().map(Vec::as_slice)), Vec::new());
+        // Each spawn that the path takes is earlier than the last, whatever the file says.
+        let mut spawned_ns = i64::MAX;
         loop {
             let before = &rest[thread][..rest[thread].partition_point(|it| it.until_ns <= time_ns)];
             let (edge, earlier) = before.split_last().unzip();
+            // Before a task began, the path is with the one that had spawned last.
+            let edge = edge.copied().or_else(|| {
+                let rank = run.threads[thread].rank as usize;
+                let span = totals.ranks[rank].span.filter(|_| run.ranks[rank].job > 0)?;
+                let began_ns = span.0.min(time_ns);
+                let (&call_ns, spawn) =
+                    self.spawns.range(..began_ns.min(spawned_ns)).next_back()?;
+                spawned_ns = call_ns;
+                Some(Edge { until_ns: spawn.until_ns.min(began_ns), ..*spawn })
+            });
             let from_ns = edge.map_or(start_ns, |it| it.until_ns.max(start_ns));
             legs.extend((from_ns < time_ns).then_some(Leg {
                 thread,

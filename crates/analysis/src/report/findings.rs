@@ -6,7 +6,9 @@ use muster_trace_file::SiteTotal;
 
 use super::totals::Totals;
 use super::waits::{Group, Waits, main_ranks};
-use super::{Finding, Location, by_cost, counted, seconds, shown_ranks, shown_seconds, shown_size};
+use super::{
+    Finding, Location, SPAWN, by_cost, counted, seconds, shown_ranks, shown_seconds, shown_size,
+};
 use crate::{Run, SiteKind, WaitKind};
 
 /// A finding costs at least this share of all ranks' time, and at least so long for each. Less is noise.
@@ -65,7 +67,7 @@ impl Finder<'_> {
             ),
             advice: String::new(),
             seconds: seconds(total_ns),
-            share: total_ns as f64 / run_ns / self.totals.recorded().count().max(1) as f64,
+            share: total_ns as f64 / self.totals.all_ranks_ns(),
             ranks: self.ids(&ranks),
             causes: Vec::new(),
             location: site.map(|site| Location::of_site(self.run, site)),
@@ -157,10 +159,11 @@ impl Finder<'_> {
             shown_size(bytes),
             shown_seconds(seconds(length_ns))
         );
+        let name = &self.run.sites[site as usize].name;
+        let remedy =
+            if name == SPAWN { "; start fewer tasks, and give each more work" } else { "" };
         let (kind, advice) = match (sum.bytes > 0, self.run.trace.run.has_events) {
-            (true, _) if self.run.sites[site as usize].name.starts_with("MPI_File_") => {
-                ("file_access", each)
-            }
+            (true, _) if name.starts_with("MPI_File_") => ("file_access", each),
             (true, _) if bytes < SMALL_BYTES && length_ns < QUICK_NS => {
                 ("small_messages", format!("{each}; fewer and larger messages would cost less"))
             }
@@ -168,7 +171,7 @@ impl Finder<'_> {
             (false, true) => (
                 "time_in_mpi",
                 format!(
-                    "{}, each of about {}",
+                    "{}, each of about {}{remedy}",
                     counted(sum.count, "call"),
                     shown_seconds(seconds(length_ns))
                 ),

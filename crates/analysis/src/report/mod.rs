@@ -15,13 +15,15 @@ mod words;
 use muster_trace_file::{Cut, Frame};
 use serde::Serialize;
 
-use crate::{Repairs, Run, WaitKind, replay};
+use crate::{Library, Repairs, Run, WaitKind, replay};
 pub use comparison::{Change, Comparison};
 pub use critical_path::Leg;
 pub use hot::sampled_stacks;
 use totals::Totals;
 use waits::Waits;
 pub use words::{counted, shown_ranks, shown_seconds, shown_size};
+
+const SPAWN: &str = "pvm_spawn";
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -32,6 +34,8 @@ pub struct Report {
     /// From the first end of `MPI_Init` to the last start of `MPI_Finalize`.
     pub run_seconds: f64,
     pub command: Vec<String>,
+    /// Whose calls were recorded: `MPI`, `PVM`, or `PICL` for a file of that format.
+    pub library: &'static str,
     pub exit_status: Option<u8>,
     /// A profile has none, and so cannot tell waiting from communicating.
     pub has_events: bool,
@@ -194,12 +198,13 @@ impl Report {
         waits.add_final(&totals);
         let (functions, lines) = hot::functions_and_lines(run, only);
         let (load_balance, communication_efficiency) = totals.efficiencies().unzip();
-        let legs = waits.path.legs(&totals);
+        let legs = waits.path.legs(run, &totals);
         let report = Report {
             load_balance,
             communication_efficiency,
             run_seconds: seconds(totals.run_ns()),
             command: run.trace.run.command.clone(),
+            library: run.library.name(),
             exit_status: run.trace.ending.status,
             has_events: run.trace.run.has_events,
             event_count: totals.event_count,
@@ -246,7 +251,10 @@ fn notes(run: &Run, totals: &Totals, repairs: Repairs) -> Vec<String> {
         trace.is_damaged().then(|| "the file is cut off or damaged, and is read as far as it goes".to_owned()),
         (is_whole && !lost.is_empty()).then(|| format!("the record of {} stops early, as when a host is lost", shown_ranks(run, &lost))),
         (!silent.is_empty() && (silent.len() < run.ranks.len() || !has_samples)).then(|| {
-            let cause = "; the recorder sees no static program, and none that replaces LD_PRELOAD or closes all descriptors";
+            let cause = match run.library {
+                Library::Pvm => "; a task is recorded from its first call, or after pg_startadmin from its pg_tids",
+                _ => "; the recorder sees no static program, and none that replaces LD_PRELOAD or closes all descriptors",
+            };
             format!("no call or region was recorded of {}{}", shown_ranks(run, &silent), if is_whole && lost.is_empty() { cause } else { "" })
         }),
         (places().next().is_some() && places().all(|it| it.line == 0)).then(|| "for source lines, compile with -g and do not strip".to_owned()),

@@ -6,7 +6,7 @@ use muster_trace_file::{SiteTotal, Tally};
 
 use super::waits::Waits;
 use super::{CallSite, Location, RankTimes, Region, SizeClass, by_cost, seconds};
-use crate::{Run, SiteKind};
+use crate::{Library, Run, SiteKind};
 
 #[derive(Default)]
 pub struct RankTotal {
@@ -135,6 +135,16 @@ impl<'a> Totals<'a> {
         self.run_ns()
             .saturating_sub(self.recorded().map(|it| it.paused_ns).min().unwrap_or(0))
             .max(1)
+    }
+
+    /// That of each rank, summed. PVM's tasks come and go, so only their lives count.
+    pub fn all_ranks_ns(&self) -> f64 {
+        let recorded_ns = self.recorded_ns();
+        let time_ns = |rank: &RankTotal| match self.run.library {
+            Library::Pvm => rank.computing_ns().saturating_add(rank.mpi_ns),
+            _ => recorded_ns,
+        };
+        self.recorded().map(|rank| time_ns(rank) as f64).sum::<f64>().max(1.0)
     }
 
     pub fn recorded(&self) -> impl Iterator<Item = &RankTotal> {

@@ -6,8 +6,8 @@ use foldhash::HashMap;
 
 use super::critical_path::CriticalPath;
 use super::totals::Totals;
-use super::{Cause, Location, WaitTotal, by_cost, seconds};
-use crate::{Observer, Run, Wait, WaitKind};
+use super::{Cause, Location, SPAWN, WaitTotal, by_cost, seconds};
+use crate::{Library, Observer, Run, Step, Wait, WaitKind};
 
 const KINDS: [WaitKind; 4] =
     [WaitKind::LateSender, WaitKind::LateReceiver, WaitKind::Collective, WaitKind::Finalize];
@@ -22,6 +22,8 @@ pub struct Waits<'a> {
     causes: HashMap<(u32, WaitKind, u32, u32), u64>,
     /// Each thread's latest key of those, and what has yet to be added under it.
     pending: Vec<((u32, WaitKind, u32, u32), u64)>,
+    /// The sites that start tasks.
+    spawners: Vec<u32>,
     pub path: CriticalPath,
 }
 
@@ -36,6 +38,13 @@ pub struct Group {
 }
 
 impl Observer for Waits<'_> {
+    #[inline(always)]
+    fn step(&mut self, step: &Step) {
+        if !self.spawners.is_empty() && self.spawners.contains(&step.site) {
+            self.path.add_spawn(step);
+        }
+    }
+
     #[inline(always)]
     fn wait(&mut self, wait: &Wait) {
         let (length_ns, (thread, site)) = (wait.length_ns + wait.polled_ns, wait.root_cause);
@@ -61,6 +70,11 @@ impl<'a> Waits<'a> {
             waiters,
             causes,
             pending,
+            spawners: (0..)
+                .zip(&run.sites)
+                .filter(|it| it.1.name == SPAWN)
+                .map(|it| it.0)
+                .collect(),
             path: CriticalPath::new(count),
         }
     }
@@ -86,6 +100,10 @@ impl<'a> Waits<'a> {
     pub fn add_final(&mut self, totals: &Totals) {
         (0..self.pending.len()).for_each(|thread| self.settle(thread));
         let run = self.run;
+        // A PVM task that ends is gone, and waits for nobody.
+        if run.library == Library::Pvm {
+            return;
+        }
         let ends =
             (0..).zip(&totals.ranks).filter_map(|(rank, it)| Some((rank, it.span?.1, it.left_at)));
         for job in Vec::from_iter(ends)

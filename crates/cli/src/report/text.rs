@@ -48,7 +48,7 @@ pub fn report(report: &Report, only: Option<&str>, top: usize) -> Vec<String> {
         |title: &str| only.map_or(title.to_owned(), |rank| format!("{title}, of rank {rank}"));
     let if_traced = |text: String| if report.has_events { text } else { String::new() };
     page.table(
-        &of_whom("MPI calls"),
+        &of_whom(&format!("{} calls", report.library)),
         &["time", "waiting", "count", "bytes", "call", "at"],
         &report.call_sites,
         |it| {
@@ -68,7 +68,7 @@ pub fn report(report: &Report, only: Option<&str>, top: usize) -> Vec<String> {
     {
         page.table(
             &of_whom(title),
-            &["time", "own", "in MPI", "count", name, "slowest rank"],
+            &["time", "own", &format!("in {}", report.library), "count", name, "slowest rank"],
             rows,
             |it: &Region| {
                 let mpi =
@@ -184,10 +184,11 @@ fn add_ranks(page: &mut Page, report: &Report) {
         ranks.sort_by(|one, other| other.computing_seconds.total_cmp(&one.computing_seconds));
     }
     let is_paused = ranks.iter().any(|it| it.paused_seconds > 0.0);
-    let in_mpi = if report.has_events { "communicating" } else { "in MPI" };
+    let in_calls =
+        if report.has_events { "communicating" } else { &format!("in {}", report.library) };
     page.table(
         title,
-        &["rank", "host", "computing", in_mpi, "waiting", "paused", "waited for"],
+        &["rank", "host", "computing", in_calls, "waiting", "paused", "waited for"],
         &ranks,
         |it| {
             let time = |seconds: f64, is_shown| match is_shown {

@@ -8,11 +8,14 @@
 //! only an event's number is known, its data are taken to be like those of its nearest kin.
 
 mod line;
+mod pairs;
 mod processor;
 mod read;
+mod seating;
 mod write;
 
 pub use read::{is_picl, read};
+pub use seating::Seating;
 pub(crate) use write::write;
 
 mod record {
@@ -35,6 +38,7 @@ mod event {
     pub const FINISH_RECEIVE: i32 = -60;
     pub const START_RECEIVE: i32 = -57;
     pub const BARRIER: i32 = -402;
+    pub const IDLE: i32 = -601;
     pub const OVERHEAD: i32 = -602;
     pub const SPLIT: i32 = -812;
     pub const TRACING: i32 = -901;

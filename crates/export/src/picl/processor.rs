@@ -6,6 +6,7 @@ use muster_trace::{Act, Encoder, Event, EventKind, Part, Run};
 use muster_trace_file::{AgentInfo, ClockReading, LaneEnd, Marker, Record, Writer};
 
 use super::line::{Line, split_word};
+use super::pairs::{self, Pairs};
 use super::read::{Subsets, processor_number};
 use super::{EVERYONE, event, record};
 use crate::operation::{OPERATIONS, Operation};
@@ -33,7 +34,7 @@ fn call_name(event: i32) -> Option<&'static str> {
         -56..=-53 => "probe",
         event::START_RECEIVE => "start_receive",
         -61..=-58 => "finish_receive",
-        -601 => "idle",
+        event::IDLE => "idle",
         -603..=event::OVERHEAD => "overhead",
         _ => return collective(event).map(|it| it.name),
     })
@@ -49,13 +50,22 @@ pub struct Processor {
     span_ns: (u64, u64),
     /// By event.
     sites: HashMap<i32, u32>,
-    /// The subset of each communicator after the first.
-    subsets: Vec<usize>,
+    /// Those after the first.
+    communicators: Vec<Members>,
+    /// For each other processor, the communicator of each pair of processes, once those have been named.
+    pairs: Option<HashMap<u32, Vec<u32>>>,
     /// The nonblocking ones, by request.
     sends: HashMap<i64, Part>,
     /// A thread's calls cannot overlap, so one that starts within another goes to a further thread.
     lanes: Vec<Lane>,
     has_closed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Members {
+    Subset(usize),
+    /// This processor, and on the far side that one.
+    Pair(u32),
 }
 
 #[derive(Default)]
@@ -86,13 +96,14 @@ impl Processor {
         let info = AgentInfo { host: name.clone(), clock: name, job: 0, ranks: vec![rank] };
         writer.write(agent, &Record::Agent(info), 0);
         writer.write(agent, &Record::Process { rank }, 0);
-        let (sites, subsets, sends, lanes, has_closed) = Default::default();
+        let (sites, communicators, pairs, sends, lanes, has_closed) = Default::default();
         Processor {
             agent,
             rank,
             span_ns: (time_ns, time_ns),
             sites,
-            subsets,
+            communicators,
+            pairs,
             sends,
             lanes,
             has_closed,
@@ -106,7 +117,7 @@ impl Processor {
     pub fn take(
         &mut self,
         writer: &mut Writer,
-        subsets: &Subsets,
+        (subsets, pairs): (&Subsets, &mut Pairs),
         line: &Line,
         time_ns: u64,
     ) -> Result<()> {
@@ -121,6 +132,9 @@ impl Processor {
             event::TEXT if line.data.is_empty() => {}
             event::TEXT => {
                 let (rank, text) = (self.rank, split_word(line.data).1.to_owned());
+                if pairs::is_introduction(&text, line.process) {
+                    self.pairs.get_or_insert_default();
+                }
                 let marker = Marker { rank, time_ns, light: -1, colour: 0, text };
                 writer.write(self.agent, &Record::Marker(marker), 0);
             }
@@ -151,12 +165,13 @@ impl Processor {
             }
             event => {
                 if enters {
-                    let (site, part) = (self.site(writer, line)?, self.entry_part(subsets, line)?);
+                    let (site, part) =
+                        (self.site(writer, line)?, self.entry_part((subsets, pairs), line)?);
                     let call = OpenCall { event, site, start_ns: time_ns, part };
                     self.free_lane(writer, line)?.call = Some(call);
                 }
                 if exits {
-                    self.end_call(writer, line, time_ns)?;
+                    self.end_call(writer, pairs, line, time_ns)?;
                 }
             }
         }
@@ -183,16 +198,17 @@ impl Processor {
         let reading =
             ClockReading { asked_ns: origin_ns, controller_ns: 0, answered_ns: origin_ns };
         writer.write(self.agent, &Record::Clock(reading), 0);
-        let all = vec![Run { job: Run::OWN_JOB, first: 0, count, stride: 1 }];
-        let gather =
-            |&it: &usize| Run::gather(subsets.all[it].iter().map(|&it| (Run::OWN_JOB, it)));
-        for runs in [all].into_iter().chain(self.subsets.iter().map(gather)) {
-            let local = runs.iter().map(|it| (it.job, it.first, it.count, it.stride)).collect();
-            writer.write(
-                self.agent,
-                &Record::Communicator { process: 0, local, remote: vec![] },
-                0,
-            );
+        let stretch = |first, count| vec![(Run::OWN_JOB, first, count, 1)];
+        let sides = |&members: &Members| match members {
+            Members::Subset(it) => {
+                let runs = Run::gather(subsets.all[it].iter().map(|&it| (Run::OWN_JOB, it)));
+                (runs.iter().map(|it| (it.job, it.first, it.count, it.stride)).collect(), vec![])
+            }
+            Members::Pair(peer) => (stretch(self.rank, 1), stretch(peer, 1)),
+        };
+        let all = (stretch(0, count), vec![]);
+        for (local, remote) in [all].into_iter().chain(self.communicators.iter().map(sides)) {
+            writer.write(self.agent, &Record::Communicator { process: 0, local, remote }, 0);
         }
     }
 
@@ -245,7 +261,13 @@ impl Processor {
         Some(())
     }
 
-    fn end_call(&mut self, writer: &mut Writer, line: &Line, time_ns: u64) -> Result<()> {
+    fn end_call(
+        &mut self,
+        writer: &mut Writer,
+        pairs: &mut Pairs,
+        line: &Line,
+        time_ns: u64,
+    ) -> Result<()> {
         // A writer may learn only at the exit that a call had to wait, and give that another number.
         let name = call_name(line.event);
         let is_open =
@@ -254,13 +276,12 @@ impl Processor {
             Some(position) => (position, self.site(writer, line)?),
             None => (self.free_lane(writer, line)?.numbers.1 as usize, self.site(writer, line)?),
         };
-        let lane = &mut self.lanes[position];
         let (start_ns, part) =
-            lane.call.take().map_or((time_ns, None), |it| (it.start_ns, it.part));
+            self.lanes[position].call.take().map_or((time_ns, None), |it| (it.start_ns, it.part));
         let part = match line.event {
-            -52..=event::RECEIVE => message(line, Act::Receive, "the source")?,
-            -61..=event::FINISH_RECEIVE => message(line, Act::FinishReceive, "the source")?,
-            -58 => message(line, Act::FinishReceive, "the source").ok().flatten(),
+            -52..=event::RECEIVE => self.message(pairs, line, Act::Receive)?,
+            -61..=event::FINISH_RECEIVE => self.message(pairs, line, Act::FinishReceive)?,
+            -58 => self.message(pairs, line, Act::FinishReceive).ok().flatten(),
             _ => part,
         };
         if let (event::START_SEND, Some(part), Ok([request])) =
@@ -271,24 +292,30 @@ impl Processor {
             }
             self.sends.insert(request, Part { act: Act::FinishSend, ..part });
         }
-        self.has_closed |= line.event == event::CLOSE;
+        self.has_closed =
+            line.event == event::CLOSE || (self.has_closed && line.event != event::OPEN);
+        let lane = &mut self.lanes[position];
         lane.put(writer, EventKind::Call, site, [start_ns, time_ns], part.as_slice());
         lane.put_ended_tasks(writer, time_ns);
         Ok(())
     }
 
     /// Data are insisted on only where all known writers agree on them.
-    fn entry_part(&mut self, subsets: &Subsets, line: &Line) -> Result<Option<Part>> {
+    fn entry_part(
+        &mut self,
+        (subsets, pairs): (&Subsets, &mut Pairs),
+        line: &Line,
+    ) -> Result<Option<Part>> {
         Ok(match line.event {
             event::OPEN => Some(Part { act: Act::Join, ..NOTHING }),
             event::CLOSE => Some(Part { act: Act::Leave, ..NOTHING }),
-            event::SEND => message(line, Act::Send, "the destination")?,
-            -24..=-22 => message(line, Act::Send, "the destination").ok().flatten(),
-            event::START_SEND => message(line, Act::StartSend, "the destination")?,
+            event::SEND => self.message(pairs, line, Act::Send)?,
+            -24..=-22 => self.message(pairs, line, Act::Send).ok().flatten(),
+            event::START_SEND => self.message(pairs, line, Act::StartSend)?,
             -28 | -31..=event::FINISH_SEND => {
                 line.integers([""]).ok().and_then(|[request]| self.sends.remove(&request))
             }
-            -29 | -59 => Some(NOTHING),
+            -29 | -59 | event::IDLE => Some(NOTHING),
             event::START_RECEIVE => Some(Part { act: Act::StartReceive, tag: -1, ..NOTHING }),
             event => collective(event).and_then(|it| self.collective_part(subsets, line, it)),
         })
@@ -310,10 +337,12 @@ impl Processor {
             EVERYONE => (0, root.map(|it| it as usize)),
             id => {
                 let subset = subsets.find(id)?;
-                let own = self.subsets.iter().position(|&it| it == subset).unwrap_or_else(|| {
-                    self.subsets.push(subset);
-                    self.subsets.len() - 1
-                });
+                let members = Members::Subset(subset);
+                let own =
+                    self.communicators.iter().position(|&it| it == members).unwrap_or_else(|| {
+                        self.communicators.push(members);
+                        self.communicators.len() - 1
+                    });
                 (own as u32 + 1, root.and_then(|it| subsets.all[subset].binary_search(&it).ok()))
             }
         };
@@ -323,17 +352,34 @@ impl Processor {
         let tag = if must_wait { operation.pattern as i32 } else { 0 };
         Some(Part { act: Act::Collective, communicator, peer, tag, bytes })
     }
-}
 
-/// There is none for a negative peer, which is nobody.
-fn message(line: &Line, act: Act, peer: &str) -> Result<Option<Part>> {
-    let [bytes, tag, peer] = line.integers(["the number of bytes", "the tag", peer])?;
-    if peer < 0 {
-        return Ok(None);
+    /// There is none for a negative peer, which is nobody.
+    fn message(&mut self, pairs: &mut Pairs, line: &Line, act: Act) -> Result<Option<Part>> {
+        let sends = matches!(act, Act::Send | Act::StartSend);
+        let peer = if sends { "the destination" } else { "the source" };
+        let [bytes, tag, peer] = line.integers(["the number of bytes", "the tag", peer])?;
+        if peer < 0 {
+            return Ok(None);
+        }
+        let bytes =
+            bytes.try_into().ok().with_context(|| format!("a message has {bytes} bytes"))?;
+        let tag =
+            tag.try_into().ok().with_context(|| format!("the tag {tag} is more than 32 bits"))?;
+        let peer = processor_number(peer)?;
+        let Some(known) = &mut self.pairs else {
+            return Ok(Some(Part { act, communicator: 0, peer: peer as i32, tag, bytes }));
+        };
+        let [.., process] = line.integers(["", "", "", "the other process"])?;
+        let (own, other) = ((self.rank, line.process), (peer, process));
+        let number = pairs.number(if sends { [own, other] } else { [other, own] })?;
+        // Communicators of the same members are told apart by their order, so none is skipped.
+        let known = known.entry(peer).or_default();
+        while known.len() <= number {
+            self.communicators.push(Members::Pair(peer));
+            known.push(self.communicators.len() as u32);
+        }
+        Ok(Some(Part { act, communicator: known[number], peer: 0, tag, bytes }))
     }
-    let bytes = bytes.try_into().ok().with_context(|| format!("a message has {bytes} bytes"))?;
-    let tag = tag.try_into().ok().with_context(|| format!("the tag {tag} is more than 32 bits"))?;
-    Ok(Some(Part { act, communicator: 0, peer: processor_number(peer)? as i32, tag, bytes }))
 }
 
 impl Lane {

@@ -12,6 +12,7 @@ use foldhash::HashMap;
 use muster_trace_file::{RunInfo, Trace, Writer};
 
 use super::line::{Line, field};
+use super::pairs::Pairs;
 use super::processor::{self, Processor};
 use super::record;
 use crate::Format;
@@ -47,6 +48,7 @@ pub fn read(path: &Path, file: File) -> Result<Trace> {
         writer: Writer::start(converted.try_clone()?, run, u64::MAX).with_context(unwritable)?,
         processors: BTreeMap::new(),
         subsets: Subsets::default(),
+        pairs: Pairs::default(),
         first_seconds: None,
     };
     let (mut lines, mut bytes) = (BufReader::new(file), Vec::new());
@@ -77,6 +79,7 @@ struct Reader {
     writer: Writer,
     processors: BTreeMap<u32, Processor>,
     subsets: Subsets,
+    pairs: Pairs,
     first_seconds: Option<f64>,
 }
 
@@ -109,7 +112,7 @@ impl Reader {
             Entry::Occupied(it) => it.into_mut(),
             Entry::Vacant(it) => it.insert(Processor::new(&mut self.writer, agent, rank, time_ns)),
         };
-        processor.take(&mut self.writer, &self.subsets, &line, time_ns)
+        processor.take(&mut self.writer, (&self.subsets, &mut self.pairs), &line, time_ns)
     }
 }
 

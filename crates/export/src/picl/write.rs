@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use std::io::{self, Write};
 use std::path::Path;
 
-use muster_analysis::Run;
+use muster_analysis::{Run, SiteKind};
 use muster_trace::Act;
 use serde::{Deserialize, Serialize};
 
-use super::{EVERYONE, event, record};
+use super::{EVERYONE, Seating, event, pairs, record};
 use crate::destination::Out;
 use crate::operation::Operation;
 use crate::requests::Requests;
@@ -45,38 +45,53 @@ struct Pair {
     order: (bool, u64),
 }
 
-pub fn write(run: &Run, out: &mut Out, folder: &Path) -> io::Result<()> {
+/// Without a `seating`, each rank is a processor and each thread a process. With one, each rank is a process.
+pub fn write(run: &Run, seating: Option<&Seating>, out: &mut Out, folder: &Path) -> io::Result<()> {
     let (timeline, stream_count) = (Timeline::of(run), run.threads.len() + 3);
     let (markers, ends) = (stream_count - 2, stream_count - 1);
+    let tasks = labels(run);
     let mut writer = Writer {
         run,
+        seating,
         spill: Spill::new(folder, stream_count)?,
-        processes: numbers_within_ranks(run),
+        processes: match seating {
+            Some(_) => run.threads.iter().map(|it| it.rank as usize).collect(),
+            None => numbers_within_ranks(run),
+        },
         operations: run.sites.iter().map(|it| Operation::of(&it.name)).collect(),
         requests: Requests::default(),
-        tasks: BTreeMap::new(),
-        subsets: BTreeSet::new(),
+        labels: tasks.values().copied().collect(),
+        tasks,
+        next_task: 0,
+        subsets: BTreeMap::new(),
         spans: BTreeMap::new(),
     };
     timeline.play(&mut |thread, happening| writer.happen(thread, happening))?;
-    for (time_ns, processor, marker) in timeline.markers() {
+    for (time_ns, rank, marker) in timeline.markers() {
+        let Some(processor) = writer.processor_of(rank) else { continue };
         let (record, event, data) = (record::MARK, event::TEXT, Data::Text(marker.text.clone()));
         writer.push(markers, Line { time_ns, record, event, processor, process: 0, data })?;
     }
-    for (stream, record, side) in [(STARTS, record::ENTRY, 0), (ends, record::EXIT, 1)] {
-        let times = BTreeSet::from_iter(writer.spans.iter().map(|(&rank, it)| (it[side], rank)));
-        for (time_ns, processor) in times {
-            let (event, data) = (event::TRACING, Data::Integers(vec![]));
-            writer.push(stream, Line { time_ns, record, event, processor, process: 0, data })?;
-        }
+    for (stream, mut lines) in [STARTS, ends].into_iter().zip(writer.starts_and_ends()) {
+        lines.sort_by_key(|it| it.time_ns);
+        lines.into_iter().try_for_each(|line| writer.push(stream, line))?;
     }
-    for &group in &writer.subsets {
-        let members = run.groups[group as usize].iter().flatten().copied();
-        let data = Vec::from_iter([group].into_iter().chain(members).map(i64::from));
+    for (&group, members) in &writer.subsets {
+        let data = Vec::from_iter([&group].into_iter().chain(members).map(|&it| i64::from(it)));
         write!(out, "{} {} {} -1 -1", record::SUBSET, event::SPLIT, Seconds(0))?;
         Data::Integers(data).write(out)?;
     }
     merge(&writer.spill, stream_count, out)
+}
+
+/// By their sites, the numbers of the regions that are PGPVM2's labels.
+fn labels(run: &Run) -> BTreeMap<u32, i32> {
+    let regions = (0..).zip(&run.sites).filter(|(_, it)| it.kind == SiteKind::Region);
+    let number = |name: &str| {
+        let digits = name.strip_prefix("label ")?;
+        digits.parse().ok().filter(|number: &i32| *number >= 0 && number.to_string() == digits)
+    };
+    regions.filter_map(|(site, it)| Some((site, number(&it.name)?))).collect()
 }
 
 fn merge(spill: &Spill, stream_count: usize, out: &mut Out) -> io::Result<()> {
@@ -117,6 +132,7 @@ impl Data {
 
 struct Writer<'a> {
     run: &'a Run<'a>,
+    seating: Option<&'a Seating>,
     spill: Spill,
     processes: Vec<usize>,
     /// By site.
@@ -124,13 +140,51 @@ struct Writer<'a> {
     requests: Requests,
     /// Each region's number, by its site.
     tasks: BTreeMap<u32, i32>,
-    /// The groups that collectives have named.
-    subsets: BTreeSet<u32>,
-    /// Each rank's first and last time.
+    /// Labels keep their numbers, so other regions skip those.
+    labels: BTreeSet<i32>,
+    next_task: i32,
+    /// The processors of each group that a collective has named.
+    subsets: BTreeMap<u32, Vec<u32>>,
+    /// Each processor's first and last time.
     spans: BTreeMap<u32, [u64; 2]>,
 }
 
 impl Writer<'_> {
+    fn processor_of(&self, rank: u32) -> Option<u32> {
+        let Some(seating) = self.seating else { return Some(rank) };
+        seating.seats[rank as usize].map(|seat| seat.processor)
+    }
+
+    /// The lines that come before a processor's or a task's own, and those that come after.
+    fn starts_and_ends(&self) -> [Vec<Line>; 2] {
+        let line = |(record, event), processor, time_ns| Line {
+            time_ns,
+            record,
+            event,
+            processor,
+            process: 0,
+            data: Data::Integers(vec![]),
+        };
+        let (mut starts, mut ends) = (Vec::new(), Vec::new());
+        for (&processor, &[first_ns, last_ns]) in &self.spans {
+            starts.push(line((record::ENTRY, event::TRACING), processor, first_ns));
+            ends.push(line((record::EXIT, event::TRACING), processor, last_ns));
+        }
+        let Some(Seating { seats, gaps, .. }) = self.seating else { return [starts, ends] };
+        for &(processor, [from_ns, to_ns]) in gaps {
+            ends.push(line((record::ENTRY, event::IDLE), processor, from_ns));
+            starts.push(line((record::EXIT, event::IDLE), processor, to_ns));
+        }
+        for (process, (seat, rank)) in seats.iter().zip(&self.run.ranks).enumerate() {
+            starts.extend(seat.map(|seat| Line {
+                process,
+                data: Data::Text(pairs::introduction(process, rank)),
+                ..line((record::MARK, event::TEXT), seat.processor, seat.start_ns)
+            }));
+        }
+        [starts, ends]
+    }
+
     fn push(&mut self, stream: usize, line: Line) -> io::Result<()> {
         let span = self.spans.entry(line.processor).or_insert([line.time_ns; 2]);
         *span = [span[0].min(line.time_ns), span[1].max(line.time_ns)];
@@ -144,7 +198,10 @@ impl Writer<'_> {
         time_ns: u64,
         data: Data,
     ) -> io::Result<()> {
-        let (processor, process) = (self.run.threads[thread].rank, self.processes[thread]);
+        let Some(processor) = self.processor_of(self.run.threads[thread].rank) else {
+            return Ok(());
+        };
+        let process = self.processes[thread];
         self.push(thread + 1, Line { time_ns, record, event, processor, process, data })
     }
 
@@ -155,13 +212,19 @@ impl Writer<'_> {
             Happening::End { site, time_ns, .. } => (record::EXIT, site, time_ns),
             Happening::Pause { .. } | Happening::Resume { .. } => return Ok(()),
         };
-        let next = self.tasks.len() as i32;
-        let task = *self.tasks.entry(site).or_insert(next);
-        if task == next {
+        if !self.tasks.contains_key(&site) {
+            let task = self.number_region(site);
             let text = format!("task {task} is {}", self.run.sites[site as usize].name);
             self.put(thread, (record::MARK, event::TEXT), time_ns, Data::Text(text))?;
         }
-        self.put(thread, (record, task), time_ns, Data::Integers(vec![]))
+        self.put(thread, (record, self.tasks[&site]), time_ns, Data::Integers(vec![]))
+    }
+
+    fn number_region(&mut self, site: u32) -> i32 {
+        let task = (self.next_task..).find(|it| !self.labels.contains(it)).unwrap_or(i32::MAX);
+        self.tasks.insert(site, task);
+        self.next_task = task + 1;
+        task
     }
 
     fn call(&mut self, thread: usize, call: Call) -> io::Result<()> {
@@ -183,9 +246,11 @@ impl Writer<'_> {
     fn pair(&mut self, thread: usize, call: &Call, deed: &Deed) -> Option<Pair> {
         let part = &deed.part;
         let (bytes, tag) = (part.bytes.try_into().unwrap_or(i64::MAX), i64::from(part.tag));
-        let (peer, waited) = (deed.peer.map_or(-1, i64::from), i32::from(call.wait.is_some()));
+        let peer = deed.peer.and_then(|rank| self.processor_of(rank)).map_or(-1, i64::from);
+        let process = self.seating.and(deed.peer).map_or(-1, i64::from);
+        let waited = i32::from(call.wait.is_some());
         let pair = |event, entry, exit| Some(Pair { event, entry, exit, order: (false, 0) });
-        let message = vec![bytes, tag, peer, -1];
+        let message = vec![bytes, tag, peer, process];
         match part.act {
             Act::Join => pair(event::OPEN, vec![], vec![]),
             Act::Leave => pair(event::CLOSE, vec![], vec![]),
@@ -196,7 +261,7 @@ impl Writer<'_> {
             }
             Act::StartReceive => {
                 let request = self.requests.start(thread, call.site, part);
-                pair(event::START_RECEIVE, vec![tag, peer, -1], vec![request as i64])
+                pair(event::START_RECEIVE, vec![tag, peer, process], vec![request as i64])
             }
             Act::FinishSend => {
                 let (request, order) = (self.requests.finish(thread, part)?, (true, 0));
@@ -208,7 +273,7 @@ impl Writer<'_> {
                     (part.act != Act::Receive).then(|| self.requests.finish(thread, part));
                 let (event, entry) = match request.flatten() {
                     Some(request) => (event::FINISH_RECEIVE, vec![request.id as i64]),
-                    None => (event::RECEIVE, vec![tag, peer, -1]),
+                    None => (event::RECEIVE, vec![tag, peer, process]),
                 };
                 // One whose send is not in the trace would be paired with a later one.
                 let order = (true, deed.message?.1 + 1);
@@ -229,16 +294,28 @@ impl Writer<'_> {
         }
     }
 
-    /// An intercommunicator is none.
+    /// An intercommunicator is none. Nor are tasks that share processors, whose calls a reader would mix up.
     fn subset(&mut self, communicator: u32) -> Option<i64> {
         let [group, other] = self.run.communicators[communicator as usize].groups;
+        let ranks = &self.run.groups[group as usize];
         if group != other {
             return None;
         }
-        if self.run.groups[group as usize].len() == self.run.ranks.len() {
+        let is_everyone = match self.seating {
+            Some(seating) => {
+                let seats = || ranks.iter().filter_map(|&rank| seating.seats[rank? as usize]);
+                seats().all(|seat| !seat.is_shared).then_some(())?;
+                seats().count() == seating.processor_count
+            }
+            None => ranks.len() == self.run.ranks.len(),
+        };
+        if is_everyone {
             return Some(EVERYONE);
         }
-        self.subsets.insert(group);
+        if !self.subsets.contains_key(&group) {
+            let members = ranks.iter().filter_map(|&rank| self.processor_of(rank?)).collect();
+            self.subsets.insert(group, members);
+        }
         Some(group.into())
     }
 }

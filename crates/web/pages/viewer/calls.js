@@ -1,7 +1,7 @@
 // The stacks that the flame graph and the call graph are made of: those that were sampled, or those of regions and calls.
 
 import { button, el, emptyState } from "../common/dom.js";
-import { sumsWithin } from "./model.js";
+import { isLibraryCall, sumsWithin } from "./model.js";
 
 /** @typedef {import("./model.js").Frame} Frame */
 /** A frame under the name that it is shown by. @typedef {Frame & { name: string, colour: string }} Named */
@@ -50,7 +50,7 @@ export async function chosenStacks(app) {
   if (!showsSamples(app)) return (await contextSums(app)).filter(({ ns }) => ns > 0);
   const { frames, stacks, period } = app.model.run.samples;
   const named = frames.map((frame) => {
-    const colour = /^P?MPI_/.test(frame.function) ? "overhead" : frame.line ? "busy" : "paused";
+    const colour = isLibraryCall(frame) ? "overhead" : frame.line ? "busy" : "paused";
     return { ...frame, name: frame.function, colour };
   });
   return stacks.map(([numbers, count]) => {

@@ -30,7 +30,7 @@ export function findingsCard({ model, view }) {
   });
   const nothing = model.run.report.call_sites.length
     ? emptyState("Nothing stands out.", "No wait or imbalance takes much of this run's time.")
-    : emptyState("No call of MPI's was recorded.");
+    : emptyState("No call of MPI's or PVM's was recorded.");
   return card(
     "Findings",
     findings.length > FIRST_FINDINGS && more,

@@ -12,6 +12,7 @@ import { baseName } from "../common/format.js";
 /**
  * @typedef {object} Report
  * @property {string[]} command
+ * @property {string} library
  * @property {number | null} exit_status
  * @property {number | null} load_balance
  * @property {number | null} communication_efficiency
@@ -63,6 +64,8 @@ export class Model {
   /** @param {Run} run */
   constructor(run) {
     this.run = run;
+    // A page shows one run.
+    STATE_WORDS.overhead = `in ${run.report.library}`;
     /** @type {Span} */
     this.whole = { from: 0, to: Math.max(run.duration, 1) };
     this.hasEvents = run.report.has_events && run.report.event_count > 0 && run.lanes.length > 0;
@@ -169,6 +172,11 @@ export function eachCell(start, end, { from, to }, cells, visit) {
   for (let cell = Math.max(0, Math.floor((start - from) / width)); cell <= last; cell++) {
     visit(cell, { from: from + cell * width, to: from + (cell + 1) * width });
   }
+}
+
+/** @param {Frame} frame */
+export function isLibraryCall(frame) {
+  return /^(P?MPI_|pvm[_f])/.test(frame.function);
 }
 
 /** @param {Frame} frame */

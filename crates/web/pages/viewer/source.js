@@ -3,7 +3,7 @@
 import { bar, button, card, el, emptyState, fill, legend, table } from "../common/dom.js";
 import { baseName, clamp, counted, shownTime } from "../common/format.js";
 import { contextSums } from "./calls.js";
-import { STATES, STATE_WORDS } from "./model.js";
+import { STATES, STATE_WORDS, isLibraryCall } from "./model.js";
 
 /** @typedef {{ file: string, line: number, busy: number, overhead: number, idle: number, calls: number }} LineCost */
 
@@ -38,8 +38,7 @@ async function lineCosts(app) {
   for (const [numbers, count] of app.view.selection ? [] : samples.stacks) {
     const frames = numbers.map((number) => samples.frames[number]);
     const own = frames.findLast(({ file, line }) => line > 0 && (sources.includes(file) || !sources.length));
-    if (own && !frames.some((frame) => /^P?MPI_/.test(frame.function)))
-      at(own).busy += count * samples.period;
+    if (own && !frames.some(isLibraryCall)) at(own).busy += count * samples.period;
   }
   return [...costs.values()].sort((one, other) => costOf(other) - costOf(one));
 }

@@ -107,7 +107,7 @@ export function utilisationPanel(app) {
         regions.showNothing(
           "The program marks no regions.",
           "Name its phases with ",
-          el("code", {}, "muster_region_begin"),
+          el("code", {}, model.run.report.library === "PVM" ? "pg_beglab" : "muster_region_begin"),
           ".",
         );
     } else {
