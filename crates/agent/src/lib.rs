@@ -23,6 +23,7 @@ mod output;
 mod pmi;
 mod pmix;
 mod protocol;
+mod pvm;
 mod questions;
 mod ranks;
 mod recording;

@@ -27,7 +27,7 @@ const MAX_BACKLOG_BYTES: usize = 4 << 20;
 pub struct PmiService {
     server: Server,
     numbers: RankNumbers,
-    interpreter: Interpreter,
+    pub interpreter: Interpreter,
     sockets: Watched,
     runaways: Vec<usize>,
     remarks: Vec<(usize, String)>,

@@ -3,7 +3,8 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use muster_job::{Program, Universe, Wish};
+use muster_job::{Lookup, Program, Universe, Wish};
+use muster_pvm_talk::Spawning;
 use muster_pmi::{NameRequest, SpawnCommand, SpawnRequest};
 use muster_wire::{Assignment, Question};
 
@@ -38,24 +39,48 @@ impl Interpreter {
     }
 
     pub fn spawn(&self, mut request: SpawnRequest) -> Result<Question, String> {
-        // The run's folder has another path on each host if it was shipped.
         let folder = PathBuf::from(request.folder.unwrap_or_default());
         for command in &mut request.commands {
             command.info.retain(|(key, value)| key != "wdir" || folder != Path::new(value));
         }
-        let within = std::env::current_dir().ok().and_then(|own| folder.strip_prefix(own).ok());
-        let folder = within.unwrap_or(&folder).as_os_str();
+        let folder = within_run(&folder);
         let wishes = request.commands.into_iter().map(|command| self.wish(command, folder));
         Ok(Question::Spawn(wishes.collect::<Result<_, _>>()?, request.preput))
     }
 
+    /// The controller chooses its hosts.
+    pub fn wish_of_task(&self, spawning: &Spawning) -> Wish {
+        let caller_folder = within_run(spawning.caller_folder.as_ref());
+        let folder = Path::new(caller_folder).join(spawning.folder.as_deref().unwrap_or_default());
+        let program = Program {
+            executable: spawning.program.clone(),
+            arguments: spawning.arguments.clone(),
+            environment: spawning.variables.clone(),
+            rank_count: spawning.count,
+            folder: Some(folder.into_os_string()).filter(|it| !it.is_empty()),
+            ..Default::default()
+        };
+        let lookup = Lookup {
+            caller_folder: caller_folder.into(),
+            search_path: None,
+            first_program: self.number_of(&spawning.program),
+            beside_task: Some(within_run(spawning.beside.as_ref()).into()),
+        };
+        Wish { program, lookup, ..Wish::default() }
+    }
+
+    /// Which program of the first job lies at this path, if any.
+    fn number_of(&self, executable: &OsStr) -> Option<u32> {
+        let is_it = |(path, _): &&(OsString, u32)| Path::new(path).is_absolute() && path == executable;
+        self.first_programs.iter().find(is_it).map(|&(_, number)| number)
+    }
+
     fn wish(&self, command: SpawnCommand, folder: &OsStr) -> Result<Wish, String> {
         let SpawnCommand { program: executable, arguments, count: rank_count, info } = command;
-        let is_absolute = Path::new(&executable).is_absolute();
-        let known = self.first_programs.iter().find(|(path, _)| is_absolute && *path == executable);
+        let first_program = self.number_of(&executable);
         let program = Program { executable, arguments, rank_count, ..Default::default() };
         let mut wish = Wish::new(program, folder, &info)?;
-        wish.lookup.first_program = known.map(|&(_, number)| number);
+        wish.lookup.first_program = first_program;
         if let Some((_, file)) = info.iter().find(|(key, _)| key == "hostfile") {
             let path = Path::new(folder).join(file);
             // A pipe would hold the agent up.
@@ -66,6 +91,12 @@ impl Interpreter {
         }
         Ok(wish)
     }
+}
+
+/// The run's folder has another path on each host if it was shipped.
+fn within_run(folder: &Path) -> &OsStr {
+    let within = std::env::current_dir().ok().and_then(|own| folder.strip_prefix(own).ok());
+    within.unwrap_or(folder).as_os_str()
 }
 
 pub fn about_name(request: NameRequest) -> Question {

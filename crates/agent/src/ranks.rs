@@ -166,9 +166,10 @@ impl Ranks {
         }
     }
 
-    /// Leads the ranks' libraries to the inspector.
-    pub fn testify_at(&mut self, setting: String) {
-        let variables = vec![(muster_witness::AGENT_VARIABLE, setting)];
+    /// Leads the ranks' libraries to the inspector, and PVM's to its service.
+    pub fn lead_to(&mut self, inspector: String, pvm: String) {
+        let variables =
+            vec![(muster_witness::AGENT_VARIABLE, inspector), (muster_pvm_talk::SOCKET_VARIABLE, pvm)];
         self.programs.values_mut().for_each(|program| program.environment.set(&variables));
     }
 

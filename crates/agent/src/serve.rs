@@ -5,8 +5,10 @@ use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use muster_job::StdinMode;
+use muster_pvm_talk::{Answer, Code, Word};
+use muster_trace::Mode;
 use muster_wire::{
-    Assignment, Ending, Error, Notice, Order, RankEvent, Report, StartFailure, Stream,
+    Assignment, Ending, Error, Notice, Order, PvmOrder, RankEvent, Report, StartFailure, Stream,
 };
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
@@ -20,6 +22,7 @@ use crate::leftovers::JobFolder;
 use crate::output::OutputRelay;
 use crate::pmi::PmiService;
 use crate::pmix::PmixService;
+use crate::pvm::PvmService;
 use crate::ranks::{Connections, Ranks};
 use crate::recording::{self, Recording};
 use crate::rendezvous::Rendezvous;
@@ -108,7 +111,8 @@ fn finish_recording(mut recording: Recording, uplink: &mut Uplink) -> Result<(),
     }
 }
 
-struct Agent {
+struct Agent<'a> {
+    assignment: &'a Assignment,
     numbers: RankNumbers,
     stdin: StdinMode,
     ranks: Ranks,
@@ -117,6 +121,7 @@ struct Agent {
     outputs: [OutputRelay; 2],
     pmi: PmiService,
     pmix: PmixService,
+    pvm: PvmService,
     rendezvous: Rendezvous,
     recording: Option<Recording>,
     debuggers: Debuggers,
@@ -132,12 +137,12 @@ struct Agent {
     linger_until: Option<Instant>,
 }
 
-impl Agent {
+impl<'a> Agent<'a> {
     fn new(
-        assignment: &Assignment,
+        assignment: &'a Assignment,
         folder: &JobFolder,
         uplink: &mut Uplink,
-    ) -> Result<Agent, CannotStart> {
+    ) -> Result<Agent<'a>, CannotStart> {
         let numbers = RankNumbers::from(assignment.ranks());
         let mut ranks = Ranks::prepare(assignment, numbers.clone())?;
         let protocol = Protocol::from_setting(ranks.settings().get(PROTOCOL_VARIABLE))
@@ -151,12 +156,14 @@ impl Agent {
         let recording = mode.map(|mode| Recording::start(mode, assignment, uplink)).transpose()?;
         recording.iter().for_each(|recording| ranks.record_at(recording.setting()));
         let inspection = Inspection::open()?;
-        ranks.testify_at(inspection.setting());
+        let pvm = PvmService::open(numbers.clone())?;
+        ranks.lead_to(inspection.setting(), pvm.setting());
         let app_numbers = ranks.app_numbers().to_vec();
         let window = muster_wire::output_window_bytes(assignment.layout.host_count());
         let [stdout, stderr] =
             Stream::BOTH.map(|stream| OutputRelay::new(stream, numbers.clone(), window));
         Ok(Agent {
+            assignment,
             numbers: numbers.clone(),
             debuggers: Debuggers::new(assignment, numbers.clone()),
             stdin: assignment.stdin,
@@ -166,6 +173,7 @@ impl Agent {
             outputs: [stdout?, stderr?],
             pmi: PmiService::new(assignment, numbers, app_numbers, protocol != Protocol::Pmix)?,
             pmix,
+            pvm,
             rendezvous,
             recording,
             inspection,
@@ -253,12 +261,16 @@ impl Agent {
         interests.extend(self.input.interests());
         interests.extend(self.debuggers.interests(uplink));
         interests.extend(self.recording.as_ref().and_then(|it| it.interest(uplink)));
+        let first_task = interests.len();
+        interests.extend(self.pvm.interests(uplink));
         wait(&mut interests, timeout)?;
         let is_ready = |position: usize| !interests[position].revents().is_empty();
         let [pmix, evidence] = optional.map(|position| position.is_some_and(is_ready));
         let [orders, endings, stdout, stderr, requests] = std::array::from_fn(is_ready);
+        let tasks = Vec::from_iter((first_task..interests.len()).map(is_ready));
 
         self.debuggers.relay(uplink);
+        self.pvm.serve(&tasks, &self.pmi.interpreter, uplink);
         // Endings come first: a rank that aborts because another died is not the one to blame.
         if endings {
             self.collect_ranks(uplink);
@@ -339,6 +351,10 @@ impl Agent {
             Order::Inspect(round, inquiry) => {
                 self.inspection.ask(round, inquiry, self.ranks.running(), uplink)
             }
+            Order::Pvm(PvmOrder::Tell(line, word)) => self.pvm.tell(line, word, &self.ranks),
+            Order::Pvm(PvmOrder::Signal { rank, line, signal }) => self.pvm.signal(rank, line, signal, &self.ranks),
+            Order::Pvm(PvmOrder::Record(line)) => self.record_task(line, uplink),
+            Order::ReadClock => {}
             Order::Look => recording::report_vitals(uplink),
             Order::Time(asked_ns, controller_ns) => self
                 .recording
@@ -375,6 +391,14 @@ impl Agent {
             }
         }
         Ok(())
+    }
+
+    /// PGPVM2 starts a trace while the job runs.
+    fn record_task(&mut self, line: u32, uplink: &mut Uplink) {
+        let mode = Mode { traces: true, ..Mode::default() };
+        self.recording = self.recording.take().or_else(|| Recording::start(mode, self.assignment, uplink).ok());
+        let answer = self.recording.as_ref().map(|it| Answer::Recorder(it.setting())).ok_or(Code::OutOfRes);
+        self.pvm.tell(line, Word::Answer(answer), &self.ranks);
     }
 
     fn set_suspended(&mut self, suspended: bool) {

@@ -13,7 +13,7 @@ use muster_job::{
     Conventions, Host, JobSpec, Layout, MAX_RANKS, Program, Universe, belongs_to_one_machine,
     count_ranks,
 };
-use muster_launch::{Grounds, Outcome};
+use muster_launch::{Grounds, Outcome, Provider};
 use muster_network::NETWORK_VARIABLE;
 use muster_pool::{Error as PoolError, Pool};
 use muster_sched::Part;
@@ -235,14 +235,25 @@ impl Launch {
                 .with_context(|| format!("cannot enter {}", folder.display()))?;
         }
         let (grounds, size) = (self.grounds(machines)?, self.spec.size());
+        let programs = self.spec.programs.clone();
         for program in &mut self.spec.programs {
             program::fill_in(program);
             spawned::settle_if_apart(program)?;
             program::prepare(program, self.mpi, size)?;
         }
         let arguments = spawned::arguments(self.mpi, None);
+        let provider = || -> Result<Arc<dyn Provider>, String> {
+            Ok(Arc::new(Quartermaster {
+                machines: machines.starting_with(&[]),
+                settings: self.hosts.settings().map_err(|error| format!("{error:#}"))?,
+                preparation: Preparation { programs: programs.clone(), ..self.preparation(None, Layout::default()) },
+                shipping: ShipFlags { ship: self.shipping.ship, ..Default::default() },
+                base: None,
+                records: Default::default(),
+            }))
+        };
         // SAFETY: nothing that this binary does before a launch leaves a thread running.
-        unsafe { muster_launch::run(&self.spec, grounds, arguments) }.context("cannot run the job")
+        unsafe { muster_launch::run(&self.spec, grounds, arguments, &provider) }.context("cannot run the job")
     }
 
     fn run_on(mut self, machines: Machines, layout: Layout) -> Result<Outcome> {

@@ -21,6 +21,7 @@ mod prefix;
 mod program;
 mod provider;
 mod pse;
+mod pvm;
 mod recording;
 mod remote_shell;
 mod report;
@@ -209,6 +210,8 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
         Some(muster_launch::AGENT_WORD) => match spawned::run(&arguments[2..])? {},
         Some(muster_pmi::HELPER_WORD) => return singleton::serve(&arguments[2..]),
         Some(singleton::STAND_IN_WORD) => return singleton::stand_in(&arguments[2..]),
+        Some(muster_pvm_talk::HELPER_WORD) => return singleton::serve_task(&arguments[2..]),
+        Some(singleton::TASK_WORD) => return singleton::stand_in_for_task(&arguments[2..]),
         Some(muster_pool::STAGE_IN_WORD) => return batch::staging::stage_in(&arguments[2..]),
         Some(muster_pool::STAGE_OUT_WORD) => return batch::staging::stage_out(&arguments[2..]),
         Some(poe::KILL_WORD) => return poe::kill_as_task(&arguments[2..]),

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard};
 
 use anyhow::Result;
-use muster_job::{Architecture, Layout, Program, Wish};
+use muster_job::{Architecture, Host, Layout, Program, Wish};
 use muster_launch::{Copies, Provider};
 use muster_tree::{Settings, Tree};
 
@@ -36,6 +36,8 @@ pub struct Records {
     /// Of each host that has been reached, by its name.
     architectures: HashMap<String, Architecture>,
     products: Products,
+    /// The hosts that a PVM program has added.
+    added: Vec<Host>,
 }
 
 impl Quartermaster {
@@ -75,6 +77,18 @@ impl Quartermaster {
         lent.map(|(loan, tree)| !loan.settle(tree)).filter(|&failed| failed).count() == 0
     }
 
+    /// The run's list, with the hosts that have been added.
+    fn all(&self) -> Machines {
+        match (&self.machines, &self.records().added[..]) {
+            (Machines::Here, added @ [_, ..]) => {
+                let own = Host { user: None, name: "localhost".to_owned(), slots: None };
+                Machines::Named([&[own], added].concat())
+            }
+            (Machines::Named(hosts), added) => Machines::Named([hosts, added].concat()),
+            (machines, _) => machines.starting_with(&[]),
+        }
+    }
+
     fn records(&self) -> MutexGuard<'_, Records> {
         self.records.lock().expect("nothing panics while it holds the records")
     }
@@ -84,7 +98,7 @@ impl Quartermaster {
         let base = PathBuf::from(self.preparation.folder.as_ref()?);
         let executable = architecture.fill_in(&wish.program.executable);
         let file =
-            spawned::locate(&Program { executable, ..wish.program.clone() }, &wish.lookup, &base);
+            spawned::locate_for(architecture, &Program { executable, ..wish.program.clone() }, &wish.lookup, &base);
         let folder = self.shipping.ship_dir.as_ref().and_then(|folder| folder.canonicalize().ok());
         let real = file.canonicalize().ok().filter(|real| real.is_file())?;
         let is_there =
@@ -97,7 +111,7 @@ impl Quartermaster {
         let program = Program { executable: file.into(), ..Default::default() };
         let plan = ShipFlags { ship: true, ..Default::default() }.plan(&[program], None)?;
         let Delivery { paths, .. } =
-            plan.deliver(&mut self.machines.later(hosts).grow(&self.settings)?)?;
+            plan.deliver(&mut self.all().later(hosts).grow(&self.settings)?)?;
         for (&host, mut paths) in hosts.iter().zip(paths) {
             let copy = paths.executables.pop().flatten();
             self.records().copies.extend(copy.map(|copy| ((host, file.clone()), copy)));
@@ -109,8 +123,16 @@ impl Quartermaster {
 impl Provider for Quartermaster {
     fn reach(&self, hosts: &[usize]) -> Result<Tree, String> {
         let preparation = Preparation { layout: Layout::default(), ..self.preparation.clone() };
-        let tree = self.equip(&self.machines.later(hosts), &self.settings, &preparation);
+        let tree = self.equip(&self.all().later(hosts), &self.settings, &preparation);
         tree.map_err(|error| format!("{error:#}"))
+    }
+
+    fn enlist(&self, host: &Host) -> Result<(), String> {
+        if !matches!(self.machines, Machines::Here | Machines::Named(_)) {
+            return Err("a run has only the hosts that its pool or its allocation has given it".to_owned());
+        }
+        self.records().added.push(host.clone());
+        Ok(())
     }
 
     fn inquire(&self) -> Option<String> {
@@ -123,7 +145,7 @@ impl Provider for Quartermaster {
 
     fn ship(&self, hosts: &[usize], wishes: &[Wish]) -> Result<Copies, String> {
         let (mut copies, mut kinds) = (Copies::new(), BTreeMap::<_, Vec<_>>::new());
-        let names = self.machines.names();
+        let names = self.all().names();
         for &host in hosts {
             kinds.entry(self.records().architectures[&names[host]].clone()).or_default().push(host);
         }

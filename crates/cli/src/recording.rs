@@ -9,15 +9,14 @@ use clap::{Args, ValueHint};
 use muster_cluster::parse_bytes;
 use muster_job::{JobSpec, PROFILE_VARIABLE, Program, Recording, TRACE_VARIABLE};
 use muster_prefix::{Payload, SearchEntries};
+use muster_trace::guest::LIBRARY;
 use muster_trace::{LIGHTS_VARIABLE, MODE_VARIABLE, Mode};
 
 use crate::program::{runtime, variable};
 
-const LIBRARY: &str = "libmuster-recorder.so";
 const LIMIT_VARIABLE: &str = "MUSTER_TRACE_LIMIT";
 const NO_SOURCE_VARIABLE: &str = "MUSTER_NO_SOURCE";
 const CHECK_VARIABLE: &str = "MUSTER_CHECK";
-const USUAL_LIMIT_BYTES: u64 = 4 << 30;
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Finding where the time goes")]
@@ -70,7 +69,7 @@ impl RecordFlags {
             let limit_bytes = self
                 .trace_limit
                 .or(limit.transpose().context(LIMIT_VARIABLE)?)
-                .unwrap_or(USUAL_LIMIT_BYTES);
+                .unwrap_or(Recording::USUAL_LIMIT_BYTES);
             let Program { executable, arguments, .. } = &spec.programs[0];
             let command = [executable]
                 .into_iter()

@@ -1,10 +1,11 @@
 //! The launcher of a program that was started without one, and now spawns or uses a name.
 //!
 //! It runs an ordinary job of one rank. That rank is a stand-in, which passes bytes between the
-//! program's socket and its own `PMI_FD`, and ends when the program does.
+//! program's socket and its own `PMI_FD`, and ends when the program does. A PVM program calls the agent
+//! by itself, so its stand-in only tells it how.
 
 use std::ffi::OsString;
-use std::io;
+use std::io::{self, Write};
 use std::net::Shutdown;
 use std::os::fd::{FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
@@ -20,11 +21,28 @@ use crate::launch::Launch;
 /// The first argument of the stand-in.
 pub const STAND_IN_WORD: &str = "--singleton-rank";
 
+/// And of a PVM program's.
+pub const TASK_WORD: &str = "--pvm-rank";
+
 /// Runs the job. `arguments` name the descriptor that leads to the program, which ranks inherit.
 pub fn serve(arguments: &[OsString]) -> Result<ExitCode> {
+    run(STAND_IN_WORD, arguments)
+}
+
+/// The same in the background, since a PVM program may wait for all its children.
+pub fn serve_task(arguments: &[OsString]) -> Result<ExitCode> {
+    // SAFETY: this process has only just started, and has no other thread.
+    match unsafe { libc::fork() } {
+        0 => run(TASK_WORD, arguments),
+        -1 => Err(io::Error::last_os_error().into()),
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}
+
+fn run(word: &str, arguments: &[OsString]) -> Result<ExitCode> {
     let program = Program {
         executable: std::env::current_exe()?.into(),
-        arguments: [STAND_IN_WORD.into()].into_iter().chain(arguments.iter().cloned()).collect(),
+        arguments: [word.into()].into_iter().chain(arguments.iter().cloned()).collect(),
         environment: vec![(PROTOCOL_VARIABLE.into(), "pmi1".into())],
         rank_count: 1,
         ..Default::default()
@@ -51,6 +69,18 @@ pub fn stand_in(arguments: &[OsString]) -> Result<ExitCode> {
     })?;
     // However the program has gone, the controller knows whether it had finished with MPI.
     let _ = io::copy(&mut program, &mut agent);
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Plays the rank of a PVM program.
+pub fn stand_in_for_task(arguments: &[OsString]) -> Result<ExitCode> {
+    // What the terminal's signals do is for the program to say.
+    muster_agent::signals::block(&[libc::SIGINT, libc::SIGQUIT, libc::SIGHUP, libc::SIGUSR1, libc::SIGUSR2]);
+    let mut program = adopt(arguments.first().cloned())?;
+    let names = ["MUSTER_RANK", muster_pvm_talk::SOCKET_VARIABLE, muster_witness::AGENT_VARIABLE, muster_trace::SOCKET_VARIABLE];
+    let lines = names.into_iter().filter_map(|name| Some(format!("{name}={}\n", std::env::var(name).ok()?)));
+    program.write_all((String::from_iter(lines) + "\n").as_bytes())?;
+    let _ = io::copy(&mut program, &mut io::sink());
     Ok(ExitCode::SUCCESS)
 }
 

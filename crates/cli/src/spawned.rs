@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::ValueEnum;
-use muster_job::{Lookup, Program};
-use muster_prefix::find_program;
+use muster_job::{Architecture, Lookup, Program};
+use muster_prefix::{find_program, own_architecture};
 use muster_wire::Assignment;
 
 use crate::job_service::{capture_errors, prepare_programs};
@@ -39,12 +39,18 @@ fn prepare(assignment: &mut Assignment, mpi: MpiChoice, base: &Path) -> Result<(
     let ranks = assignment.ranks();
     let Assignment { programs, spawned, .. } = assignment;
     let spawned = spawned.as_ref().context("the job is not a spawned one")?;
+    // The child of a task must be on the same PVM.
+    let is_task = spawned.lookups.iter().any(|lookup| lookup.beside_task.is_some());
+    let mpi = if is_task && mpi == MpiChoice::Auto { MpiChoice::Muster } else { mpi };
     prepare_programs(programs, &ranks, mpi, |number, program| {
         let mut lookup = spawned.lookups[number].clone();
         let first = lookup.first_program.and_then(|it| spawned.first_programs.get(it as usize));
         if let Some(executable) = first {
             (program.executable, lookup) = (executable.clone(), Lookup::default());
         }
+        // A host keeps its copy of the first program where only it knows.
+        let first_folder = spawned.first_programs.first().and_then(|it| Path::new(it).parent());
+        lookup.search_path = lookup.search_path.or(first_folder.filter(|_| is_task).map(Into::into));
         program::fill_in(program);
         settle(program, &lookup, base)
     })
@@ -85,7 +91,15 @@ fn settle(program: &mut Program, lookup: &Lookup, base: &Path) -> Result<()> {
 ///
 /// It looks on the info key `path`, on `PATH` for a name without a slash, and then in the folders
 /// of the new ranks, of the caller and of the run, which is `base`.
-pub fn locate(program: &Program, lookup: &Lookup, base: &Path) -> PathBuf {
+fn locate(program: &Program, lookup: &Lookup, base: &Path) -> PathBuf {
+    locate_for(&own_architecture(), program, lookup, base)
+}
+
+/// The same for a host of that `architecture`.
+pub fn locate_for(architecture: &Architecture, program: &Program, lookup: &Lookup, base: &Path) -> PathBuf {
+    if let Some(file) = crate::pvm::locate(architecture, program, lookup, base) {
+        return file;
+    }
     let (name, caller) = (Path::new(&program.executable), base.join(&lookup.caller_folder));
     let is_bare = !program.executable.as_bytes().contains(&b'/');
     let given = program.environment.iter().rfind(|(name, _)| name == "PATH").map(|it| it.1.clone());

@@ -43,6 +43,8 @@ pub struct Detector {
     investigation: Option<Investigation>,
     /// The ranks of deadlocks that have been found, until they move.
     known: BTreeSet<RankId>,
+    /// Fewer stuck ranks than this are no deadlock.
+    quorum: usize,
 }
 
 impl Detector {
@@ -65,6 +67,13 @@ impl Detector {
     /// Forgets a rank.
     pub fn handle_ended(&mut self, rank: RankId) {
         self.statements.remove(&rank);
+    }
+
+    /// From now on a deadlock takes all of so many ranks. Any PVM task may free any other, if only by killing it.
+    pub fn require_all_of(&mut self, count: usize, now: Duration) {
+        if std::mem::replace(&mut self.quorum, count) > count && self.statements.len() >= count {
+            self.look_at.get_or_insert(now + GATHERING_TIME);
+        }
     }
 
     /// The last word of each rank that has one.
@@ -123,7 +132,8 @@ impl Detector {
         let stuck = Vec::from_iter(verdicts.filter(|it| it.1).map(|it| *it.0));
         let finished = among.iter().filter(|it| it.1.state == State::Finished).map(|it| *it.0);
         let concerned = finished.chain(stuck.iter().copied()).collect();
-        stuck.iter().any(|rank| !self.known.contains(rank)).then_some((stuck, concerned))
+        let is_news = stuck.iter().any(|rank| !self.known.contains(rank));
+        (is_news && stuck.len() >= self.quorum).then_some((stuck, concerned))
     }
 
     fn count(&mut self, asked: BTreeSet<RankId>, earlier: Option<Counts>) -> Move {

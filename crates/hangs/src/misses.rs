@@ -57,8 +57,9 @@ fn among_own(scene: &Scene, statement: &Statement, wanted: &Message) -> Option<S
         _ => "which".to_owned(),
     };
     let by_tag = with([true, false, true]).map(|it| format!("{} sent {}", sender(it), tag_of(it)));
-    let by_comm = with([true, true, false])
-        .map(|it| format!("{} sent it on another communicator", sender(it)));
+    let is_pvms = statement.waits.iter().any(|wait| wait.call.starts_with("pvm_"));
+    let elsewhere = if is_pvms { "in another context" } else { "on another communicator" };
+    let by_comm = with([true, true, false]).map(|it| format!("{} sent it {elsewhere}", sender(it)));
     by_comm
         .or(by_tag)
         .or_else(|| with([false, true, true]).map(|it| format!("{} sent it", sender(it))))

@@ -54,7 +54,8 @@ impl Scene {
     }
 
     pub(crate) fn id_of(&self, Process { job, rank }: Process) -> Option<RankId> {
-        Some(RankId { job: *self.jobs.get(&job)?, rank })
+        let own_number = (job < Process::TASK).then_some(job as u32);
+        Some(RankId { job: self.jobs.get(&job).copied().or(own_number)?, rank })
     }
 
     /// Those that belong to a job that has spoken.
@@ -66,8 +67,11 @@ impl Scene {
     }
 
     pub(crate) fn title_of(&self, peer: Process) -> String {
-        self.id_of(peer)
-            .map_or(format!("rank {} of another job", peer.rank), |id| format!("rank {id}"))
+        match self.id_of(peer) {
+            Some(id) => format!("rank {id}"),
+            None if peer.job == Process::TASK => format!("task t{:x}", peer.rank),
+            None => format!("rank {} of another job", peer.rank),
+        }
     }
 }
 
@@ -121,7 +125,7 @@ impl Figure {
     /// Such as `MPI_Recv at ring.c:14`. Only the thread that has spoken has callers to go by.
     pub fn call_of(&self, wait: &Wait, has_spoken: bool) -> String {
         let own = self.own_stack().pop().filter(|it| has_spoken && it.is_mpi_call);
-        let is_named = wait.call.starts_with("MPI");
+        let is_named = wait.call.starts_with("MPI") || wait.call.starts_with("pvm_");
         let name = own.as_ref().filter(|_| !is_named).map_or(&wait.call, |it| &it.function).clone();
         let place = self.step_at(wait.site).or(own).map(|step| step.whereabouts());
         name + &place.unwrap_or_default()

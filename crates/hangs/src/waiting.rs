@@ -76,7 +76,13 @@ fn absent_from(scene: &Scene, present: &[(RankId, &Wait)]) -> RankSet {
 }
 
 fn awaited_by<'a>(scene: &Scene, needs: impl IntoIterator<Item = &'a Need>) -> RankSet {
-    let sets = needs.into_iter().flat_map(|need| &need.from).map(|from| scene.set_of(from));
+    let sets = needs.into_iter().filter_map(|need| match need.message.as_ref().and_then(|it| it.peer) {
+        // A PVM task names only itself as one who could help.
+        Some(peer) if need.from.as_ref().is_some_and(|from| !from.contains(peer)) => {
+            Some(RankSet::from_iter(scene.id_of(peer)))
+        }
+        _ => need.from.as_ref().map(|from| scene.set_of(from)),
+    });
     RankSet::of_runs(sets.flat_map(|set| set.runs().to_vec()))
 }
 
@@ -106,7 +112,8 @@ fn object_of(
         let message = need.message.as_ref()?;
         let origin = figure.step_at(message.site).filter(|_| message.site != wait.site);
         let origin = origin.map(|step| format!(" (started{})", step.whereabouts()));
-        let among = need.from.as_ref().map(|from| scene.set_of(from)).unwrap_or_default();
+        let others = need.from.as_ref().filter(|from| from.iter().any(|it| it != statement.own));
+        let among = others.map(|from| scene.set_of(from)).unwrap_or_default();
         Some(lacking(scene, message, &among) + &origin.unwrap_or_default())
     }));
     things.dedup();

@@ -63,6 +63,8 @@ pub struct Lookup {
     pub search_path: Option<OsString>,
     /// Which program of the first job it is, if any. Hosts keep their copies at different paths.
     pub first_program: Option<u32>,
+    /// For a PVM task's child, the folder that holds the parent's file. PVM's own folders are then searched too.
+    pub beside_task: Option<OsString>,
 }
 
 impl Wish {

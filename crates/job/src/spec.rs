@@ -109,6 +109,11 @@ pub struct Recording {
     pub command: Vec<String>,
 }
 
+impl Recording {
+    /// The limit, unless the user gives another.
+    pub const USUAL_LIMIT_BYTES: u64 = 4 << 30;
+}
+
 /// The form of a job's labels, and what its ranks' exit statuses mean.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Conventions {

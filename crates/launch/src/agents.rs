@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use muster_job::{Layout, RankId, StdinMode, Wish};
+use muster_job::{Architecture, Host, Layout, RankId, StdinMode, Wish};
+use muster_pvm_machine::Line;
+use muster_pvm_talk::Rank;
 use muster_trace_file::Record;
 use muster_wire::{
-    Addressee, Answer, Assignment, Evidence, GdbNews, INPUT_WINDOW_CHUNKS, Order, Post, Question,
+    Addressee, Answer, Assignment, Evidence, GdbNews, INPUT_WINDOW_CHUNKS, Order, Post, PvmNews, Question,
     RankEvent, Report, StartFailure, Stream, output_window_bytes,
 };
 use rustix::event::PollFd;
@@ -20,23 +22,29 @@ pub enum News {
     Output(RankId, Stream, Vec<u8>),
     Rank(RankId, RankEvent),
     Question(RankId, Question),
-    CannotStart(u32, StartFailure, String),
+    /// From an agent on this host.
+    CannotStart(usize, Post, StartFailure, String),
+    /// This host's ranks of this spawned job exist.
+    Begun(usize, u32),
     /// Every rank of this spawned job exists.
     Started(u32),
     /// Every agent of this job has finished or is lost.
     Over(u32),
-    /// An agent went away before its work was done, as the message says.
-    Lost(String),
+    /// These agents of this host went away before their work was done, as the message says.
+    Lost(usize, Vec<Post>, String),
     /// This host can be given no more work, as the message says.
     HostGone(usize, String),
     /// This host calls itself so.
-    HostReached(usize, String),
+    HostReached(usize, String, Architecture),
     Provided(Result<Copies, String>),
     /// From an agent on this host.
     Record(usize, Post, Record),
     Gdb(GdbNews),
     /// From an agent on this host.
     Evidence(usize, Post, Evidence),
+    /// From a PVM task on this host.
+    Task(usize, Line, PvmNews),
+    Clock(usize, i64),
 }
 
 struct Agent {
@@ -119,10 +127,22 @@ impl<'a> Agents<'a> {
         }
     }
 
-    pub fn answer(&mut self, RankId { job, rank }: RankId, answer: Answer) {
+    pub fn enlist(&mut self, host: &Host) -> Result<(), String> {
+        self.carrier.enlist(host)
+    }
+
+    pub fn send_to_host(&mut self, host: usize, order: &Order) {
+        self.carrier.send_to(&[host], Addressee::All, order);
+    }
+
+    pub fn answer(&mut self, asker: RankId, answer: Answer) {
+        self.send_to_agent_of(asker, &Order::Answer(asker.rank, answer));
+    }
+
+    pub fn send_to_agent_of(&mut self, RankId { job, rank }: RankId, order: &Order) {
         let position = self.teams.get(&job).and_then(|team| team.layout.host_of(rank));
         let Some(position) = position.map(|it| it as u32) else { return };
-        self.send(Addressee::Agent(Post { job, position }), &Order::Answer(rank, answer));
+        self.send(Addressee::Agent(Post { job, position }), order);
     }
 
     pub fn flush(&mut self) {
@@ -219,12 +239,13 @@ impl<'a> Agents<'a> {
     pub fn receive(&mut self) -> Vec<News> {
         for arrival in self.carrier.receive() {
             match arrival {
+                Arrival::Report(host, _, Report::Clock(time)) => self.news.push(News::Clock(host, time)),
                 Arrival::Report(host, post, report) => {
                     let news = self.handle_report(host, post, report);
                     self.news.extend(news);
                 }
                 Arrival::Gone(host, message) => self.handle_gone(host, message),
-                Arrival::Reached(host, name) => self.news.push(News::HostReached(host, name)),
+                Arrival::Reached(host, name, kind) => self.news.push(News::HostReached(host, name, kind)),
                 Arrival::Provided(copies) => self.news.push(News::Provided(copies)),
             }
         }
@@ -238,7 +259,7 @@ impl<'a> Agents<'a> {
             posts.extend(lost.map(|(_, position)| Post { job, position }));
         }
         if !posts.is_empty() {
-            self.news.push(News::Lost(message.clone()));
+            self.news.push(News::Lost(host, posts.clone(), message.clone()));
         }
         self.news.push(News::HostGone(host, message));
         posts.into_iter().for_each(|post| self.retire(post));
@@ -250,7 +271,7 @@ impl<'a> Agents<'a> {
         let agent = team.agents.get_mut(post.position as usize);
         let agent = agent.filter(|agent| agent.host == host && !agent.is_done)?;
         match report {
-            Report::Output(rank, ..) | Report::Rank(rank, _) | Report::Ask(rank, _)
+            Report::Output(rank, ..) | Report::Rank(rank, _) | Report::Ask(rank, _) | Report::Pvm(rank, ..)
                 if team.layout.host_of(rank) != Some(post.position as usize) =>
             {
                 let message = format!(
@@ -271,8 +292,9 @@ impl<'a> Agents<'a> {
             }
             Report::Rank(rank, event) => return Some(News::Rank(id(rank), event)),
             Report::Ask(rank, question) => return Some(News::Question(id(rank), question)),
-            Report::CannotStart(kind, text) => return Some(News::CannotStart(job, kind, text)),
+            Report::CannotStart(kind, text) => return Some(News::CannotStart(host, post, kind, text)),
             Report::Started => {
+                self.news.push(News::Begun(host, job));
                 team.started_count += 1;
                 return (team.started_count == agent_count).then_some(News::Started(job));
             }
@@ -298,6 +320,10 @@ impl<'a> Agents<'a> {
             Report::InputRefused => self.readers.retain(|&(reader, _)| reader != host),
             Report::Record(record) => return Some(News::Record(host, post, record)),
             Report::Evidence(evidence) => return Some(News::Evidence(host, post, evidence)),
+            Report::Pvm(rank, number, news) => {
+                return Some(News::Task(host, Line { rank: Rank { job, rank }, number }, news));
+            }
+            Report::Clock(_) => {}
             Report::Gdb(news) => return Some(News::Gdb(news)),
             Report::AskTime(asked_ns) => {
                 self.send(Addressee::Agent(post), &Order::Time(asked_ns, muster_trace::now_ns()));

@@ -5,6 +5,7 @@ mod debugging;
 mod dynamic;
 mod inspecting;
 mod observing;
+mod pvm;
 
 use std::hash::{BuildHasher, RandomState};
 use std::io;
@@ -30,6 +31,7 @@ use crate::wakeup::Wakeup;
 use checking::Checking;
 use dynamic::Spawns;
 use inspecting::Inspection;
+use pvm::Pvm;
 
 /// If the ranks outlive Ctrl-C by this long, the user is told what to do.
 const HINT_DELAY: Duration = Duration::from_secs(1);
@@ -82,6 +84,7 @@ pub struct Controller<'a> {
     roster: Roster,
     spawns: Spawns,
     names: Names,
+    pvm: Pvm,
     agents: Agents<'a>,
     supervisor: Supervisor,
     output: Output,
@@ -133,6 +136,7 @@ impl<'a> Controller<'a> {
             roster,
             spawns: Spawns::default(),
             names: Names::default(),
+            pvm: Pvm::default(),
             signals,
             wakeup,
             started,
@@ -248,6 +252,7 @@ impl<'a> Controller<'a> {
             self.look_at,
             self.checking.as_ref().map(|it| it.review_at),
             self.inspection.deadline(),
+            self.pvm.machine.as_ref().and_then(|machine| machine.deadline()),
         ]
         .into_iter()
         .flatten()
@@ -256,6 +261,7 @@ impl<'a> Controller<'a> {
         let now = self.started.elapsed();
         self.output.handle_time(now);
         events.into_iter().for_each(|event| self.handle(event, now));
+        self.serve_machine(now);
 
         if self.hint_at.take_if(|hint_at| *hint_at <= now).is_some() {
             self.output
@@ -331,6 +337,10 @@ impl<'a> Controller<'a> {
     fn handle_news(&mut self, news: News, now: Duration) {
         match news {
             News::Output(rank, stream, bytes) => {
+                let machine = self.pvm.machine.as_mut();
+                if machine.is_some_and(|it| it.handle_output(pvm::rank_of(rank), &bytes)) {
+                    return;
+                }
                 self.output.handle_bytes(rank, stream, &bytes);
                 self.visitors.keep_output(Written { rank: Some(rank), stream, bytes });
             }
@@ -342,23 +352,35 @@ impl<'a> Controller<'a> {
                         self.tell_debugger(GdbNews::Ended(rank.rank, ending));
                     }
                 }
-                let was_running = self.supervisor.is_running();
+                let (was_running, ran) = (self.supervisor.is_running(), self.supervisor.runs(rank));
+                let ending = if let RankEvent::Ended(ending) = event { Some(ending) } else { None };
                 self.supervisor.handle_rank(rank, event, now);
+                ending.filter(|_| ran).into_iter().for_each(|it| self.handle_task_ended(rank, it));
                 if was_running && !self.supervisor.is_running() {
                     self.tell_debugger_of_failure();
                 }
             }
-            News::Question(rank, question) => self.handle_question(rank, question),
-            News::CannotStart(job, kind, text) => self.handle_cannot_start(job, kind, text, now),
+            News::Question(rank, question) => self.handle_question(rank, question, now),
+            News::CannotStart(host, post, kind, text) => self.handle_cannot_start(host, post, kind, text, now),
+            News::Begun(host, job) => self.pvm.machine.iter_mut().for_each(|it| it.handle_started(job, host, Ok(()))),
             News::Started(job) => self.handle_started(job),
             News::Over(job) => self.handle_over(job),
-            News::HostGone(host, message) => self.roster.handle_gone(host, message),
-            News::HostReached(host, own_name) => self.roster.handle_reached(host, own_name),
-            News::Provided(copies) => self.handle_provided(copies),
+            News::HostGone(host, message) => {
+                self.roster.handle_gone(host, message);
+                self.pvm.machine.iter_mut().for_each(|machine| machine.handle_lost(host));
+            }
+            News::HostReached(host, name, kind) => self.roster.handle_reached(host, name, kind),
+            News::Provided(copies) => self.handle_provided(copies, now),
+            News::Task(host, line, news) => self.handle_task(line, host, news, now),
+            News::Clock(host, time) => self.pvm.machine.iter_mut().for_each(|it| it.handle_clock(host, time)),
             News::Record(host, post, record) => self.handle_record(host, post, record),
             News::Evidence(host, post, evidence) => self.handle_evidence(host, post, evidence, now),
             News::Gdb(news) => self.tell_debugger(news),
-            News::Lost(message) => self.supervisor.handle_loss(message, now),
+            News::Lost(host, posts, message) => {
+                if !self.bear_loss(host, &posts, &message) {
+                    self.supervisor.handle_loss(message, now);
+                }
+            }
         }
     }
 

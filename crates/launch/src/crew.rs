@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
+use std::time::SystemTime;
 
 use muster_agent::Keeper;
 use muster_wire::{Addressee, Channel, Error, Order, Post, Report, StartFailure, encode};
@@ -23,13 +24,13 @@ pub struct Crew {
     members: BTreeMap<Post, Member>,
     /// What follows [`AGENT_WORD`].
     agent_arguments: Vec<OsString>,
-    /// Said on behalf of agents that could not be started.
-    apologies: Vec<(Post, Report)>,
+    /// Said on behalf of agents that could not be started, or of the host.
+    own_reports: Vec<(Post, Report)>,
 }
 
 impl Crew {
     pub fn new(agent_arguments: Vec<OsString>) -> Crew {
-        Crew { members: BTreeMap::new(), agent_arguments, apologies: Vec::new() }
+        Crew { members: BTreeMap::new(), agent_arguments, own_reports: Vec::new() }
     }
 
     /// Starts the first job's agent. A fork spares an ordinary job the cost of an `exec`.
@@ -46,6 +47,10 @@ impl Crew {
 
     /// Queues an order, and starts the agent of a spawned job when its first comes.
     pub fn deliver(&mut self, addressee: Addressee, order: &Order) {
+        if *order == Order::ReadClock {
+            let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros();
+            return self.own_reports.push((Post { job: 0, position: 0 }, Report::Clock(time as i64)));
+        }
         if let (Addressee::Agent(post @ Post { job: 1.., .. }), Order::Start(_)) =
             (addressee, order)
             && let Err(error) = self.start(post)
@@ -53,7 +58,7 @@ impl Crew {
             let sentence = format!("cannot start muster's agent: {error}");
             let reports =
                 [Report::CannotStart(StartFailure::Resources, sentence), Report::Finished];
-            self.apologies.extend(reports.map(|report| (post, report)));
+            self.own_reports.extend(reports.map(|report| (post, report)));
         }
         self.members.range_mut(addressee.posts()).for_each(|(_, it)| it.channel.send(order));
     }
@@ -72,12 +77,12 @@ impl Crew {
 
     /// Whether [`receive`](Self::receive) has something that no descriptor announces.
     pub fn has_news(&self) -> bool {
-        !self.apologies.is_empty()
+        !self.own_reports.is_empty()
     }
 
     /// Hands each report that has arrived to `take`, encoded. It fails if an agent has died.
     pub fn receive(&mut self, mut take: impl FnMut(Post, &[u8])) -> Result<(), Error> {
-        self.apologies.drain(..).for_each(|(post, report)| take(post, &encode(&report)));
+        self.own_reports.drain(..).for_each(|(post, report)| take(post, &encode(&report)));
         let (last_report, mut ended) = (encode(&Report::Finished), Vec::new());
         for (&post, member) in &mut self.members {
             match member.channel.fill() {

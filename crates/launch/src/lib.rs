@@ -30,7 +30,7 @@ use muster_job::{JobSpec, Layout};
 use muster_tree::Tree;
 
 pub use attend::attend;
-pub use carrier::{Copies, Provider};
+pub use carrier::{Copies, LateProvider, Provider};
 use carrier::{Forest, Local};
 use controller::Controller;
 pub use controller::Outcome;
@@ -65,6 +65,7 @@ pub unsafe fn run(
     spec: &JobSpec,
     grounds: Grounds,
     agent_arguments: Vec<OsString>,
+    provider: LateProvider,
 ) -> io::Result<Outcome> {
     let (signals, mut crew) = (take_over_signals()?, Crew::new(agent_arguments));
     // SAFETY: the caller vouches for it, and no thread has been started here yet.
@@ -72,9 +73,10 @@ pub unsafe fn run(
 
     let host_name = grounds.hosts[0].0.clone();
     let layout = Layout::of_blocks(&[spec.size()]);
-    let mut local = Local { crew, host_name };
+    let mut local = Local { crew, host_name, provider, forest: None };
     let outcome =
         Controller::new(spec, layout, grounds, &mut local, signals, Instant::now())?.run()?;
+    drop(local.forest.map(Forest::finish));
     if outcome.agents_ended {
         local.crew.dismiss();
     }

@@ -34,6 +34,8 @@ pub struct Files {
     named: Option<BTreeSet<String>>,
     stored: BTreeSet<String>,
     source_bytes: usize,
+    /// The file that `pg_startadmin` has named, and its limit.
+    pgpvm: Option<(PathBuf, u32)>,
 }
 
 impl Files {
@@ -71,7 +73,13 @@ impl Files {
             named,
             stored,
             source_bytes,
+            pgpvm: None,
         })
+    }
+
+    /// The trace is to be at `path` too, if that is not its own.
+    pub fn serve_pgpvm(&mut self, path: PathBuf, processor_limit: u32) {
+        self.pgpvm = Some((path, processor_limit));
     }
 
     pub fn write(&mut self, post: Post, mut record: Record) {
@@ -117,9 +125,13 @@ impl Files {
         for (agent, vitals) in std::mem::take(&mut self.last_vitals) {
             self.write_where(|output| !output.has_events, agent, &Record::Vitals(vitals));
         }
+        let pgpvm = self.pgpvm.take();
+        if let Some(&(_, limit @ 1..)) = pgpvm.as_ref() {
+            self.write_where(|output| output.has_events, 0, &Record::Processors(limit));
+        }
         let (ended_ns, here) =
             (now_ns() - self.run.origin_ns, std::env::current_dir().unwrap_or_default());
-        let conclude = |Output { path, file, writer, .. }| {
+        let conclude = |Output { path, file, writer, has_events }| {
             let name = path.strip_prefix(&here).unwrap_or(&path).display();
             let (ending, error) = match writer {
                 Some(Ok(writer)) => writer.finish(status, ended_ns),
@@ -143,7 +155,8 @@ impl Files {
                 ),
                 _ => String::new(),
             };
-            format!("{warning}muster: `muster report {name}` says where the time went\n")
+            let sorting = pgpvm.as_ref().filter(|_| has_events).map(|(other, _)| offer_for_sorting(&path, other, &here));
+            format!("{warning}muster: `muster report {name}` says where the time went\n{}", sorting.unwrap_or_default())
         };
         self.outputs.into_iter().map(conclude).collect()
     }
@@ -160,6 +173,16 @@ impl Files {
         let writers =
             self.outputs.iter_mut().filter(|it| is_wanted(it)).flat_map(|it| &mut it.writer);
         writers.flatten().for_each(|writer| writer.write(agent, record, elapsed_ns));
+    }
+}
+
+fn offer_for_sorting(trace: &Path, wanted: &Path, here: &Path) -> String {
+    let name = wanted.strip_prefix(here).unwrap_or(wanted).display();
+    let is_same = trace.canonicalize().ok() == wanted.canonicalize().ok();
+    let copy = || io::copy(&mut File::open(trace)?, &mut File::create(wanted)?);
+    match (!is_same).then(copy) {
+        Some(Err(cause)) => format!("warning: cannot write {name}: {cause}\n"),
+        _ => format!("muster: `PGSORT {name}` makes {name}.trf of it\n"),
     }
 }
 

@@ -4,10 +4,10 @@
 use std::collections::BTreeMap;
 
 use muster_job::{
-    Binding, JobSpec, Layout, MAX_RANKS, Program, RankId, Seat, StdinMode, Universe, Wish, seat,
+    Architecture, Binding, JobSpec, Layout, MAX_RANKS, Program, RankId, Seat, Seating, StdinMode, Universe, Wish, seat,
 };
 use muster_pmi::SPAWNED_VARIABLE;
-use muster_wire::{Assignment, Spawned};
+use muster_wire::{Assignment, Post, Spawned};
 
 use crate::carrier::Copies;
 
@@ -43,7 +43,8 @@ pub struct Admission {
     pub wishes: Vec<Wish>,
     /// Each once, in the list's order.
     pub hosts: Vec<usize>,
-    preput: Vec<(String, String)>,
+    /// `None` for PVM's tasks, which have no parent in MPI's sense.
+    preput: Option<Vec<(String, String)>>,
 }
 
 pub struct Roster {
@@ -84,7 +85,7 @@ impl Roster {
     pub fn admit(
         &mut self,
         caller: RankId,
-        mut wishes: Vec<Wish>,
+        wishes: Vec<Wish>,
         preput: Vec<(String, String)>,
         cpu_count: impl Fn() -> u32,
     ) -> Result<Admission, String> {
@@ -92,6 +93,24 @@ impl Roster {
         let parent = self.jobs.get(&caller.job).ok_or("the caller's job is over")?;
         let caller_host = parent.hosts[parent.position_of(caller.rank)];
         let seating = seat(&wishes, &self.seats, caller_host)?;
+        self.enter(caller, wishes, Some(preput), seating)
+    }
+
+    /// The same for PVM's tasks, of which each has been given its host.
+    pub fn admit_tasks(&mut self, caller: RankId, wish: Wish, hosts: Vec<usize>) -> Result<Admission, String> {
+        let counts = vec![hosts.len() as u32];
+        let seating = Seating { counts, shares: hosts.into_iter().map(|host| (host, 1)).collect() };
+        self.enter(caller, vec![wish], None, seating)
+    }
+
+    fn enter(
+        &mut self,
+        caller: RankId,
+        mut wishes: Vec<Wish>,
+        preput: Option<Vec<(String, String)>>,
+        seating: Seating,
+    ) -> Result<Admission, String> {
+        let parent = self.jobs.get(&caller.job).ok_or("the caller's job is over")?;
         let load: u32 = self.seats.iter().map(|seat| seat.load).sum();
         if load + seating.counts.iter().sum::<u32>() > MAX_RANKS {
             return Err(format!(
@@ -130,18 +149,23 @@ impl Roster {
         let part = |(position, &host): (usize, &usize)| {
             let mut programs = job.programs.clone();
             for (number, program) in programs.iter_mut().enumerate() {
-                program.environment.push((SPAWNED_VARIABLE.into(), "1".into()));
+                let mark = admission.preput.as_ref().map(|_| (SPAWNED_VARIABLE.into(), "1".into()));
+                program.environment.extend(mark);
                 if let Some(copy) = copies.get(&(host, number)) {
                     program.executable = copy.clone();
                 }
             }
             let spawned = Some(Spawned {
-                preput: admission.preput.clone(),
+                preput: admission.preput.clone().unwrap_or_default(),
                 lookups: admission.wishes.iter().map(|wish| wish.lookup.clone()).collect(),
                 first_programs: Vec::new(),
                 neighbour_count: self.seats[host].load - job.running[position],
             });
-            let assignment = self.assignment(admission.job, position, programs, job_id);
+            let mut assignment = self.assignment(admission.job, position, programs, job_id);
+            // Tasks come and go, so no share of the cores would stay fair.
+            if admission.preput.is_none() && assignment.binding == Binding::Auto {
+                assignment.binding = Binding::None;
+            }
             self.seats[host]
                 .loss
                 .clone()
@@ -170,8 +194,29 @@ impl Roster {
         }
     }
 
-    pub fn handle_reached(&mut self, host: usize, own_name: String) {
-        self.seats[host].own_name = Some(own_name);
+    pub fn handle_reached(&mut self, host: usize, own_name: String, architecture: Architecture) {
+        (self.seats[host].own_name, self.seats[host].architecture) = (Some(own_name), Some(architecture));
+    }
+
+    /// Adds a host to the list, and returns its position.
+    pub fn enlist(&mut self, name: String) -> usize {
+        self.seats.push(Seat { name, slots: 1, ..Seat::default() });
+        self.seats.len() - 1
+    }
+
+    pub fn seats(&self) -> &[Seat] {
+        &self.seats
+    }
+
+    /// Its job must not have been forgotten.
+    pub fn host_of(&self, rank: RankId) -> usize {
+        let job = &self.jobs[&rank.job];
+        job.hosts[job.position_of(rank.rank)]
+    }
+
+    pub fn ranks_at(&self, Post { job, position }: Post) -> Vec<RankId> {
+        let ranks = self.jobs.get(&job).map(|it| it.layout.ranks(position as usize));
+        ranks.into_iter().flatten().map(|rank| RankId { job, rank }).collect()
     }
 
     pub fn handle_gone(&mut self, host: usize, message: String) {

@@ -75,6 +75,10 @@ pub struct Supervisor {
     /// Whether a rank's failure leaves the others to a debugger.
     puts_off_failure: bool,
     wants_stacks: bool,
+    /// Whether a rank that is outside MPI may end in any way, as PVM's tasks may.
+    outlives_ranks: bool,
+    /// Whether the ranks are being stopped though nothing has failed.
+    is_halted: bool,
     orders: VecDeque<(Addressee, Order)>,
 }
 
@@ -94,6 +98,8 @@ impl Supervisor {
             stopped_count: 0,
             puts_off_failure: false,
             wants_stacks: false,
+            outlives_ranks: false,
+            is_halted: false,
             orders: VecDeque::new(),
         };
         supervisor.add_job(0, size);
@@ -123,6 +129,31 @@ impl Supervisor {
     pub fn cancel_job(&mut self, job: u32) {
         self.remove_job(job);
         self.orders.push_back((Addressee::Job(job), Order::Kill));
+    }
+
+    pub fn outlive_ranks(&mut self) {
+        self.outlives_ranks = true;
+    }
+
+    /// Stops all ranks, and lets the run have the status that it would have without them.
+    pub fn halt(&mut self, now: Duration) {
+        self.is_halted |= self.is_running();
+        self.doom(now + NOTICE);
+    }
+
+    /// Counts a rank as ended, without blame. Says whether it ran.
+    pub fn write_off(&mut self, rank: RankId) -> bool {
+        let ran = self.runs(rank);
+        self.enter(rank, Phase::Ended);
+        ran
+    }
+
+    pub fn runs(&self, rank: RankId) -> bool {
+        self.jobs.get(&rank.job).is_some_and(|job| job.phases[rank.rank as usize] != Phase::Ended)
+    }
+
+    pub fn running_count(&self) -> u32 {
+        self.running_count
     }
 
     pub fn has_job(&self, job: u32) -> bool {
@@ -332,7 +363,14 @@ impl Supervisor {
 
     fn handle_ending(&mut self, rank: RankId, phase: Phase, ending: Ending, now: Duration) {
         self.enter(rank, Phase::Ended);
+        let is_forwarded = matches!(ending, Ending::Signal(signal) if self.has_forwarded(signal));
         match (ending, phase) {
+            (Ending::Signal(libc::SIGTERM | libc::SIGKILL), _) if self.is_halted => {}
+            (_, Phase::Silent | Phase::Ended) if self.outlives_ranks && !is_forwarded => {
+                let has_failed = rank.job == 0 && ending != Ending::Exit(0);
+                let cause = has_failed.then_some(Cause::Rank(rank, Fault::Ended(ending)));
+                self.lesser_cause = self.lesser_cause.take().or(cause);
+            }
             (Ending::Exit(0), Phase::Joined) if self.needy_count > 0 => {
                 self.blame(rank, Fault::SkippedFinalize, now);
             }
@@ -348,7 +386,7 @@ impl Supervisor {
             {
                 self.note_status(rank, status);
             }
-            (Ending::Signal(signal), _) if self.has_forwarded(signal) => {
+            (Ending::Signal(signal), _) if is_forwarded => {
                 self.blame(rank, Fault::Forwarded(signal), now);
             }
             _ => self.blame(rank, Fault::Ended(ending), now),
@@ -395,14 +433,11 @@ impl Supervisor {
 
     fn count_stopped(&mut self) {
         let blamed_runs = match self.cause {
-            Some(Cause::Rank(rank, _)) => self
-                .jobs
-                .get(&rank.job)
-                .is_some_and(|job| job.phases[rank.rank as usize] != Phase::Ended),
+            Some(Cause::Rank(rank, _)) => self.runs(rank),
             _ => false,
         };
         self.stopped_count = self.running_count.saturating_sub(blamed_runs.into());
-        if self.running_count > 0 {
+        if self.running_count > 0 && !self.is_halted {
             // Only a reader that has gone dooms a job without a cause.
             self.cause.get_or_insert(Cause::Quiet(libc::SIGPIPE));
         }

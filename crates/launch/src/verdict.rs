@@ -142,7 +142,7 @@ pub fn headed(headline: &str, details: &[String]) -> String {
 }
 
 impl Fault {
-    fn describe(&self) -> String {
+    pub fn describe(&self) -> String {
         match self {
             Fault::Ended(Ending::Exit(status)) => format!("exited with status {status}"),
             Fault::Ended(Ending::Signal(signal)) => format!("died of {}", signal_name(*signal)),

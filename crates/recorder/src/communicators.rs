@@ -90,13 +90,18 @@ pub fn derive(kind: Holder, handle: usize, parent: &Communicator) {
     enter((kind, handle), parent.local.clone(), parent.remote.clone());
 }
 
-fn enter(key: (Holder, usize), local: Members, remote: Members) -> Arc<Communicator> {
+/// Tells the agent of a new one.
+pub fn number(local: Members, remote: Members) -> u32 {
     let mut registry = lock(&REGISTRY);
-    agent::tell(&Notice::Communicator { local: local.clone(), remote: remote.clone() });
-    let (number, collective_count) = (registry.count, AtomicU32::new(0));
-    let communicator = Arc::new(Communicator { number, collective_count, local, remote });
+    agent::tell(&Notice::Communicator { local, remote });
     registry.count += 1;
-    registry.by_handle.insert(key, Arc::clone(&communicator));
+    registry.count - 1
+}
+
+fn enter(key: (Holder, usize), local: Members, remote: Members) -> Arc<Communicator> {
+    let (number, collective_count) = (number(local.clone(), remote.clone()), AtomicU32::new(0));
+    let communicator = Arc::new(Communicator { number, collective_count, local, remote });
+    lock(&REGISTRY).by_handle.insert(key, Arc::clone(&communicator));
     GENERATION.fetch_add(1, Relaxed);
     communicator
 }

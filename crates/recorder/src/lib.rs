@@ -12,6 +12,7 @@ mod check;
 mod clock;
 mod communicators;
 mod exports;
+mod guest;
 mod hook;
 mod library;
 mod memo;

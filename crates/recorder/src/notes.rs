@@ -15,7 +15,7 @@ const LAST_COLOUR: i32 = 102;
 
 /// The one way in for `muster_trace.h` and its kin, which look it up by name. Programs have `kind`'s numbers built in.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn muster_recorder_note(
+pub unsafe extern "C" fn muster_recorder_note(
     kind: i32,
     text: *const u8,
     length: usize,

@@ -15,15 +15,13 @@ use crate::{agent, lock, python, stack};
 /// Regions of further names all count as one.
 const MAX_REGION_NAMES: usize = 65_536;
 const MAX_NAME_BYTES: usize = 256;
-/// How the files' names start whose calls are made on a program's behalf.
-const BINDINGS: [&str; 3] = ["libmpi", "libpmpi", "libmuster"];
-/// And mpi4py's.
+/// How the name of mpi4py's file starts.
 const PYTHON_BINDING: &str = "MPI.";
 const MAX_BINDING_STACK_BYTES: usize = 16 << 10;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Key {
-    /// A hook's number, and an address or Python's code and line.
+    /// A hook's number or a name's address, and an address or Python's code and line.
     Call(usize, usize, u32),
     Region(Box<[u8]>),
     Routine(usize),
@@ -147,6 +145,14 @@ impl SiteCache {
         site
     }
 
+    /// For a call that has no hook. Its name must last.
+    pub fn of_named_call(&mut self, name: &[u8], address: usize) -> u32 {
+        let own = if address == 0 { first_outside_bindings().0 } else { address };
+        self.number(Key::Call(name.as_ptr() as usize, own, 0), |key| {
+            register(key, &String::from_utf8_lossy(name), own.saturating_sub(1), || None)
+        })
+    }
+
     pub fn of_region(&mut self, name: &[u8]) -> u32 {
         let name = &name[..name.len().min(MAX_NAME_BYTES)];
         if let Some(&site) = self.regions.get(name) {
@@ -178,7 +184,8 @@ fn first_outside_bindings() -> (usize, usize) {
 }
 
 fn is_binding(address: usize) -> bool {
-    address == 0 || BINDINGS.iter().any(|start| file_of(address).starts_with(start))
+    let file = file_of(address);
+    address == 0 || (stack::is_mpi_library(&file) && !file.starts_with(PYTHON_BINDING))
 }
 
 /// The name of the file that has this code.

@@ -48,6 +48,9 @@ pub struct State {
     pub routines: Lane,
     pub sites: SiteCache,
     pub workbench: Workbench,
+    /// The site and the start of the call that a guest has opened.
+    pub guest_call: Option<(u32, u64)>,
+    pub guest_parts: Vec<Part>,
 }
 
 impl Thread {
@@ -73,6 +76,8 @@ impl Thread {
             routines: Lane::new(LaneKind::Routines, number),
             sites: SiteCache::default(),
             workbench: Workbench::default(),
+            guest_call: None,
+            guest_parts: Vec::new(),
         });
         let thread = Thread {
             number,

@@ -102,7 +102,7 @@ pub enum Act {
     Leave,
 }
 
-const ACTS: [Act; 18] = {
+pub(crate) const ACTS: [Act; 18] = {
     use Act::*;
     [
         Send,

@@ -5,6 +5,7 @@
 #![deny(unsafe_code)]
 
 mod event;
+pub mod guest;
 mod notice;
 #[allow(unsafe_code)]
 mod ring;

@@ -10,7 +10,7 @@ use rustix::io::{self, Errno};
 use rustix::net::{
     self, AddressFamily, RecvFlags, SendFlags, SocketAddrUnix, SocketFlags, SocketType,
 };
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
 pub struct Doorbell {
@@ -38,6 +38,11 @@ impl Doorbell {
         }
     }
 
+    /// Forgets the rings so far.
+    pub fn silence(&self) {
+        while net::recv(&self.socket, &mut [0u8; 0], RecvFlags::empty()).is_ok() {}
+    }
+
     /// A sleep that ends when the bell rings, the lifeline breaks, or something in `others` is ready.
     pub fn prepare_nap(&self, longest: Duration, others: &[PollFd]) -> Nap {
         let mut set = vec![PollFd::new(&self.socket, PollFlags::IN)];
@@ -53,6 +58,12 @@ impl Doorbell {
             has_lifeline: self.lifeline.is_some(),
             has_visitor: self.visitor.is_some(),
         }
+    }
+}
+
+impl AsFd for Doorbell {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
     }
 }
 

@@ -69,7 +69,7 @@ fn stream_socket() -> io::Result<OwnedFd> {
     net::socket_with(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None)
 }
 
-fn is_same_user(socket: &OwnedFd) -> bool {
+pub fn is_same_user(socket: &OwnedFd) -> bool {
     net::sockopt::socket_peercred(socket).is_ok_and(|other| other.uid == rustix::process::geteuid())
 }
 

@@ -6,7 +6,7 @@
 //!
 //! The endpoints of one host share an arena, which `memory` carries frames through. To the others,
 //! `remote` puts frames into streams of bytes, which a carrier such as `tcp` moves. `foreign` adds the
-//! peers of other jobs.
+//! peers of other jobs. A [`Roamer`] is an endpoint that belongs to no job, as PVM's tasks do.
 
 mod arena;
 mod copy;
@@ -28,6 +28,7 @@ mod process_memory;
 mod release;
 mod remote;
 mod ring;
+mod roaming;
 mod roster;
 mod secret;
 mod settings;
@@ -48,6 +49,7 @@ pub use heap::{Heap, View};
 pub use idle::{Idle, Woken};
 pub use joining::Launcher;
 pub use process_memory::ProcessMemory;
+pub use roaming::{Body, Label, Name, Parcel, Reach, Roamer, Spares};
 pub use roster::Roster;
 pub use settings::{Settings, Transport};
 pub use tcp::{Nudger, own_host_name, spawn_prompt_thread};

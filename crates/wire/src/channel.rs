@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::packets;
 
 /// Names the protocol and its version.
-const GREETING: &[u8] = b"muster wire 8\n";
+const GREETING: &[u8] = b"muster wire 9\n";
 const LENGTH_BYTES: usize = 4;
 const MAX_MESSAGE_BYTES: usize = 64 << 20;
 const READ_BYTES: usize = 128 << 10;
@@ -270,14 +270,14 @@ mod tests {
 
     #[test]
     fn the_encoding_is_the_same_on_every_host() {
-        let order = receive_from(b"muster wire 8\n\x04\0\0\0\x02\x01\xac\x02").unwrap();
+        let order = receive_from(b"muster wire 9\n\x04\0\0\0\x02\x01\xac\x02").unwrap();
         assert_eq!(order, Some(Order::Credit(Stream::Stderr, 300)));
     }
 
     #[test]
     fn another_version_and_garbage_are_refused() {
         assert!(matches!(receive_from(b"muster wire 2\n"), Err(Error::Greeting)));
-        assert!(matches!(receive_from(b"muster wire 8\n\xff\xff\xff\xff"), Err(Error::Damaged)));
-        assert!(matches!(receive_from(b"muster wire 8\n\x01\0\0\0\x7f"), Err(Error::Damaged)));
+        assert!(matches!(receive_from(b"muster wire 9\n\xff\xff\xff\xff"), Err(Error::Damaged)));
+        assert!(matches!(receive_from(b"muster wire 9\n\x01\0\0\0\x7f"), Err(Error::Damaged)));
     }
 }

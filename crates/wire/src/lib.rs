@@ -11,6 +11,7 @@ mod debugging;
 mod inspection;
 mod message;
 mod packets;
+mod pvm;
 
 pub use channel::{Channel, Error, decode, encode};
 pub use debugging::{GdbNews, GdbOrder, MAX_GDB_INPUT_BYTES};
@@ -20,3 +21,4 @@ pub use message::{
     Post, Question, RankEvent, Report, Request, Spawned, StartFailure, Stream, Written,
     output_window_bytes,
 };
+pub use pvm::{PvmNews, PvmOrder};

@@ -8,7 +8,7 @@ use muster_job::{Binding, Layout, Lookup, Program, RankId, StdinMode, Universe, 
 use muster_trace_file::{Marker, Record, Vitals};
 use serde::{Deserialize, Serialize};
 
-use crate::{Evidence, GdbNews, GdbOrder, Inquiry, Survey};
+use crate::{Evidence, GdbNews, GdbOrder, Inquiry, PvmNews, PvmOrder, Survey};
 
 /// An agent stops reading a stream of its ranks while this much of it awaits [`Order::Credit`].
 ///
@@ -91,6 +91,10 @@ pub enum Order {
     Gdb(GdbOrder),
     /// Hold the round of this number.
     Inspect(u64, Inquiry),
+    /// For a PVM task.
+    Pvm(PvmOrder),
+    /// Answer [`Report::Clock`]. The host does so itself, since it may have no agent.
+    ReadClock,
 }
 
 /// One host's part of a job.
@@ -193,6 +197,10 @@ pub enum Report {
     Gdb(GdbNews),
     /// Where ranks are, what they wait for, or how they crashed.
     Evidence(Evidence),
+    /// From a PVM task: its rank, and its line.
+    Pvm(u32, u32, PvmNews),
+    /// The host's time, in microseconds since 1970.
+    Clock(i64),
 }
 
 /// From a visitor to the controller of a run.

@@ -19,7 +19,7 @@ use crate::line::{Address, Purpose, send_all};
 use crate::stack;
 
 /// Those that dump core, with the processor's faults first. Libraries take others, such as SIGPIPE, only if they find the default action.
-const SIGNALS: [c_int; 10] = [
+pub const SIGNALS: [c_int; 10] = [
     libc::SIGSEGV,
     libc::SIGBUS,
     libc::SIGFPE,

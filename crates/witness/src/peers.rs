@@ -11,6 +11,11 @@ pub struct Process {
     pub rank: u32,
 }
 
+impl Process {
+    /// As a job, it says that the rank is a PVM task's tid. Tasks otherwise give the run's own numbers of jobs.
+    pub const TASK: u64 = u32::MAX as u64;
+}
+
 /// A set of them, as rising runs: a job, a first rank and a last one.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Peers(Vec<(u64, u32, u32)>);

@@ -44,6 +44,21 @@ pub struct Statement {
     pub script_line: Option<(String, String, u32)>,
 }
 
+impl Statement {
+    /// Fills in `callers` and `maps`.
+    #[inline(always)]
+    pub fn add_own_stack(&mut self) {
+        const MOST_CALLERS: usize = 128;
+                let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
+                let maps = String::from_utf8_lossy(&maps);
+                self.maps = maps.split_inclusive('\n').filter(|it| it.contains('/')).collect();
+                crate::stack::walk(&mut |frame| {
+                    self.callers.push(frame.address as u64);
+                    self.callers.len() < MOST_CALLERS
+                });
+    }
+}
+
 /// How many transfers have ended and waits have begun, and how often the program's other threads have run.
 pub type Stamp = (u64, u64);
 

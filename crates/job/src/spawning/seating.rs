@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 use std::net::IpAddr;
 
 use super::Wish;
-use crate::{Host, MAX_RANKS, count_ranks};
+use crate::{Architecture, Host, MAX_RANKS, count_ranks};
 
 /// How many of the run's hosts an error lists.
 const SHOWN_HOSTS: usize = 8;
@@ -17,6 +17,8 @@ pub struct Seat {
     pub name: String,
     /// What it calls itself, once it has been reached.
     pub own_name: Option<String>,
+    /// Its processor, once it has been reached.
+    pub architecture: Option<Architecture>,
     /// How many ranks it takes.
     pub slots: u32,
     /// Whether nobody has given its slots, which are then no reason to spawn fewer ranks.

@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, sync_channel};
 
-use muster_job::Wish;
+use muster_job::{Host, Wish};
 use muster_tree::{Event, Tree};
 use muster_wire::{Addressee, Order, Report, StartFailure};
 use rustix::event::PollFd;
@@ -17,6 +17,8 @@ use crate::wakeup::Wakeup;
 pub trait Provider: Send + Sync {
     /// Logs in to these hosts of the user's list, and leaves each in [`attend`](crate::attend).
     fn reach(&self, hosts: &[usize]) -> Result<Tree, String>;
+    /// Adds a host to the end of that list, unless the run is confined to those that it has.
+    fn enlist(&self, host: &Host) -> Result<(), String>;
     /// Whether programs are sent to the hosts.
     fn ships(&self) -> bool;
     /// Sends them those that this machine has.
@@ -46,10 +48,14 @@ pub struct Forest {
 
 impl Forest {
     pub fn new(tree: Tree, provider: Arc<dyn Provider>) -> Forest {
-        let (trees, places, arrivals) = Default::default();
-        let mut forest = Forest { trees, places, provider, providing: None, arrivals };
+        let mut forest = Forest::bare(provider);
         forest.adopt((0..tree.host_count()).collect(), tree);
         forest
+    }
+
+    pub fn bare(provider: Arc<dyn Provider>) -> Forest {
+        let (trees, places, arrivals) = Default::default();
+        Forest { trees, places, provider, providing: None, arrivals }
     }
 
     /// Ends the run's turn on the hosts, and returns the trees in the order in which they grew.
@@ -62,8 +68,9 @@ impl Forest {
     fn adopt(&mut self, hosts: Vec<usize>, tree: Tree) {
         for (position, &host) in hosts.iter().enumerate() {
             self.places.insert(host, (self.trees.len(), position));
-            let name = tree.facts(position).map(|facts| facts.host_name.clone());
-            self.arrivals.extend(name.map(|name| Arrival::Reached(host, name)));
+            self.arrivals.extend(tree.facts(position).map(|facts| {
+                Arrival::Reached(host, facts.host_name.clone(), facts.platform.architecture.clone())
+            }));
         }
         self.trees.push((tree, hosts));
     }
@@ -155,6 +162,10 @@ impl Carrier for Forest {
             }
         }
         arrivals
+    }
+
+    fn enlist(&mut self, host: &Host) -> Result<(), String> {
+        self.provider.enlist(host)
     }
 
     fn inquire(&self) -> Option<String> {

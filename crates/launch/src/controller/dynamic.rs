@@ -4,9 +4,12 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use muster_job::RankId;
-use muster_wire::{Addressee, Answer, Order, Question, StartFailure};
+use muster_pvm_talk::Code;
+use muster_wire::{Addressee, Answer, Order, Post, Question, StartFailure};
 
+use super::pvm::Muster;
 use super::{Controller, new_job_id};
+use crate::agents::Agents;
 use crate::carrier::Copies;
 use crate::roster::Admission;
 use crate::verdict::Cause;
@@ -17,16 +20,31 @@ const ENDING: &str = "the run is ending";
 #[derive(Default)]
 pub struct Spawns {
     /// The hosts of the first are being made ready.
-    waiting: VecDeque<Admission>,
+    waiting: VecDeque<Errand>,
     starting: BTreeMap<u32, Admission>,
 }
 
+/// What takes hosts that are ready.
+pub(super) enum Errand {
+    Job(Admission),
+    Hosts(Muster),
+}
+
+impl Errand {
+    fn provide(&self, agents: &mut Agents) -> Option<Result<Copies, String>> {
+        match self {
+            Errand::Job(admission) => agents.provide(&admission.hosts, &admission.wishes),
+            Errand::Hosts(muster) => agents.provide(&muster.hosts, &[]),
+        }
+    }
+}
+
 impl Controller<'_> {
-    pub(super) fn handle_question(&mut self, caller: RankId, question: Question) {
+    pub(super) fn handle_question(&mut self, caller: RankId, question: Question, now: Duration) {
         let outcome = match question {
             Question::Spawn(wishes, preput) => {
                 match self.roster.admit(caller, wishes, preput, muster_agent::cpu_count) {
-                    Ok(admission) => return self.queue(admission),
+                    Ok(admission) => return self.queue(Errand::Job(admission), now),
                     Err(reason) => Err(reason),
                 }
             }
@@ -42,14 +60,17 @@ impl Controller<'_> {
         self.agents.answer(caller, outcome.map_or_else(Answer::Denied, Answer::Name));
     }
 
-    /// Starts the job whose hosts are ready, and goes on to the next.
-    pub(super) fn handle_provided(&mut self, copies: Result<Copies, String>) {
+    /// Does the errand whose hosts are ready, and goes on to the next.
+    pub(super) fn handle_provided(&mut self, copies: Result<Copies, String>, now: Duration) {
         let mut provided = Some(copies);
         while let Some(copies) = provided {
-            let Some(admission) = self.spawns.waiting.pop_front() else { return };
-            self.start(admission, copies);
-            let next = self.spawns.waiting.front();
-            provided = next.and_then(|next| self.agents.provide(&next.hosts, &next.wishes));
+            let Some(errand) = self.spawns.waiting.pop_front() else { return };
+            // This comes first, since doing an errand may queue another.
+            provided = self.spawns.waiting.front().and_then(|next| next.provide(&mut self.agents));
+            match errand {
+                Errand::Job(admission) => self.start(admission, copies),
+                Errand::Hosts(muster) => self.handle_mustered(muster, copies.map(drop), now),
+            }
         }
     }
 
@@ -63,12 +84,15 @@ impl Controller<'_> {
     /// A job whose caller still waits fails alone, and the caller is told.
     pub(super) fn handle_cannot_start(
         &mut self,
-        job: u32,
+        host: usize,
+        post @ Post { job, .. }: Post,
         kind: StartFailure,
         sentence: String,
         now: Duration,
     ) {
-        if let Some(admission) = self.spawns.starting.remove(&job) {
+        if self.is_brood(job) {
+            self.handle_stillborn(host, post, kind, &sentence);
+        } else if let Some(admission) = self.spawns.starting.remove(&job) {
             self.supervisor.cancel_job(job);
             self.agents.answer(admission.caller, Answer::Denied(sentence));
         } else if self.supervisor.has_job(job) {
@@ -80,6 +104,8 @@ impl Controller<'_> {
         if let Some(admission) = self.spawns.starting.remove(&job) {
             self.agents.answer(admission.caller, Answer::Denied(ENDING.to_owned()));
         }
+        self.pvm.machine.iter_mut().for_each(|machine| machine.handle_over(job, Code::SysErr));
+        self.mourn(RankId { job, rank: 0 }..=RankId { job, rank: u32::MAX });
         let is_blamed = self.supervisor.blames(job);
         self.supervisor.remove_job(job);
         self.roster.handle_over(job, is_blamed || job == 0);
@@ -87,11 +113,10 @@ impl Controller<'_> {
         self.names.withdraw_all_of(job);
     }
 
-    fn queue(&mut self, admission: Admission) {
-        let is_next = self.spawns.waiting.is_empty();
-        let provided = is_next.then(|| self.agents.provide(&admission.hosts, &admission.wishes));
-        self.spawns.waiting.push_back(admission);
-        provided.flatten().into_iter().for_each(|copies| self.handle_provided(copies));
+    pub(super) fn queue(&mut self, errand: Errand, now: Duration) {
+        let provided = self.spawns.waiting.is_empty().then(|| errand.provide(&mut self.agents));
+        self.spawns.waiting.push_back(errand);
+        provided.flatten().into_iter().for_each(|copies| self.handle_provided(copies, now));
     }
 
     fn start(&mut self, admission: Admission, copies: Result<Copies, String>) {
@@ -107,7 +132,16 @@ impl Controller<'_> {
                 if self.suspending.is_some() {
                     self.agents.send(Addressee::Job(job), &Order::Suspend);
                 }
-                self.spawns.starting.insert(job, admission);
+                if !self.is_brood(job) {
+                    self.spawns.starting.insert(job, admission);
+                }
+            }
+            Err(reason) if self.is_brood(job) => {
+                self.roster.handle_over(job, false);
+                self.pvm.machine.iter_mut().for_each(|machine| machine.handle_over(job, Code::OutOfRes));
+                if is_wanted {
+                    self.output.say(format!("muster: cannot spawn: {reason}\n"));
+                }
             }
             Err(reason) => {
                 self.roster.handle_over(job, false);

@@ -6,6 +6,7 @@ use std::time::Duration;
 use muster_hangs::{Detector, Move, Picture, Scene, explain_deadlock};
 use muster_job::{OnDeadlock, RankId, RankSet};
 use muster_wire::{Addressee, Crash, Evidence, GdbNews, Glimpse, Inquiry, Order, Post, Survey};
+use muster_witness::Statement;
 
 use super::Controller;
 use crate::verdict::{Cause, headed};
@@ -60,6 +61,14 @@ impl Inspection {
         self.crashes.get(&rank)
     }
 
+    pub fn take_crash(&mut self, rank: RankId) -> Option<Crash> {
+        self.crashes.remove(&rank)
+    }
+
+    pub fn statements(&self) -> impl Iterator<Item = (RankId, &Statement)> {
+        self.detector.statements()
+    }
+
     pub fn handle_ended(&mut self, rank: RankId) {
         self.detector.handle_ended(rank);
     }
@@ -83,9 +92,16 @@ impl Controller<'_> {
         &mut self,
         host: usize,
         post: Post,
-        evidence: Evidence,
+        mut evidence: Evidence,
         now: Duration,
     ) {
+        match &mut evidence {
+            Evidence::Stated(_, statement) => self.name_awaited(statement),
+            Evidence::Done(_, survey) => {
+                survey.portraits.iter_mut().flat_map(|it| &mut it.statement).for_each(|it| self.name_awaited(it));
+            }
+            Evidence::Crashed(..) => {}
+        }
         let (inspection, id) = (&mut self.inspection, |rank| RankId { job: post.job, rank });
         match evidence {
             Evidence::Stated(_, _) if inspection.on_deadlock == OnDeadlock::Ignore => {}
@@ -98,6 +114,7 @@ impl Controller<'_> {
                 if is_blamed || inspection.crashes.len() < MAX_CRASHES {
                     inspection.crashes.insert(id(rank), crash);
                 }
+                self.mourn(id(rank)..=id(rank));
             }
             Evidence::Done(number, survey) if number == inspection.round_count => {
                 self.handle_survey(host, post, survey);
@@ -135,6 +152,9 @@ impl Controller<'_> {
             self.conclude(round, now);
         }
         let inspection = &mut self.inspection;
+        if self.pvm.machine.is_some() {
+            inspection.detector.require_all_of(self.supervisor.running_count() as usize, now);
+        }
         if inspection.round.is_some() {
             return;
         }
@@ -172,7 +192,15 @@ impl Controller<'_> {
                     .filter(|it| ranks.contains(it.0))
                     .for_each(|it| scene.fill_in(it.0, it.1));
                 let mut lines = explain_deadlock(&scene, &ranks);
+                let (more, are_left_behind) = self.review_tasks(&ranks);
+                lines.extend(more);
+                let inspection = &mut self.inspection;
                 if inspection.on_deadlock == OnDeadlock::End && self.debugger.is_none() {
+                    if are_left_behind {
+                        let headline = "warning: the first task has ended, and nothing can come for the others; they are stopped";
+                        self.output.say(headed(headline, &lines));
+                        return self.supervisor.halt(now);
+                    }
                     inspection.findings = lines;
                     return self.supervisor.handle_failure(Cause::Deadlock(ranks), now);
                 }

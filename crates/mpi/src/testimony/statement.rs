@@ -5,14 +5,13 @@ use super::needs::Describer;
 use crate::runtime::Runtime;
 use crate::turns;
 use muster_transport::Peer;
-use muster_witness::{Balance, Query, State, Statement, python, stack, threads};
+use muster_witness::{Balance, Query, State, Statement, python, threads};
 
 /// Of each kind of pending message, so many are described.
 const MOST_LISTED: usize = 32;
 /// So many are looked through for those that are the program's own.
 const MOST_SCANNED: usize = 4096;
 const MOST_COMMS: usize = 64;
-const MOST_CALLERS: usize = 128;
 
 impl Runtime {
     /// `lack` is that of this thread's wait, unless it has just ended.
@@ -64,13 +63,7 @@ impl Runtime {
                 }
             }
             Some(Query::Describe) => {
-                let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
-                let maps = String::from_utf8_lossy(&maps);
-                statement.maps = maps.split_inclusive('\n').filter(|it| it.contains('/')).collect();
-                stack::walk(&mut |frame| {
-                    statement.callers.push(frame.address as u64);
-                    statement.callers.len() < MOST_CALLERS
-                });
+                statement.add_own_stack();
                 // Another thread could hold the interpreter's lock while it waits for this one.
                 let source =
                     is_alone.then(|| python::with_frame(|it| it.map(python::Frame::source)));

@@ -71,7 +71,8 @@ impl Door {
         });
         let identity = Identity { name: own.name(), rank: own.rank, secret: door.secret };
         let (shared, directory) = (door.shared.clone(), Box::new(door.clone()));
-        Ok((door, tcp::start(shared, identity, entrance, directory, launcher, timeout)?))
+        let abort: tcp::Abort = Box::new(move |sentence| launcher.abort(sentence));
+        Ok((door, tcp::start(shared, identity, entrance, directory, abort, timeout)?))
     }
 
     pub fn card(&self, are_far: bool) -> Result<String, Error> {

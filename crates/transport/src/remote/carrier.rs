@@ -43,6 +43,19 @@ pub trait Carrier {
         false
     }
 
+    /// Takes bytes that [`Self::write`] has refused, up to a large bound, and sends them while the caller is away.
+    fn stow(&mut self, _: Peer, _: &[u8]) -> usize {
+        0
+    }
+
+    /// Drops the link to a peer that has gone for good, with all that it holds. Its number may go to another.
+    fn forget(&mut self, _: Peer) {}
+
+    /// Whether all that was written has reached the peers' hosts, so that closing would lose nothing.
+    fn is_delivered(&mut self) -> bool {
+        self.flush()
+    }
+
     /// Whether another thread has asked for attention since the last call.
     fn take_nudge(&mut self) -> bool {
         false

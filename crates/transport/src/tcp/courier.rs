@@ -106,7 +106,10 @@ impl Courier {
             for errand in if errands { self.shared.errands.take() } else { Vec::new() } {
                 match errand {
                     Errand::Dial(id, callee) => self.start_dial(id, callee),
-                    Errand::HangUp(id) => self.connections.retain(|connection| connection.id != id),
+                    Errand::HangUp(id) => {
+                        self.connections.retain(|connection| connection.id != id);
+                        self.dials.remove(&id);
+                    }
                     Errand::Listen(entrance) => self.entrances.push(entrance),
                     Errand::Stop => return,
                 }
@@ -179,7 +182,7 @@ impl Courier {
                         let _ = io::stderr().write_all(warning.as_bytes());
                     }
                     Step::GiveUp(outcomes) => {
-                        self.shared.news.post(News::Failure(format!(
+                        self.shared.news.post(News::Failure(id, format!(
                             "cannot reach {title} ({outcomes}); \
                              open ports in the firewall and name them with --ports, or choose a --network; \
                              `muster doctor` shows which hosts reach which"

@@ -20,4 +20,8 @@ pub trait Directory {
     fn callee(&mut self, peer: Peer) -> Result<Callee, Error>;
     /// See [`crate::remote::Carrier::title`].
     fn title(&mut self, peer: Peer) -> String;
+    /// Hears why a peer is out of reach, and says whether the process can go on without it.
+    fn bear_loss(&mut self, _: Peer, _sentence: &str) -> bool {
+        false
+    }
 }

@@ -2,15 +2,20 @@
 
 use rustix::io::Errno;
 use rustix::net::{SendAncillaryBuffer, SendFlags, send, sendmsg};
+use std::collections::VecDeque;
 use std::io::IoSlice;
 use std::net::TcpStream;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-/// Writes are gathered up to this size. A link never holds more than that and one frame.
+/// Writes are gathered up to this size. Writes never leave a link more than that and one frame.
 const BATCH_BYTES: usize = 64 << 10;
 
 /// Up to this size, copying the parts together costs less than handing the kernel a list.
 const JOINED_BYTES: usize = 2 << 10;
+
+/// A link takes so many pieces of this size through [`Link::stow`].
+const STOWED_PIECE_BYTES: usize = 256 << 10;
+const MAX_STOWED_PIECES: usize = 1024;
 
 /// Which link: the name of its other end, and how many links to that have come and gone.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -24,7 +29,14 @@ pub struct Link {
     /// Set once both ends have proved themselves.
     pub socket: OnceLock<TcpStream>,
     /// Whoever writes to the socket holds this lock.
-    held: Mutex<Vec<u8>>,
+    held: Mutex<Held>,
+}
+
+#[derive(Default)]
+struct Held {
+    bytes: Vec<u8>,
+    /// What follows those, in pieces.
+    stowed: VecDeque<Vec<u8>>,
 }
 
 /// What became of a write.
@@ -37,12 +49,15 @@ pub struct Written {
 impl Link {
     /// See [`crate::remote::Carrier::write`]. With `may_hold`, a short write waits for company.
     pub fn write(&self, parts: [&[u8]; 2], least: usize, may_hold: bool) -> Written {
-        let mut held = lock(&self.held);
+        let Held { bytes: held, stowed } = &mut *lock(&self.held);
+        if !stowed.is_empty() {
+            return Written { count: 0, is_holding: true };
+        }
         let length = parts[0].len() + parts[1].len();
         let fits = held.len() + length <= BATCH_BYTES;
         let count = match self.socket.get() {
-            Some(socket) if !(may_hold && fits) => write_now(socket, &mut held, parts, least),
-            _ if fits => hold(&mut held, parts, 0..length),
+            Some(socket) if !(may_hold && fits) => write_now(socket, held, parts, least),
+            _ if fits => hold(held, parts, 0..length),
             _ => 0,
         };
         Written { count, is_holding: !held.is_empty() }
@@ -50,11 +65,34 @@ impl Link {
 
     /// Returns whether nothing is left.
     pub fn flush(&self) -> bool {
-        let mut held = lock(&self.held);
-        if let Some(socket) = self.socket.get().filter(|_| !held.is_empty()) {
-            flush(socket, &mut held);
+        let Held { bytes, stowed } = &mut *lock(&self.held);
+        loop {
+            if let Some(socket) = self.socket.get().filter(|_| !bytes.is_empty()) {
+                flush(socket, bytes);
+            }
+            match bytes.is_empty().then(|| stowed.pop_front()) {
+                Some(Some(piece)) => *bytes = piece,
+                outcome => return outcome.is_some(),
+            }
         }
-        held.is_empty()
+    }
+
+    /// See [`crate::remote::Carrier::stow`].
+    pub fn stow(&self, bytes: &[u8]) -> usize {
+        let (stowed, mut rest) = (&mut lock(&self.held).stowed, bytes);
+        while !rest.is_empty() {
+            if stowed.back().is_none_or(|last| last.len() == STOWED_PIECE_BYTES) {
+                if stowed.len() == MAX_STOWED_PIECES {
+                    break;
+                }
+                stowed.push_back(Vec::new());
+            }
+            let last = stowed.back_mut().expect("one has just been made sure of");
+            let (part, later) = rest.split_at(rest.len().min(STOWED_PIECE_BYTES - last.len()));
+            last.extend_from_slice(part);
+            rest = later;
+        }
+        bytes.len() - rest.len()
     }
 }
 

@@ -26,7 +26,7 @@ pub use system::{make_room_for_connections, spawn_prompt_thread, tune};
 
 use crate::joining::{Membership, Opened};
 use crate::remote::{Carrier, Ended};
-use crate::{Error, Launcher, Peer, while_trying};
+use crate::{Error, Peer, while_trying};
 use cards::Cards;
 use courier::Courier;
 use link::Link;
@@ -41,7 +41,6 @@ use std::collections::HashMap;
 use std::io::IoSliceMut;
 use std::net::{Shutdown, TcpStream};
 use std::os::fd::OwnedFd;
-use std::rc::Rc;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -58,6 +57,9 @@ const EVENTS_PER_LOOK: usize = 64;
 /// Up to this many connections are simply tried in turn. Being in an epoll set slows every arrival.
 const FEW_CONNECTIONS: usize = 2;
 
+/// Ends the process for a fault that the sentence names.
+pub type Abort = Box<dyn Fn(&str) -> std::convert::Infallible>;
+
 /// Listens, and puts the rank's card.
 pub fn open(membership: Membership) -> Result<Opened, Error> {
     let settings = &membership.settings;
@@ -73,7 +75,7 @@ pub fn open(membership: Membership) -> Result<Opened, Error> {
         let identity = Identity { name: rank.into(), rank, secret };
         let (launcher, timeout) = (membership.launcher.clone(), membership.settings.timeout);
         let cards = Box::new(Cards::new(membership, secret, addresses));
-        start(shared, identity, entrance, cards, launcher, timeout)
+        start(shared, identity, entrance, cards, Box::new(move |it| launcher.abort(it)), timeout)
     }))
 }
 
@@ -83,7 +85,7 @@ pub fn start(
     identity: Identity,
     entrance: Entrance,
     directory: Box<dyn Directory>,
-    launcher: Rc<dyn Launcher>,
+    abort: Abort,
     timeout: Duration,
 ) -> Result<Box<dyn Carrier>, Error> {
     let readable = epoll::create(epoll::CreateFlags::CLOEXEC);
@@ -94,7 +96,7 @@ pub fn start(
         courier: Some(courier.map_err(while_trying("start the thread that serves TCP"))?),
         shared,
         directory,
-        launcher,
+        abort,
         lines: Vec::new(),
         rounds: HashMap::new(),
         connected: Vec::new(),
@@ -124,7 +126,7 @@ struct Tcp {
     shared: Arc<Shared>,
     courier: Option<JoinHandle<()>>,
     directory: Box<dyn Directory>,
-    launcher: Rc<dyn Launcher>,
+    abort: Abort,
     lines: Vec<Option<Box<Line>>>,
     /// How many links to a peer have been hung up, if any have.
     rounds: HashMap<Peer, u32>,
@@ -243,16 +245,32 @@ impl Carrier for Tcp {
         if !line.has_ended && !line.link.flush() {
             return false;
         }
-        self.stop_reading(peer);
-        self.lines[peer.index()] = None;
-        self.unsettled.retain(|&other| other != peer);
-        self.shared.hang_up(self.link_id(peer));
+        self.forget(peer);
         *self.rounds.entry(peer).or_default() += 1;
         // The peer may have hung up sooner, and called again.
         if self.shared.is_connected(self.link_id(peer)) == Some(true) {
             self.start_reading(peer);
         }
         true
+    }
+
+    fn stow(&mut self, to: Peer, bytes: &[u8]) -> usize {
+        let count = self.line(to).link.stow(bytes);
+        self.shared.set_timer();
+        count
+    }
+
+    fn forget(&mut self, peer: Peer) {
+        self.line(peer);
+        self.stop_reading(peer);
+        self.lines[peer.index()] = None;
+        self.unsettled.retain(|&other| other != peer);
+        self.shared.hang_up(self.link_id(peer));
+    }
+
+    fn is_delivered(&mut self) -> bool {
+        let is_acknowledged = |it: &Self, peer| it.open_socket(peer).is_none_or(system::is_drained);
+        self.flush() && self.connected.iter().all(|&peer| is_acknowledged(self, peer))
     }
 
     fn take_nudge(&mut self) -> bool {
@@ -290,7 +308,12 @@ impl Tcp {
                         "too many open files to take a call from {title}; raise `ulimit -n`"
                     ))
                 }
-                News::Failure(sentence) => self.abort(sentence),
+                News::Failure(id, sentence) => {
+                    let peer = self.peer_at(id).map(|(peer, _)| peer);
+                    if peer.is_some_and(|peer| !self.directory.bear_loss(peer, &sentence)) {
+                        self.abort(sentence)
+                    }
+                }
                 News::Nudge => self.is_nudged = true,
             }
         }
@@ -298,9 +321,9 @@ impl Tcp {
 
     /// A link to another job may no longer matter, which its reader knows.
     fn note_cut(&mut self, peer: Peer) {
-        if !self.directory.is_of_other_jobs() {
-            let title = self.title(peer);
-            self.abort(format!("the network to {title} has stopped carrying messages"))
+        let sentence = format!("the network to {} has stopped carrying messages", self.title(peer));
+        if !self.directory.bear_loss(peer, &sentence) && !self.directory.is_of_other_jobs() {
+            self.abort(sentence)
         }
         self.line(peer).is_cut = true;
         let _ = self.open_socket(peer).map(|socket| socket.shutdown(Shutdown::Both));
@@ -366,7 +389,7 @@ impl Tcp {
     }
 
     fn abort(&self, reason: impl std::fmt::Display) -> ! {
-        self.launcher.abort(&reason.to_string())
+        match (self.abort)(&reason.to_string()) {}
     }
 }
 

@@ -28,8 +28,8 @@ pub enum Errand {
 /// From the courier.
 pub enum News {
     Connected(LinkId),
-    /// The job cannot go on, for the reason that the sentence gives.
-    Failure(String),
+    /// This peer cannot be reached, for the reason that the sentence gives.
+    Failure(LinkId, String),
     /// What was sent to this peer has gone unacknowledged for too long.
     Cut(LinkId),
     /// The call of this peer has taken the last descriptor.

@@ -82,6 +82,14 @@ pub fn is_unacknowledged(socket: &TcpStream, span: Duration) -> bool {
     facts.tcpi_retransmits > 0 && u128::from(facts.tcpi_last_ack_recv) >= span.as_millis()
 }
 
+/// Whether the other end has acknowledged every byte.
+pub fn is_drained(socket: &TcpStream) -> bool {
+    let mut waiting: libc::c_int = 0;
+    // SAFETY: the request, which tcp(7) calls SIOCOUTQ, writes one int.
+    unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &mut waiting) };
+    waiting == 0
+}
+
 fn facts_of(socket: &TcpStream) -> libc::tcp_info {
     let mut info = MaybeUninit::<libc::tcp_info>::zeroed();
     let mut length = size_of_val(&info) as libc::socklen_t;
