@@ -5,7 +5,8 @@ use std::process::Command;
 use std::{env, error::Error};
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let (source, object) = ("src/c/formats.c", PathBuf::from(env::var("OUT_DIR")?).join("formats.o"));
+    let (source, object) =
+        ("src/c/formats.c", PathBuf::from(env::var("OUT_DIR")?).join("formats.o"));
     // The target's linker is its C compiler.
     let mut compiler = Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()));
     let status = compiler.args(["-c", "-Os", "-fPIC", source, "-o"]).arg(&object).status()?;

@@ -47,7 +47,13 @@ impl PvmService {
         let name = format!("muster/pvm/{:x}", RandomState::new().hash_one(()));
         let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name)?)?;
         listener.set_nonblocking(true)?;
-        Ok(PvmService { listener: Some(listener), name, numbers, callers: BTreeMap::new(), caller_count: 0 })
+        Ok(PvmService {
+            listener: Some(listener),
+            name,
+            numbers,
+            callers: BTreeMap::new(),
+            caller_count: 0,
+        })
     }
 
     /// What leads a task here.
@@ -57,9 +63,14 @@ impl PvmService {
 
     /// Each caller's, and then the listener's.
     pub fn interests(&self, uplink: &Uplink) -> impl Iterator<Item = PollFd<'_>> {
-        let reading = if uplink.backlog_bytes() < MAX_BACKLOG_BYTES { PollFlags::IN } else { PollFlags::empty() };
+        let reading = if uplink.backlog_bytes() < MAX_BACKLOG_BYTES {
+            PollFlags::IN
+        } else {
+            PollFlags::empty()
+        };
         let callers = self.callers.values().map(move |caller| {
-            let writing = if caller.unsent.is_empty() { PollFlags::empty() } else { PollFlags::OUT };
+            let writing =
+                if caller.unsent.is_empty() { PollFlags::empty() } else { PollFlags::OUT };
             PollFd::new(&caller.socket, reading | writing)
         });
         callers.chain(self.listener.iter().map(|it| PollFd::new(it, PollFlags::IN)))
@@ -70,7 +81,8 @@ impl PvmService {
         let has_calls = ready.get(self.callers.len()) == Some(&true);
         let mut ready = ready.iter();
         self.callers.retain(|&line, caller| {
-            let stays = ready.next() != Some(&true) || caller.serve(line, &self.numbers, interpreter, uplink).is_some();
+            let stays = ready.next() != Some(&true)
+                || caller.serve(line, &self.numbers, interpreter, uplink).is_some();
             if let (false, Some(rank)) = (stays, caller.rank) {
                 uplink.send(&Report::Pvm(rank, line, PvmNews::HungUp));
             }
@@ -97,7 +109,9 @@ impl PvmService {
             None => ranks.running().find(|it| it.0 == rank).map(|it| it.1),
         };
         // SAFETY: the signal goes to another process, whose program has asked for it.
-        let signal = (1..=libc::SIGRTMAX()).contains(&number).then(|| unsafe { Signal::from_raw_unchecked(number) });
+        let signal = (1..=libc::SIGRTMAX())
+            .contains(&number)
+            .then(|| unsafe { Signal::from_raw_unchecked(number) });
         let _ = process.zip(signal).map(|(process, signal)| kill_process(process, signal));
     }
 
@@ -109,7 +123,10 @@ impl PvmService {
                     if let Some(other) = other.filter(|_| socket.set_nonblocking(true).is_ok()) {
                         let (rank, unread, unsent) = Default::default();
                         self.caller_count += 1;
-                        self.callers.insert(self.caller_count, Caller { socket, process: other.pid, rank, unread, unsent });
+                        self.callers.insert(
+                            self.caller_count,
+                            Caller { socket, process: other.pid, rank, unread, unsent },
+                        );
                     }
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return,
@@ -122,7 +139,13 @@ impl PvmService {
 
 impl Caller {
     /// `None` means that it has gone, or is to be dropped.
-    fn serve(&mut self, line: u32, numbers: &[u32], interpreter: &Interpreter, uplink: &mut Uplink) -> Option<()> {
+    fn serve(
+        &mut self,
+        line: u32,
+        numbers: &[u32],
+        interpreter: &Interpreter,
+        uplink: &mut Uplink,
+    ) -> Option<()> {
         self.flush();
         let is_open = match (&self.socket).take(READ_BYTES).read_to_end(&mut self.unread) {
             Ok(count) => count as u64 == READ_BYTES,
@@ -140,7 +163,11 @@ impl Caller {
         while let Some(rank) = self.rank
             && let Some(request) = take_framed::<Request>(&mut self.unread).ok()?
         {
-            let wish = if let Request::Spawn(it) = &request { Some(Box::new(interpreter.wish_of_task(it))) } else { None };
+            let wish = if let Request::Spawn(it) = &request {
+                Some(Box::new(interpreter.wish_of_task(it)))
+            } else {
+                None
+            };
             uplink.send(&Report::Pvm(rank, line, PvmNews::Asks(request, wish)));
         }
         is_open.then_some(())

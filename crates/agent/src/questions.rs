@@ -4,8 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use muster_job::{Lookup, Program, Universe, Wish};
-use muster_pvm_talk::Spawning;
 use muster_pmi::{NameRequest, SpawnCommand, SpawnRequest};
+use muster_pvm_talk::Spawning;
 use muster_wire::{Assignment, Question};
 
 use crate::read_host_file;
@@ -71,7 +71,8 @@ impl Interpreter {
 
     /// Which program of the first job lies at this path, if any.
     fn number_of(&self, executable: &OsStr) -> Option<u32> {
-        let is_it = |(path, _): &&(OsString, u32)| Path::new(path).is_absolute() && path == executable;
+        let is_it =
+            |(path, _): &&(OsString, u32)| Path::new(path).is_absolute() && path == executable;
         self.first_programs.iter().find(is_it).map(|&(_, number)| number)
     }
 

@@ -168,8 +168,10 @@ impl Ranks {
 
     /// Leads the ranks' libraries to the inspector, and PVM's to its service.
     pub fn lead_to(&mut self, inspector: String, pvm: String) {
-        let variables =
-            vec![(muster_witness::AGENT_VARIABLE, inspector), (muster_pvm_talk::SOCKET_VARIABLE, pvm)];
+        let variables = vec![
+            (muster_witness::AGENT_VARIABLE, inspector),
+            (muster_pvm_talk::SOCKET_VARIABLE, pvm),
+        ];
         self.programs.values_mut().for_each(|program| program.environment.set(&variables));
     }
 

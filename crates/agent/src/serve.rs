@@ -352,7 +352,9 @@ impl<'a> Agent<'a> {
                 self.inspection.ask(round, inquiry, self.ranks.running(), uplink)
             }
             Order::Pvm(PvmOrder::Tell(line, word)) => self.pvm.tell(line, word, &self.ranks),
-            Order::Pvm(PvmOrder::Signal { rank, line, signal }) => self.pvm.signal(rank, line, signal, &self.ranks),
+            Order::Pvm(PvmOrder::Signal { rank, line, signal }) => {
+                self.pvm.signal(rank, line, signal, &self.ranks)
+            }
             Order::Pvm(PvmOrder::Record(line)) => self.record_task(line, uplink),
             Order::ReadClock => {}
             Order::Look => recording::report_vitals(uplink),
@@ -396,8 +398,10 @@ impl<'a> Agent<'a> {
     /// PGPVM2 starts a trace while the job runs.
     fn record_task(&mut self, line: u32, uplink: &mut Uplink) {
         let mode = Mode { traces: true, ..Mode::default() };
-        self.recording = self.recording.take().or_else(|| Recording::start(mode, self.assignment, uplink).ok());
-        let answer = self.recording.as_ref().map(|it| Answer::Recorder(it.setting())).ok_or(Code::OutOfRes);
+        self.recording =
+            self.recording.take().or_else(|| Recording::start(mode, self.assignment, uplink).ok());
+        let answer =
+            self.recording.as_ref().map(|it| Answer::Recorder(it.setting())).ok_or(Code::OutOfRes);
         self.pvm.tell(line, Word::Answer(answer), &self.ranks);
     }
 

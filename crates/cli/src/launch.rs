@@ -246,14 +246,18 @@ impl Launch {
             Ok(Arc::new(Quartermaster {
                 machines: machines.starting_with(&[]),
                 settings: self.hosts.settings().map_err(|error| format!("{error:#}"))?,
-                preparation: Preparation { programs: programs.clone(), ..self.preparation(None, Layout::default()) },
+                preparation: Preparation {
+                    programs: programs.clone(),
+                    ..self.preparation(None, Layout::default())
+                },
                 shipping: ShipFlags { ship: self.shipping.ship, ..Default::default() },
                 base: None,
                 records: Default::default(),
             }))
         };
         // SAFETY: nothing that this binary does before a launch leaves a thread running.
-        unsafe { muster_launch::run(&self.spec, grounds, arguments, &provider) }.context("cannot run the job")
+        unsafe { muster_launch::run(&self.spec, grounds, arguments, &provider) }
+            .context("cannot run the job")
     }
 
     fn run_on(mut self, machines: Machines, layout: Layout) -> Result<Outcome> {

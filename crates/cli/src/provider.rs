@@ -97,8 +97,12 @@ impl Quartermaster {
     fn file_to_ship(&self, wish: &Wish, architecture: &Architecture) -> Option<PathBuf> {
         let base = PathBuf::from(self.preparation.folder.as_ref()?);
         let executable = architecture.fill_in(&wish.program.executable);
-        let file =
-            spawned::locate_for(architecture, &Program { executable, ..wish.program.clone() }, &wish.lookup, &base);
+        let file = spawned::locate_for(
+            architecture,
+            &Program { executable, ..wish.program.clone() },
+            &wish.lookup,
+            &base,
+        );
         let folder = self.shipping.ship_dir.as_ref().and_then(|folder| folder.canonicalize().ok());
         let real = file.canonicalize().ok().filter(|real| real.is_file())?;
         let is_there =
@@ -129,7 +133,9 @@ impl Provider for Quartermaster {
 
     fn enlist(&self, host: &Host) -> Result<(), String> {
         if !matches!(self.machines, Machines::Here | Machines::Named(_)) {
-            return Err("a run has only the hosts that its pool or its allocation has given it".to_owned());
+            return Err(
+                "a run has only the hosts that its pool or its allocation has given it".to_owned()
+            );
         }
         self.records().added.push(host.clone());
         Ok(())

@@ -75,10 +75,23 @@ pub fn stand_in(arguments: &[OsString]) -> Result<ExitCode> {
 /// Plays the rank of a PVM program.
 pub fn stand_in_for_task(arguments: &[OsString]) -> Result<ExitCode> {
     // What the terminal's signals do is for the program to say.
-    muster_agent::signals::block(&[libc::SIGINT, libc::SIGQUIT, libc::SIGHUP, libc::SIGUSR1, libc::SIGUSR2]);
+    muster_agent::signals::block(&[
+        libc::SIGINT,
+        libc::SIGQUIT,
+        libc::SIGHUP,
+        libc::SIGUSR1,
+        libc::SIGUSR2,
+    ]);
     let mut program = adopt(arguments.first().cloned())?;
-    let names = ["MUSTER_RANK", muster_pvm_talk::SOCKET_VARIABLE, muster_witness::AGENT_VARIABLE, muster_trace::SOCKET_VARIABLE];
-    let lines = names.into_iter().filter_map(|name| Some(format!("{name}={}\n", std::env::var(name).ok()?)));
+    let names = [
+        "MUSTER_RANK",
+        muster_pvm_talk::SOCKET_VARIABLE,
+        muster_witness::AGENT_VARIABLE,
+        muster_trace::SOCKET_VARIABLE,
+    ];
+    let lines = names
+        .into_iter()
+        .filter_map(|name| Some(format!("{name}={}\n", std::env::var(name).ok()?)));
     program.write_all((String::from_iter(lines) + "\n").as_bytes())?;
     let _ = io::copy(&mut program, &mut io::sink());
     Ok(ExitCode::SUCCESS)

@@ -50,7 +50,8 @@ fn prepare(assignment: &mut Assignment, mpi: MpiChoice, base: &Path) -> Result<(
         }
         // A host keeps its copy of the first program where only it knows.
         let first_folder = spawned.first_programs.first().and_then(|it| Path::new(it).parent());
-        lookup.search_path = lookup.search_path.or(first_folder.filter(|_| is_task).map(Into::into));
+        lookup.search_path =
+            lookup.search_path.or(first_folder.filter(|_| is_task).map(Into::into));
         program::fill_in(program);
         settle(program, &lookup, base)
     })
@@ -91,12 +92,17 @@ fn settle(program: &mut Program, lookup: &Lookup, base: &Path) -> Result<()> {
 ///
 /// It looks on the info key `path`, on `PATH` for a name without a slash, and then in the folders
 /// of the new ranks, of the caller and of the run, which is `base`.
-fn locate(program: &Program, lookup: &Lookup, base: &Path) -> PathBuf {
+pub fn locate(program: &Program, lookup: &Lookup, base: &Path) -> PathBuf {
     locate_for(&own_architecture(), program, lookup, base)
 }
 
 /// The same for a host of that `architecture`.
-pub fn locate_for(architecture: &Architecture, program: &Program, lookup: &Lookup, base: &Path) -> PathBuf {
+pub fn locate_for(
+    architecture: &Architecture,
+    program: &Program,
+    lookup: &Lookup,
+    base: &Path,
+) -> PathBuf {
     if let Some(file) = crate::pvm::locate(architecture, program, lookup, base) {
         return file;
     }

@@ -163,7 +163,8 @@ fn program_start(frames: &[Step]) -> usize {
 /// One step for a call's frames, which takes the place of the frame that has made it.
 fn mpi_call(frames: &[Step], caller: Option<Step>) -> Step {
     let names = frames.iter().flat_map(|frame| frame.function.split("::"));
-    let is_call = |name: &&str| ["MPI_", "pvm_", "pvmf", "pg_"].iter().any(|it| name.starts_with(it));
+    let is_call =
+        |name: &&str| ["MPI_", "pvm_", "pvmf", "pg_"].iter().any(|it| name.starts_with(it));
     let name = names.map(|it| it.strip_prefix('P').unwrap_or(it)).find(is_call);
     let outermost = frames.iter().map(|it| it.function.as_str()).find(|it| !it.is_empty());
     let function = name.or(outermost).unwrap_or("a call of MPI's").to_owned();

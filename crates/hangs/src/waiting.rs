@@ -76,13 +76,14 @@ fn absent_from(scene: &Scene, present: &[(RankId, &Wait)]) -> RankSet {
 }
 
 fn awaited_by<'a>(scene: &Scene, needs: impl IntoIterator<Item = &'a Need>) -> RankSet {
-    let sets = needs.into_iter().filter_map(|need| match need.message.as_ref().and_then(|it| it.peer) {
-        // A PVM task names only itself as one who could help.
-        Some(peer) if need.from.as_ref().is_some_and(|from| !from.contains(peer)) => {
-            Some(RankSet::from_iter(scene.id_of(peer)))
-        }
-        _ => need.from.as_ref().map(|from| scene.set_of(from)),
-    });
+    let sets =
+        needs.into_iter().filter_map(|need| match need.message.as_ref().and_then(|it| it.peer) {
+            // A PVM task names only itself as one who could help.
+            Some(peer) if need.from.as_ref().is_some_and(|from| !from.contains(peer)) => {
+                Some(RankSet::from_iter(scene.id_of(peer)))
+            }
+            _ => need.from.as_ref().map(|from| scene.set_of(from)),
+        });
     RankSet::of_runs(sets.flat_map(|set| set.runs().to_vec()))
 }
 

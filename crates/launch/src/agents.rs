@@ -7,8 +7,8 @@ use muster_pvm_machine::Line;
 use muster_pvm_talk::Rank;
 use muster_trace_file::Record;
 use muster_wire::{
-    Addressee, Answer, Assignment, Evidence, GdbNews, INPUT_WINDOW_CHUNKS, Order, Post, PvmNews, Question,
-    RankEvent, Report, StartFailure, Stream, output_window_bytes,
+    Addressee, Answer, Assignment, Evidence, GdbNews, INPUT_WINDOW_CHUNKS, Order, Post, PvmNews,
+    Question, RankEvent, Report, StartFailure, Stream, output_window_bytes,
 };
 use rustix::event::PollFd;
 
@@ -239,13 +239,17 @@ impl<'a> Agents<'a> {
     pub fn receive(&mut self) -> Vec<News> {
         for arrival in self.carrier.receive() {
             match arrival {
-                Arrival::Report(host, _, Report::Clock(time)) => self.news.push(News::Clock(host, time)),
+                Arrival::Report(host, _, Report::Clock(time)) => {
+                    self.news.push(News::Clock(host, time))
+                }
                 Arrival::Report(host, post, report) => {
                     let news = self.handle_report(host, post, report);
                     self.news.extend(news);
                 }
                 Arrival::Gone(host, message) => self.handle_gone(host, message),
-                Arrival::Reached(host, name, kind) => self.news.push(News::HostReached(host, name, kind)),
+                Arrival::Reached(host, name, kind) => {
+                    self.news.push(News::HostReached(host, name, kind))
+                }
                 Arrival::Provided(copies) => self.news.push(News::Provided(copies)),
             }
         }
@@ -271,7 +275,10 @@ impl<'a> Agents<'a> {
         let agent = team.agents.get_mut(post.position as usize);
         let agent = agent.filter(|agent| agent.host == host && !agent.is_done)?;
         match report {
-            Report::Output(rank, ..) | Report::Rank(rank, _) | Report::Ask(rank, _) | Report::Pvm(rank, ..)
+            Report::Output(rank, ..)
+            | Report::Rank(rank, _)
+            | Report::Ask(rank, _)
+            | Report::Pvm(rank, ..)
                 if team.layout.host_of(rank) != Some(post.position as usize) =>
             {
                 let message = format!(
@@ -292,7 +299,9 @@ impl<'a> Agents<'a> {
             }
             Report::Rank(rank, event) => return Some(News::Rank(id(rank), event)),
             Report::Ask(rank, question) => return Some(News::Question(id(rank), question)),
-            Report::CannotStart(kind, text) => return Some(News::CannotStart(host, post, kind, text)),
+            Report::CannotStart(kind, text) => {
+                return Some(News::CannotStart(host, post, kind, text));
+            }
             Report::Started => {
                 self.news.push(News::Begun(host, job));
                 team.started_count += 1;

@@ -106,7 +106,8 @@ impl Carrier for Local<'_> {
     }
 
     fn receive(&mut self) -> Vec<Arrival> {
-        let (mut arrivals, mut damage) = (self.forest.as_mut().map_or(Vec::new(), Forest::receive), Ok(()));
+        let (mut arrivals, mut damage) =
+            (self.forest.as_mut().map_or(Vec::new(), Forest::receive), Ok(()));
         let outcome = self.crew.receive(|post, body| match muster_wire::decode(body) {
             Ok(report) => arrivals.push(Arrival::Report(0, post, report)),
             Err(error) => damage = Err(error),

@@ -361,8 +361,12 @@ impl<'a> Controller<'a> {
                 }
             }
             News::Question(rank, question) => self.handle_question(rank, question, now),
-            News::CannotStart(host, post, kind, text) => self.handle_cannot_start(host, post, kind, text, now),
-            News::Begun(host, job) => self.pvm.machine.iter_mut().for_each(|it| it.handle_started(job, host, Ok(()))),
+            News::CannotStart(host, post, kind, text) => {
+                self.handle_cannot_start(host, post, kind, text, now)
+            }
+            News::Begun(host, job) => {
+                self.pvm.machine.iter_mut().for_each(|it| it.handle_started(job, host, Ok(())))
+            }
             News::Started(job) => self.handle_started(job),
             News::Over(job) => self.handle_over(job),
             News::HostGone(host, message) => {
@@ -372,7 +376,9 @@ impl<'a> Controller<'a> {
             News::HostReached(host, name, kind) => self.roster.handle_reached(host, name, kind),
             News::Provided(copies) => self.handle_provided(copies, now),
             News::Task(host, line, news) => self.handle_task(line, host, news, now),
-            News::Clock(host, time) => self.pvm.machine.iter_mut().for_each(|it| it.handle_clock(host, time)),
+            News::Clock(host, time) => {
+                self.pvm.machine.iter_mut().for_each(|it| it.handle_clock(host, time))
+            }
             News::Record(host, post, record) => self.handle_record(host, post, record),
             News::Evidence(host, post, evidence) => self.handle_evidence(host, post, evidence, now),
             News::Gdb(news) => self.tell_debugger(news),

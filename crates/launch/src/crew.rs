@@ -49,7 +49,9 @@ impl Crew {
     pub fn deliver(&mut self, addressee: Addressee, order: &Order) {
         if *order == Order::ReadClock {
             let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros();
-            return self.own_reports.push((Post { job: 0, position: 0 }, Report::Clock(time as i64)));
+            return self
+                .own_reports
+                .push((Post { job: 0, position: 0 }, Report::Clock(time as i64)));
         }
         if let (Addressee::Agent(post @ Post { job: 1.., .. }), Order::Start(_)) =
             (addressee, order)

@@ -155,8 +155,14 @@ impl Files {
                 ),
                 _ => String::new(),
             };
-            let sorting = pgpvm.as_ref().filter(|_| has_events).map(|(other, _)| offer_for_sorting(&path, other, &here));
-            format!("{warning}muster: `muster report {name}` says where the time went\n{}", sorting.unwrap_or_default())
+            let sorting = pgpvm
+                .as_ref()
+                .filter(|_| has_events)
+                .map(|(other, _)| offer_for_sorting(&path, other, &here));
+            format!(
+                "{warning}muster: `muster report {name}` says where the time went\n{}",
+                sorting.unwrap_or_default()
+            )
         };
         self.outputs.into_iter().map(conclude).collect()
     }

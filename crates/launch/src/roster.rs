@@ -4,7 +4,8 @@
 use std::collections::BTreeMap;
 
 use muster_job::{
-    Architecture, Binding, JobSpec, Layout, MAX_RANKS, Program, RankId, Seat, Seating, StdinMode, Universe, Wish, seat,
+    Architecture, Binding, JobSpec, Layout, MAX_RANKS, Program, RankId, Seat, Seating, StdinMode,
+    Universe, Wish, seat,
 };
 use muster_pmi::SPAWNED_VARIABLE;
 use muster_wire::{Assignment, Post, Spawned};
@@ -97,7 +98,12 @@ impl Roster {
     }
 
     /// The same for PVM's tasks, of which each has been given its host.
-    pub fn admit_tasks(&mut self, caller: RankId, wish: Wish, hosts: Vec<usize>) -> Result<Admission, String> {
+    pub fn admit_tasks(
+        &mut self,
+        caller: RankId,
+        wish: Wish,
+        hosts: Vec<usize>,
+    ) -> Result<Admission, String> {
         let counts = vec![hosts.len() as u32];
         let seating = Seating { counts, shares: hosts.into_iter().map(|host| (host, 1)).collect() };
         self.enter(caller, vec![wish], None, seating)
@@ -195,7 +201,8 @@ impl Roster {
     }
 
     pub fn handle_reached(&mut self, host: usize, own_name: String, architecture: Architecture) {
-        (self.seats[host].own_name, self.seats[host].architecture) = (Some(own_name), Some(architecture));
+        (self.seats[host].own_name, self.seats[host].architecture) =
+            (Some(own_name), Some(architecture));
     }
 
     /// Adds a host to the list, and returns its position.

@@ -44,12 +44,18 @@ impl Meeting {
 }
 
 impl Machine {
-    pub(crate) fn serve_group(&mut self, caller: Tid, name: Vec<u8>, request: GroupRequest) -> Outcome {
+    pub(crate) fn serve_group(
+        &mut self,
+        caller: Tid,
+        name: Vec<u8>,
+        request: GroupRequest,
+    ) -> Outcome {
         let group = match request {
             GroupRequest::Join => self.groups.entry(name.clone()).or_default(),
             _ => self.groups.get_mut(&name).ok_or(Code::NoGroup)?,
         };
-        let (own, size) = (group.instances.get(&caller).ok_or(Code::NotInGroup), group.instances.len());
+        let (own, size) =
+            (group.instances.get(&caller).ok_or(Code::NotInGroup), group.instances.len());
         let outcome = match request {
             GroupRequest::Join if own.is_ok() => Err(Code::DupGroup),
             GroupRequest::Join if group.is_frozen => Err(Code::NotInGroup),
@@ -68,10 +74,12 @@ impl Machine {
                 number(0)
             }
             GroupRequest::Size => number(size as i32),
-            GroupRequest::TidOf(instance) => {
-                number(*group.members.get(instance as usize).filter(|&&it| it != 0).ok_or(Code::NoInst)?)
+            GroupRequest::TidOf(instance) => number(
+                *group.members.get(instance as usize).filter(|&&it| it != 0).ok_or(Code::NoInst)?,
+            ),
+            GroupRequest::InstanceOf(tid) => {
+                number(*group.instances.get(&tid).ok_or(Code::NotInGroup)?)
             }
-            GroupRequest::InstanceOf(tid) => number(*group.instances.get(&tid).ok_or(Code::NotInGroup)?),
             GroupRequest::Members => Ok(Some(Answer::Numbers(group.members.clone()))),
             GroupRequest::Barrier(..) if group.is_broken => Err(Code::NoGroup),
             GroupRequest::Barrier(count, is_curious) => {
@@ -109,7 +117,8 @@ impl Machine {
     }
 
     fn release(&mut self, name: &[u8]) {
-        let Some(Group { barrier, freezing, members, is_frozen, .. }) = self.groups.get_mut(name) else {
+        let Some(Group { barrier, freezing, members, is_frozen, .. }) = self.groups.get_mut(name)
+        else {
             return;
         };
         let met = barrier.take_if(barrier.present.len() >= barrier.count);
@@ -119,7 +128,8 @@ impl Machine {
         for (tid, _) in frozen {
             self.tell(tid, Word::Release(Ok(Answer::Numbers(members.clone()))));
         }
-        let ranks = BTreeSet::from_iter(met.iter().filter(|it| it.1).map(|it| self.tasks[&it.0].rank));
+        let ranks =
+            BTreeSet::from_iter(met.iter().filter(|it| it.1).map(|it| self.tasks[&it.0].rank));
         for (tid, is_curious) in met {
             let known = ranks.iter().copied().take(if is_curious { ranks.len() } else { 0 });
             self.tell(tid, Word::Release(Ok(Answer::Met(known.collect()))));
@@ -134,7 +144,12 @@ impl Machine {
         meetings.filter(|it| !it.2.present.is_empty()).map(|(name, group, meeting)| {
             let present = BTreeSet::from_iter(meeting.present.iter().map(|it| it.0));
             let absent = group.instances.keys().filter(|tid| !present.contains(tid));
-            (&name[..], meeting.count, present.len(), absent.map(|it| self.tasks[it].rank).collect())
+            (
+                &name[..],
+                meeting.count,
+                present.len(),
+                absent.map(|it| self.tasks[it].rank).collect(),
+            )
         })
     }
 }

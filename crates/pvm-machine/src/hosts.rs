@@ -68,8 +68,12 @@ impl Machine {
                     self.hosts[host].is_member = true;
                     Some(tid_of(host))
                 }
-                None if name == "localhost" || strangers.contains(&name) => Some(Code::DupHost as i32),
-                None if self.hosts.len() + strangers.len() >= MAX_HOSTS => Some(Code::OutOfRes as i32),
+                None if name == "localhost" || strangers.contains(&name) => {
+                    Some(Code::DupHost as i32)
+                }
+                None if self.hosts.len() + strangers.len() >= MAX_HOSTS => {
+                    Some(Code::OutOfRes as i32)
+                }
                 None => {
                     strangers.push(name);
                     None
@@ -92,7 +96,8 @@ impl Machine {
             self.hosts[position] = Host::new(facts);
             Ok(tid_of(position))
         });
-        let mut next = || outcomes.next().unwrap_or(Err(Code::CantStart)).unwrap_or_else(|it| it as i32);
+        let mut next =
+            || outcomes.next().unwrap_or(Err(Code::CantStart)).unwrap_or_else(|it| it as i32);
         let numbers = Vec::from_iter(addition.into_iter().map(|it| it.unwrap_or_else(&mut next)));
         let added = Vec::from_iter(numbers.iter().copied().filter(|&tid| tid > 0));
         for tid in Vec::from_iter(self.tasks.keys().copied().filter(|_| !added.is_empty())) {
@@ -119,17 +124,18 @@ impl Machine {
     /// The first host holds the machine together, and a caller cannot do without its own.
     pub(crate) fn delete_hosts(&mut self, caller: Tid, names: &[String]) -> Outcome {
         let own = self.tasks[&caller].host;
-        let delete = |name: &String| match self.find_host(name).filter(|&it| self.hosts[it].is_member) {
-            None => Code::NoHost as i32,
-            Some(host) if host == 0 || host == own => Code::BadParam as i32,
-            Some(host) => {
-                for tid in self.tasks_on(host) {
-                    let _ = self.signal(tid, SIGTERM);
+        let delete =
+            |name: &String| match self.find_host(name).filter(|&it| self.hosts[it].is_member) {
+                None => Code::NoHost as i32,
+                Some(host) if host == 0 || host == own => Code::BadParam as i32,
+                Some(host) => {
+                    for tid in self.tasks_on(host) {
+                        let _ = self.signal(tid, SIGTERM);
+                    }
+                    self.dismiss(host);
+                    0
                 }
-                self.dismiss(host);
-                0
-            }
-        };
+            };
         Ok(Some(Answer::Numbers(names.iter().map(delete).collect())))
     }
 

@@ -31,7 +31,12 @@ impl Machine {
     }
 
     /// As `pvm_pkint` and then `pvm_pkbyte` would pack them.
-    pub(crate) fn post_packed(&mut self, Sink { tid, tag, context }: Sink, numbers: &[i32], bytes: &[u8]) {
+    pub(crate) fn post_packed(
+        &mut self,
+        Sink { tid, tag, context }: Sink,
+        numbers: &[i32],
+        bytes: &[u8],
+    ) {
         let mut body = Vec::from_iter(numbers.iter().flat_map(|number| number.to_be_bytes()));
         body.extend(bytes);
         body.resize(body.len().next_multiple_of(4), 0);

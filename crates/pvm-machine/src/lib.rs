@@ -37,7 +37,11 @@ pub struct Line {
 pub enum Action {
     Tell(Line, Word),
     /// To the line's process, or else to the rank's.
-    Signal { rank: Rank, line: Option<u32>, signal: i32 },
+    Signal {
+        rank: Rank,
+        line: Option<u32>,
+        signal: i32,
+    },
     /// Start a job with a rank on each of these hosts, and call [`Machine::handle_admitted`].
     Spawn(Line, Vec<usize>),
     /// Reach these, which the run does not list, and call [`Machine::handle_added`].

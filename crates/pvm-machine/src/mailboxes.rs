@@ -47,7 +47,14 @@ impl Mailboxes {
         self.entries.range(range).map(|(key, entry)| (key.1, entry))
     }
 
-    fn put(&mut self, owner: Tid, name: Name, flags: i32, free_index: Option<i32>, letter: Letter) -> Result<i32, Code> {
+    fn put(
+        &mut self,
+        owner: Tid,
+        name: Name,
+        flags: i32,
+        free_index: Option<i32>,
+        letter: Letter,
+    ) -> Result<i32, Code> {
         let mut index = free_index.unwrap_or(flags >> INDEX_SHIFT);
         if flags & MULTI_INSTANCE != 0 && index == 0 && free_index.is_none() {
             index = self.from(&name, 0).zip(0..).take_while(|it| it.0.0 == it.1).count() as i32;
@@ -62,7 +69,7 @@ impl Mailboxes {
             None => {}
         }
         self.bytes += weight(&key.0, &letter);
-        self.entries.insert(key, Entry { owner, flags: flags & ((1 << INDEX_SHIFT) - 1), letter });
+        self.entries.insert(key, Entry { owner, flags, letter });
         Ok(index)
     }
 
@@ -105,20 +112,27 @@ impl Machine {
         match request {
             MailboxRequest::Put { name, flags, free_index, letter } => {
                 let index = all.put(caller, name.clone(), flags, free_index, letter)?;
-                for (tid, name, index, flags) in Vec::from_iter(all.waiting.extract_if(.., |it| it.1 == name)) {
-                    let outcome = self.serve_mailbox(tid, MailboxRequest::Get { name, index, flags });
+                for (tid, name, index, flags) in
+                    Vec::from_iter(all.waiting.extract_if(.., |it| it.1 == name))
+                {
+                    let outcome =
+                        self.serve_mailbox(tid, MailboxRequest::Get { name, index, flags });
                     outcome.transpose().into_iter().for_each(|answer| self.answer(tid, answer));
                 }
                 number(index)
             }
-            MailboxRequest::Get { name, index, flags } => match all.get(caller, &name, index, flags) {
-                Err(Code::NotFound) if flags & WAIT != 0 => {
-                    all.waiting.push((caller, name, index, flags));
-                    Ok(None)
+            MailboxRequest::Get { name, index, flags } => {
+                match all.get(caller, &name, index, flags) {
+                    Err(Code::NotFound) if flags & WAIT != 0 => {
+                        all.waiting.push((caller, name, index, flags));
+                        Ok(None)
+                    }
+                    outcome => Ok(Some(Answer::Letter(outcome?))),
                 }
-                outcome => Ok(Some(Answer::Letter(outcome?))),
-            },
-            MailboxRequest::Delete { name, index } => all.remove(caller, &(name, index)).and(number(index)),
+            }
+            MailboxRequest::Delete { name, index } => {
+                all.remove(caller, &(name, index)).and(number(index))
+            }
             MailboxRequest::List => Ok(Some(Answer::Entries(all.list()))),
         }
     }

@@ -14,7 +14,9 @@ impl Machine {
     /// Takes what a rank has written, and says whether a task has caught it.
     pub fn handle_output(&mut self, rank: Rank, bytes: &[u8]) -> bool {
         let source = self.outputs.get(&rank).filter(|it| self.has_room_for_letters(it.sink.tid));
-        let Some(&Source { tid, sink }) = source.filter(|_| !bytes.is_empty()) else { return false };
+        let Some(&Source { tid, sink }) = source.filter(|_| !bytes.is_empty()) else {
+            return false;
+        };
         self.post_packed(sink, &[tid, bytes.len() as i32], bytes);
         true
     }

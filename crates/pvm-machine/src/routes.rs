@@ -23,7 +23,13 @@ impl Machine {
         Ok(None)
     }
 
-    pub(crate) fn locate(&mut self, caller: Tid, wanted: Tid, is_patient: bool, now: Duration) -> Outcome {
+    pub(crate) fn locate(
+        &mut self,
+        caller: Tid,
+        wanted: Tid,
+        is_patient: bool,
+        now: Duration,
+    ) -> Outcome {
         if let Some(address) = self.introduce(caller, wanted)? {
             return Ok(Some(Answer::Located(address)));
         }

@@ -57,7 +57,8 @@ impl Machine {
             Choice::Host(_) => named == Some(host),
             Choice::Architecture(name) => self.hosts[host].facts.architecture == *name,
         };
-        let fits = |&it: &usize| self.hosts[it].is_member && is_chosen(it) != spawning.is_complement;
+        let fits =
+            |&it: &usize| self.hosts[it].is_member && is_chosen(it) != spawning.is_complement;
         let fitting = Vec::from_iter((0..self.hosts.len()).filter(fits));
         let count = Some(spawning.count).filter(|&it| it <= MOST_TASKS).ok_or(Code::OutOfRes)?;
         let first = fitting.partition_point(|&host| host < self.spawns.turn);
@@ -140,7 +141,9 @@ impl Machine {
         let task = &self.tasks[&caller];
         Ok(match self.spawns.jobs.get_mut(&task.rank.job).filter(|_| task.is_principal) {
             None => Some(Answer::Numbers(vec![caller])),
-            Some(brood) if brood.awaited.is_empty() => Some(Answer::Numbers(brood.tids().collect())),
+            Some(brood) if brood.awaited.is_empty() => {
+                Some(Answer::Numbers(brood.tids().collect()))
+            }
             Some(brood) => {
                 brood.askers.push(caller);
                 None

@@ -54,13 +54,7 @@ impl Machine {
         Ok(tid)
     }
 
-    pub(crate) fn enrol(
-        &mut self,
-        line: Line,
-        host: usize,
-        card: String,
-        process: i32,
-    ) -> Outcome {
+    pub(crate) fn enrol(&mut self, line: Line, host: usize, card: String, process: i32) -> Outcome {
         self.hosts.get(host).filter(|it| it.is_member).ok_or(Code::SysErr)?;
         let (rank, parent) = (line.rank, Code::NoParent as i32);
         let tid = match self.unclaimed.remove(&rank).filter(|it| self.tasks.contains_key(it)) {
@@ -77,7 +71,8 @@ impl Machine {
         }
         let output = self.sink_of(rank).filter(|_| is_principal);
         let is_rank = false;
-        let enrolment = Enrolment { tid, name, rank, parent, context, output, must_listen, is_rank };
+        let enrolment =
+            Enrolment { tid, name, rank, parent, context, output, must_listen, is_rank };
         self.answer(tid, Ok(Answer::Enrolled(enrolment)));
         self.answer_seekers_of(tid);
         Ok(None)
@@ -147,7 +142,13 @@ impl Machine {
     }
 
     /// What has happened already, or is cancelled, is told at once.
-    pub(crate) fn notify(&mut self, kind: Event, sink: Sink, tids: Vec<Tid>, cancels: bool) -> Outcome {
+    pub(crate) fn notify(
+        &mut self,
+        kind: Event,
+        sink: Sink,
+        tids: Vec<Tid>,
+        cancels: bool,
+    ) -> Outcome {
         for tid in tids {
             let watchers = match kind {
                 Event::TaskExit => self.tasks.get_mut(&tid).map(|it| &mut it.watchers),
@@ -169,7 +170,8 @@ impl Machine {
 
     /// The tid that a rank has, or has had last.
     pub fn tid_of(&self, rank: Rank) -> Option<Tid> {
-        let mut lines = self.lines.range(Line { rank, number: 0 }..=Line { rank, number: u32::MAX });
+        let mut lines =
+            self.lines.range(Line { rank, number: 0 }..=Line { rank, number: u32::MAX });
         let living = lines.next().map(|it| it.1).or(self.unclaimed.get(&rank));
         let last = || self.obituaries.iter().find(|it| it.0 == rank).map(|it| it.1);
         living.copied().or_else(last)

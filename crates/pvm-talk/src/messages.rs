@@ -23,11 +23,17 @@ pub type Opening = (u32, u32);
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Request {
     /// It is the first. The card lets the tasks of its host call.
-    Enrol { card: String, process: i32 },
+    Enrol {
+        card: String,
+        process: i32,
+    },
     /// And this one those of other hosts.
     Listen(String),
     /// For one that cannot be called yet, the answer waits a moment, or until it can if the caller is patient.
-    Locate { tid: Tid, is_patient: bool },
+    Locate {
+        tid: Tid,
+        is_patient: bool,
+    },
     /// Pass this on, unless the task can be called by now.
     Forward(Tid, Letter),
     /// So many bytes of letters have been read. It has no answer.
@@ -38,7 +44,12 @@ pub enum Request {
     /// Those of a host, one task, or with 0 all.
     Tasks(Tid),
     Signal(Tid, i32),
-    Notify { kind: Event, sink: Sink, tids: Vec<Tid>, cancels: bool },
+    Notify {
+        kind: Event,
+        sink: Sink,
+        tids: Vec<Tid>,
+        cancels: bool,
+    },
     /// So many times, or for ever if the count is negative.
     NotifyOfNewHosts(Sink, i32),
     /// Where the caller's own output goes from now on.
@@ -213,7 +224,9 @@ impl HostInfo {
         };
         let bare = |it: &'_ str| it.rsplit('@').next().unwrap_or_default().to_owned();
         let (name, known) = (bare(name), [bare(&self.name), bare(&self.own_name)]);
-        known.iter().any(|it| it.eq_ignore_ascii_case(&name) || is_start(it, &name) || is_start(&name, it))
+        known
+            .iter()
+            .any(|it| it.eq_ignore_ascii_case(&name) || is_start(it, &name) || is_start(&name, it))
     }
 }
 
@@ -247,9 +260,21 @@ pub enum GroupRequest {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum MailboxRequest {
     /// With a `free_index`, it goes there or nowhere.
-    Put { name: Name, flags: i32, free_index: Option<i32>, letter: Letter },
-    Get { name: Name, index: i32, flags: i32 },
-    Delete { name: Name, index: i32 },
+    Put {
+        name: Name,
+        flags: i32,
+        free_index: Option<i32>,
+        letter: Letter,
+    },
+    Get {
+        name: Name,
+        index: i32,
+        flags: i32,
+    },
+    Delete {
+        name: Name,
+        index: i32,
+    },
     List,
 }
 

@@ -24,12 +24,25 @@ impl Values {
     /// # Safety
     /// They must be there whenever this is used, and writable if anything is unpacked into them.
     #[inline]
-    pub unsafe fn new<Item>(kind: Kind, start: *const Item, count: c_int, stride: c_int) -> Result<Values> {
+    pub unsafe fn new<Item>(
+        kind: Kind,
+        start: *const Item,
+        count: c_int,
+        stride: c_int,
+    ) -> Result<Values> {
         let count = usize::try_from(count).ok().filter(|&it| it == 0 || !start.is_null());
         let count = count.ok_or(Code::BadParam)?;
-        count.checked_mul(kind.bytes().max(4)).filter(|&it| it / 4 <= MAX_BYTES).ok_or(Code::NoMem)?;
+        count
+            .checked_mul(kind.bytes().max(4))
+            .filter(|&it| it / 4 <= MAX_BYTES)
+            .ok_or(Code::NoMem)?;
         let start = if count == 0 { std::ptr::dangling_mut() } else { start.cast_mut().cast() };
-        Ok(Values { kind, start, count, stride: if count > 1 || stride == 0 { stride as isize } else { 1 } })
+        Ok(Values {
+            kind,
+            start,
+            count,
+            stride: if count > 1 || stride == 0 { stride as isize } else { 1 },
+        })
     }
 
     /// The same kind and count, from so many values further on. They must be contiguous.
@@ -141,14 +154,18 @@ impl Buffer {
         let (start, encoding) = (self.body.len(), self.envelope.encoding);
         let length = values.count * values.kind.bytes_in(encoding);
         let padded = Some(encoding::padded(length, encoding)).filter(|it| start + it <= MAX_BYTES);
-        let (output, padding) = self.body.grow(padded.ok_or(Code::NoMem)?, spares).split_at_mut(length);
+        let (output, padding) =
+            self.body.grow(padded.ok_or(Code::NoMem)?, spares).split_at_mut(length);
         padding.fill(0);
         values.encode(encoding, output).inspect_err(|_| self.body.truncate(start))
     }
 
     pub fn pack_ints(&mut self, numbers: &[c_int], spares: &mut Spares) -> Result<()> {
         // SAFETY: they are read at once.
-        self.pack_now(unsafe { Values::new(Kind::INT, numbers.as_ptr(), numbers.len() as c_int, 1) }?, spares)
+        self.pack_now(
+            unsafe { Values::new(Kind::INT, numbers.as_ptr(), numbers.len() as c_int, 1) }?,
+            spares,
+        )
     }
 
     /// With their length before them, as a string has.
@@ -220,7 +237,9 @@ impl Envelope {
 }
 
 impl From<Letter> for Buffer {
-    fn from(Letter { from: source, rank, tag, context, wait_id, encoding, body }: Letter) -> Buffer {
+    fn from(
+        Letter { from: source, rank, tag, context, wait_id, encoding, body }: Letter,
+    ) -> Buffer {
         let envelope = Envelope { source, rank, destination: 0, tag, context, wait_id, encoding };
         Buffer { envelope, body: body.into(), ..Buffer::default() }
     }
@@ -255,7 +274,8 @@ impl Buffers {
     #[inline]
     pub fn with_spares(&mut self, id: c_int) -> Result<(&mut Buffer, &mut Spares)> {
         let position = usize::try_from(id.saturating_sub(1)).or(Err(Code::BadParam))?;
-        let buffer = self.slots.get_mut(position).and_then(Option::as_mut).ok_or(Code::NoSuchBuf)?;
+        let buffer =
+            self.slots.get_mut(position).and_then(Option::as_mut).ok_or(Code::NoSuchBuf)?;
         Ok((buffer, &mut self.spares))
     }
 

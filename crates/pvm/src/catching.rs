@@ -35,7 +35,8 @@ impl Catcher {
     }
 
     pub fn take(&mut self, mut letter: Buffer, shows_tids: bool) -> Result<()> {
-        let ([tid, count], last_file) = (letter.unpack_ints()?, self.last_file.ok_or(Code::BadMsg)?);
+        let ([tid, count], last_file) =
+            (letter.unpack_ints()?, self.last_file.ok_or(Code::BadMsg)?);
         let (file, unfinished) = self.sources.entry(tid).or_insert((last_file, Vec::new()));
         let print = |line: &[u8]| {
             let label = if shows_tids { format!("[t{tid:x}] ") } else { String::new() };
@@ -51,7 +52,8 @@ impl Catcher {
                 shows_tids.then(|| print(b"EOF"));
             }
             _ => {
-                let bytes = letter.body[letter.cursor..].get(..count as usize).ok_or(Code::BadMsg)?;
+                let bytes =
+                    letter.body[letter.cursor..].get(..count as usize).ok_or(Code::BadMsg)?;
                 for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
                     unfinished.extend(piece.strip_suffix(b"\n").unwrap_or(piece));
                     if piece.ends_with(b"\n") || unfinished.len() > MAX_LINE_BYTES {

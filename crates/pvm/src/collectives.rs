@@ -9,11 +9,14 @@ use crate::sending::{self, Content};
 use crate::{Result, library, receiving, waiting};
 
 /// It takes the type, the two arrays, of which the first gets the result, their length and a place for an error.
-pub type Operation = unsafe extern "C-unwind" fn(*mut c_int, *mut c_void, *mut c_void, *mut c_int, *mut c_int);
+pub type Operation =
+    unsafe extern "C-unwind" fn(*mut c_int, *mut c_void, *mut c_void, *mut c_int, *mut c_int);
 
 /// Answers from the task's own copy if the group is frozen.
 pub fn inquire(name: &[u8], request: GroupRequest) -> Result<c_int> {
-    let Some(members) = frozen(name)? else { return waiting::ask_number(Request::Group(name.into(), request)) };
+    let Some(members) = frozen(name)? else {
+        return waiting::ask_number(Request::Group(name.into(), request));
+    };
     match request {
         GroupRequest::TidOf(instance) => at(&members, instance),
         GroupRequest::InstanceOf(tid) => {
@@ -25,11 +28,16 @@ pub fn inquire(name: &[u8], request: GroupRequest) -> Result<c_int> {
 
 /// By their instances, with 0 for one that is free.
 pub fn members(name: &[u8]) -> Result<Vec<Tid>> {
-    frozen(name)?.map_or_else(|| waiting::ask_numbers(Request::Group(name.into(), GroupRequest::Members)), Ok)
+    frozen(name)?.map_or_else(
+        || waiting::ask_numbers(Request::Group(name.into(), GroupRequest::Members)),
+        Ok,
+    )
 }
 
 fn frozen(name: &[u8]) -> Result<Option<Vec<Tid>>> {
-    library::with(|library| Ok(library.frozen.iter().find(|it| it.0 == name).map(|it| it.1.clone())))
+    library::with(|library| {
+        Ok(library.frozen.iter().find(|it| it.0 == name).map(|it| it.1.clone()))
+    })
 }
 
 fn at(members: &[Tid], instance: c_int) -> Result<Tid> {
@@ -73,7 +81,12 @@ impl Round {
     ///
     /// # Safety
     /// The operation must take such values.
-    pub unsafe fn reduce(&self, operation: Operation, mut type_number: c_int, data: Values) -> Result<c_int> {
+    pub unsafe fn reduce(
+        &self,
+        operation: Operation,
+        mut type_number: c_int,
+        data: Values,
+    ) -> Result<c_int> {
         let mut room = vec![0_u64; (data.count * data.kind.bytes()).div_ceil(8)];
         let (mut count, mut error) = (data.count as c_int, 0);
         // SAFETY: there is room for them, and it is aligned for any.
@@ -82,7 +95,15 @@ impl Round {
             receiving::receive_into(member, self.tag, other)?;
             if error >= 0 {
                 // SAFETY: the caller vouches for it.
-                unsafe { operation(&mut type_number, data.start().cast(), other.start().cast(), &mut count, &mut error) };
+                unsafe {
+                    operation(
+                        &mut type_number,
+                        data.start().cast(),
+                        other.start().cast(),
+                        &mut count,
+                        &mut error,
+                    )
+                };
             }
         }
         Ok(error.min(0))
@@ -94,7 +115,11 @@ impl Round {
         self.members.iter().enumerate().try_for_each(|(position, &member)| {
             // SAFETY: the caller vouches for it.
             let share = unsafe { first.shifted(position * first.count) };
-            if member == self.own { Ok(copy(data, share)) } else { receiving::receive_into(member, self.tag, share).map(drop) }
+            if member == self.own {
+                Ok(copy(data, share))
+            } else {
+                receiving::receive_into(member, self.tag, share).map(drop)
+            }
         })
     }
 
@@ -107,7 +132,11 @@ impl Round {
             sending::send(member, self.tag, Content::Values(share(position)))?;
         }
         // Last, since the result may lie among the shares.
-        self.members.iter().position(|&it| it == self.own).into_iter().for_each(|it| copy(share(it), result));
+        self.members
+            .iter()
+            .position(|&it| it == self.own)
+            .into_iter()
+            .for_each(|it| copy(share(it), result));
         Ok(())
     }
 }

@@ -65,7 +65,8 @@ impl Kind {
 
 #[inline]
 fn format_of(encoding: u32) -> Format {
-    let (is_big_endian, long_bytes) = if encoding == XDR { (true, 4) } else { read_signature(encoding) };
+    let (is_big_endian, long_bytes) =
+        if encoding == XDR { (true, 4) } else { read_signature(encoding) };
     Format { is_big_endian, long_bytes, ..Format::NATIVE }
 }
 
@@ -76,7 +77,12 @@ pub fn padded(length: usize, encoding: u32) -> usize {
 }
 
 #[inline]
-pub fn encode(Kind(primitive, _): Kind, values: &[u8], encoding: u32, output: &mut [u8]) -> Result<()> {
+pub fn encode(
+    Kind(primitive, _): Kind,
+    values: &[u8],
+    encoding: u32,
+    output: &mut [u8],
+) -> Result<()> {
     match primitive {
         _ if encoding == NATIVE || primitive == Primitive::Byte => output.copy_from_slice(values),
         Primitive::I16 | Primitive::U16 if encoding == XDR => {
@@ -92,7 +98,12 @@ pub fn encode(Kind(primitive, _): Kind, values: &[u8], encoding: u32, output: &m
 }
 
 #[inline]
-pub fn decode(Kind(primitive, _): Kind, input: &[u8], encoding: u32, values: &mut [u8]) -> Result<()> {
+pub fn decode(
+    Kind(primitive, _): Kind,
+    input: &[u8],
+    encoding: u32,
+    values: &mut [u8],
+) -> Result<()> {
     match primitive {
         _ if encoding == NATIVE || primitive == Primitive::Byte => values.copy_from_slice(input),
         Primitive::I16 | Primitive::U16 if encoding == XDR => {
@@ -103,7 +114,13 @@ pub fn decode(Kind(primitive, _): Kind, input: &[u8], encoding: u32, values: &mu
     Ok(())
 }
 
-fn convert(from: Format, to: Format, primitive: Primitive, input: &[u8], output: &mut [u8]) -> Result<()> {
+fn convert(
+    from: Format,
+    to: Format,
+    primitive: Primitive,
+    input: &[u8],
+    output: &mut [u8],
+) -> Result<()> {
     from.convert(&to, primitive, input, output).or(Err(Code::Overflow))
 }
 
@@ -113,5 +130,10 @@ fn each<const OLD: usize, const NEW: usize>(
     output: &mut [u8],
     change: impl Fn([u8; OLD]) -> [u8; NEW],
 ) {
-    input.as_chunks().0.iter().zip(output.as_chunks_mut().0).for_each(|(old, new)| *new = change(*old));
+    input
+        .as_chunks()
+        .0
+        .iter()
+        .zip(output.as_chunks_mut().0)
+        .for_each(|(old, new)| *new = change(*old));
 }

@@ -84,7 +84,8 @@ impl Call {
     fn fail(self, code: Code) -> c_int {
         use Code::*;
         let is_answer = match code {
-            NoParent | ParentNotSet | NoTask | NotFound | Denied => true,
+            NoParent | ParentNotSet | NoTask | Denied => true,
+            NotFound => self.name != "pvm_archcode",
             NullGroup | DupGroup | NoGroup | NotInGroup | NoInst => {
                 !["pvm_reduce", "pvm_gather", "pvm_scatter"].contains(&self.name)
             }

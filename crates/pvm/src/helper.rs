@@ -44,7 +44,8 @@ pub fn is_serving() -> bool {
 pub fn start() -> bool {
     let beside = library_folder().map(|folder| folder.with_file_name("bin").join("mpiexec"));
     let socket = || beside.into_iter().chain(["muster".into()]).find_map(|it| start_as(&it));
-    SOCKET.get().is_none() && socket().is_some_and(|it| SOCKET.set((it, std::process::id())).is_ok())
+    SOCKET.get().is_none()
+        && socket().is_some_and(|it| SOCKET.set((it, std::process::id())).is_ok())
 }
 
 fn start_as(binary: &Path) -> Option<UnixStream> {
@@ -54,7 +55,8 @@ fn start_as(binary: &Path) -> Option<UnixStream> {
     command.arg0("muster").args([HELPER_WORD, &number.to_string()]).stdin(Stdio::null());
     // SAFETY: the descriptor is open until after the spawn, and `fcntl` neither allocates nor locks.
     unsafe {
-        command.pre_exec(move || Ok(fcntl_setfd(BorrowedFd::borrow_raw(number), FdFlags::empty())?));
+        command
+            .pre_exec(move || Ok(fcntl_setfd(BorrowedFd::borrow_raw(number), FdFlags::empty())?));
     }
     // It forks and returns, lest the program's own `wait` find it.
     let _ = command.spawn().ok()?.wait();

@@ -27,7 +27,10 @@ mod tests {
     #[test]
     fn a_host_file_gives_the_same_hosts_however_it_was_saved() {
         let clean = "# ours\na\n* lo=ann ep=bin\nb sp=2000\n&spare\nc lo=bob # his\n";
-        for text in [clean.to_owned(), format!("\u{feff}{}", clean.replace('\n', " \r\n\r\n").replace(' ', "\t"))] {
+        for text in [
+            clean.to_owned(),
+            format!("\u{feff}{}", clean.replace('\n', " \r\n\r\n").replace(' ', "\t")),
+        ] {
             assert_eq!(super::to_start(&text), ["a", "ann@b", "bob@c"]);
         }
     }

@@ -49,7 +49,8 @@ impl Library {
             Code::SysErr
         };
         let line = Line::open().or_else(|| helper::start().then(Line::open)?);
-        let lack = "no muster is on PATH to act as the launcher; start the program with `muster run`";
+        let lack =
+            "no muster is on PATH to act as the launcher; start the program with `muster run`";
         let mut line = line.ok_or_else(|| explain(&lack))?;
         let mut roamer = Roamer::new().map_err(|error| explain(&error))?;
         let (card, process) = (roamer.near_card().to_owned(), std::process::id() as i32);
@@ -93,7 +94,9 @@ pub fn leave(is_patient: bool) -> Result<()> {
         waiting::until(Wish::Others, None, is_over)?;
     }
     let is_delivered = || library::with(|it| Ok(it.task()?.roamer.is_delivered().then_some(())));
-    while waiting::until(Wish::Nothing, Some(Instant::now() + DELIVERY_PERIOD), is_delivered)?.is_none() {}
+    while waiting::until(Wish::Nothing, Some(Instant::now() + DELIVERY_PERIOD), is_delivered)?
+        .is_none()
+    {}
     library::with(Library::hear_all)?;
     recording::detach();
     library::with(|library| Ok(drop(library.forget_machine())))

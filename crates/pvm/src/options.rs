@@ -55,7 +55,10 @@ impl Options {
         if what == AUTO_ERROR {
             ON_ERROR.store(value, Relaxed);
         } else if Options::is_own_output(number) {
-            OUTPUT.into_iter().zip(OWN_OUTPUT).for_each(|(to, from)| self.values[to] = self.values[from]);
+            OUTPUT
+                .into_iter()
+                .zip(OWN_OUTPUT)
+                .for_each(|(to, from)| self.values[to] = self.values[from]);
         }
         Ok(before)
     }

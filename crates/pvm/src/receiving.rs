@@ -94,7 +94,9 @@ pub fn run_handlers() -> Result<()> {
         before
     };
     let next = |library: &mut Library| {
-        let Some((Arrival { id, key, .. }, handler)) = library.unhandled.pop_front() else { return Ok(None) };
+        let Some((Arrival { id, key, .. }, handler)) = library.unhandled.pop_front() else {
+            return Ok(None);
+        };
         library.note(Act::Receive, id)?;
         Ok(Some((id, handler, swap(library, (0, id, key.context)))))
     };
@@ -125,20 +127,30 @@ pub fn receive(source: Tid, tag: c_int, deadline: Option<Instant>, act: Act) -> 
         }
         library.note(act, id).and(Ok(id))
     };
-    let found = waiting::until(Wish::Message { source, tag }, deadline, || loop {
-        let (matcher, found, has_unhandled) = library::with(|library| {
-            let wanted = Selector { source, tag, context: library.context };
-            let (matcher, has_unhandled) = (library.matcher, !library.unhandled.is_empty());
-            let position = (matcher.is_none() && !has_unhandled).then(|| library.find(&wanted, &mut unseen));
-            Ok((matcher, position.flatten().map(|it| take(library, it)).transpose()?, has_unhandled))
-        })?;
-        match matcher {
-            _ if has_unhandled => run_handlers()?,
-            None => return Ok(found),
-            Some(matcher) => {
-                let chosen = choose(matcher, source, tag, &mut unseen)?;
-                let position = |it: &Library| it.inbox.iter().position(|it| Some(it.id) == chosen);
-                return library::with(|it| position(it).map_or(Ok(chosen), |at| take(it, at).map(Some)));
+    let found = waiting::until(Wish::Message { source, tag }, deadline, || {
+        loop {
+            let (matcher, found, has_unhandled) = library::with(|library| {
+                let wanted = Selector { source, tag, context: library.context };
+                let (matcher, has_unhandled) = (library.matcher, !library.unhandled.is_empty());
+                let position = (matcher.is_none() && !has_unhandled)
+                    .then(|| library.find(&wanted, &mut unseen));
+                Ok((
+                    matcher,
+                    position.flatten().map(|it| take(library, it)).transpose()?,
+                    has_unhandled,
+                ))
+            })?;
+            match matcher {
+                _ if has_unhandled => run_handlers()?,
+                None => return Ok(found),
+                Some(matcher) => {
+                    let chosen = choose(matcher, source, tag, &mut unseen)?;
+                    let position =
+                        |it: &Library| it.inbox.iter().position(|it| Some(it.id) == chosen);
+                    return library::with(|it| {
+                        position(it).map_or(Ok(chosen), |at| take(it, at).map(Some))
+                    });
+                }
             }
         }
     })?;
@@ -160,7 +172,7 @@ fn choose(matcher: Matcher, source: Tid, tag: c_int, unseen: &mut u64) -> Result
         // SAFETY: the program has given it for this.
         match unsafe { matcher(id, source, tag) } {
             1 => return Ok(Some(id)),
-            error @ ..0 => return Ok(Some(error)),
+            error @ ..=-1 => return Ok(Some(error)),
             rank if rank > best.0 => best = (rank, Some(id)),
             _ => {}
         }

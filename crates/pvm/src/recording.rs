@@ -78,7 +78,9 @@ fn load() -> Option<&'static Guest> {
         Some(library).filter(|it| !it.is_null())
     };
     // SAFETY: the symbol of that name is such a table.
-    let find = |library: *mut c_void| unsafe { libc::dlsym(library, guest::SYMBOL.as_ptr()).cast::<Guest>().as_ref() };
+    let find = |library: *mut c_void| unsafe {
+        libc::dlsym(library, guest::SYMBOL.as_ptr()).cast::<Guest>().as_ref()
+    };
     find(libc::RTLD_DEFAULT).or_else(|| find(beside()?))
 }
 
@@ -135,7 +137,8 @@ fn add(act: Act, communicator: u32, peer: i32, tag: i32, bytes: usize) {
 pub fn message(act: Act, peer: Option<Rank>, tag: i32, bytes: usize) {
     if let (Some(recorder), Some(peer)) = (recorder(), peer) {
         let own = book().own;
-        let number = *book().pairs.entry(peer).or_insert_with(|| group(recorder, own, &[own], &[peer]));
+        let number =
+            *book().pairs.entry(peer).or_insert_with(|| group(recorder, own, &[own], &[peer]));
         add(act, number, 0, tag, bytes);
     }
 }
@@ -150,7 +153,8 @@ pub fn miss() {
 pub fn barrier(members: Vec<Rank>) {
     if let Some(recorder) = recorder().filter(|_| !members.is_empty()) {
         let own = book().own;
-        let number = *book().meetings.entry(members).or_insert_with_key(|it| group(recorder, own, it, &[]));
+        let number =
+            *book().meetings.entry(members).or_insert_with_key(|it| group(recorder, own, it, &[]));
         add(Act::Collective, number, -1, Pattern::All as i32, 0);
     }
 }

@@ -54,7 +54,9 @@ pub fn send(to: Tid, tag: c_int, content: Content) -> Result<()> {
 
 /// Each task but the caller gets one copy.
 pub fn multicast(tids: &[Tid], tag: c_int) -> Result<()> {
-    let own = library::with(|library| library.buffers.for_packing().map(drop).and(Ok(library.task()?.own.tid)))?;
+    let own = library::with(|library| {
+        library.buffers.for_packing().map(drop).and(Ok(library.task()?.own.tid))
+    })?;
     let mut tids = Vec::from_iter(tids.iter().copied().filter(|&tid| tid != own));
     tids.sort_unstable();
     tids.dedup();
@@ -70,7 +72,8 @@ fn pause() -> Result<()> {
 /// Opens the way to a task, or else has the controller keep the message for it. Says whether it is still to be sent.
 #[cold]
 fn reach(to: Tid, tag: c_int, content: Content, length: usize) -> Result<bool> {
-    let mut answer = waiting::ask(Request::Locate { tid: to, is_patient: length > MAX_LETTER_BYTES })?;
+    let mut answer =
+        waiting::ask(Request::Locate { tid: to, is_patient: length > MAX_LETTER_BYTES })?;
     if let Answer::NotYet(rank) = answer {
         let letter = library::with(|library| {
             let (envelope, bytes, _) = library.address(to, tag, content)?;
@@ -108,7 +111,13 @@ impl Library {
     }
 
     #[inline]
-    fn attempt(&mut self, to: Tid, tag: c_int, content: Content, sent: &mut usize) -> Result<Attempt> {
+    fn attempt(
+        &mut self,
+        to: Tid,
+        tag: c_int,
+        content: Content,
+        sent: &mut usize,
+    ) -> Result<Attempt> {
         let (envelope, bytes, task) = self.address(to, tag, content)?;
         if to == envelope.source {
             let (rank, length, body) = (task.own.rank, bytes.len(), bytes.to_vec().into());
@@ -125,11 +134,17 @@ impl Library {
     }
 
     #[inline]
-    fn address(&mut self, to: Tid, tag: c_int, content: Content) -> Result<(Envelope, &[u8], &mut crate::task::Task)> {
+    fn address(
+        &mut self,
+        to: Tid,
+        tag: c_int,
+        content: Content,
+    ) -> Result<(Envelope, &[u8], &mut crate::task::Task)> {
         let task = self.task.as_mut().ok_or(Code::SysErr)?;
         (is_task(to) && tag >= 0).then_some(()).ok_or(Code::BadParam)?;
         let (source, rank, context) = (task.own.tid, Some(task.own.rank), self.context);
-        let raw = Envelope { source, rank, destination: to, tag, context, wait_id: 0, encoding: NATIVE };
+        let raw =
+            Envelope { source, rank, destination: to, tag, context, wait_id: 0, encoding: NATIVE };
         Ok(match content {
             Content::Values(values) => (raw, values.contiguous().ok_or(Code::BadParam)?, task),
             Content::Packed => {

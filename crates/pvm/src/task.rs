@@ -41,7 +41,19 @@ impl Task {
         let (contacts, answer, release, testimony, looks, is_listening, uncredited_bytes) =
             Default::default();
         let last_gone = Vec::new();
-        Task { own, line, roamer, contacts, answer, release, testimony, looks, last_gone, is_listening, uncredited_bytes }
+        Task {
+            own,
+            line,
+            roamer,
+            contacts,
+            answer,
+            release,
+            testimony,
+            looks,
+            last_gone,
+            is_listening,
+            uncredited_bytes,
+        }
     }
 
     #[inline]
@@ -138,7 +150,8 @@ impl Library {
             self.task()?.contact(from, rank).balance.received += 1;
             let (tag, context, wait_id) = (tag as i32, context as i32, wait_id as i32);
             let (source, rank) = (from.0 as Tid, Some(rank));
-            let envelope = Envelope { source, rank, destination: 0, tag, context, wait_id, encoding };
+            let envelope =
+                Envelope { source, rank, destination: 0, tag, context, wait_id, encoding };
             self.arrive(Buffer { envelope, body, ..Buffer::default() });
         }
         self.task()?.roamer.parcels = parcels;

@@ -7,7 +7,9 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
 use muster_pvm_talk::{Rank, Tid};
-use muster_witness::{CommId, Line, Message, Need, Process, Query, State, Statement, Traffic, Verb, Wait, threads};
+use muster_witness::{
+    CommId, Line, Message, Need, Process, Query, State, Statement, Traffic, Verb, Wait, threads,
+};
 use rustix::process::{WaitId, WaitIdOptions, waitid};
 
 use crate::Result;
@@ -23,7 +25,10 @@ const MOST_LISTED: usize = 32;
 pub enum Wish {
     /// Nothing that takes another task's program.
     Nothing,
-    Message { source: Tid, tag: i32 },
+    Message {
+        source: Tid,
+        tag: i32,
+    },
     /// Something else that only other tasks can bring about.
     Others,
 }
@@ -56,7 +61,8 @@ impl Library {
         let task = self.task()?;
         let (testimony, now) = (&mut task.testimony, Instant::now());
         let lull = testimony.lull.filter(|it| it.0 == testimony.events);
-        let (_, since, told) = *testimony.lull.insert(lull.unwrap_or((testimony.events, now, None)));
+        let (_, since, told) =
+            *testimony.lull.insert(lull.unwrap_or((testimony.events, now, None)));
         let query = testimony.line.as_mut().map_or(Ok(None), Line::query);
         let query = query.inspect_err(|_| testimony.line = None).ok().flatten();
         let has_lasted = now - since >= PATIENCE && !matches!(wish, Wish::Nothing);
@@ -76,7 +82,12 @@ impl Library {
         Ok(has_moved)
     }
 
-    fn statement(&mut self, wish: Wish, has_lasted: bool, query: Option<&Query>) -> Result<Statement> {
+    fn statement(
+        &mut self,
+        wish: Wish,
+        has_lasted: bool,
+        query: Option<&Query>,
+    ) -> Result<Statement> {
         let Library { task: Some(task), inbox, buffers, context, .. } = self else {
             return Err(muster_pvm_talk::Code::SysErr);
         };
@@ -98,10 +109,16 @@ impl Library {
             _ => None,
         };
         let watched = &task.testimony.watched_tags;
-        let awaits_host = matches!(wish, Wish::Message { source: -1, tag } if watched.contains(&tag));
+        let awaits_host =
+            matches!(wish, Wish::Message { source: -1, tag } if watched.contains(&tag));
         let is_blocked = has_lasted && runs.is_some() && !awaits_host && !may_be_roused();
         let need = Need { from: Some([own].into_iter().collect()), takes_program: true, message };
-        let wait = Wait { call: call.name.into(), site: call.site as u64, needs: vec![need], ..Wait::default() };
+        let wait = Wait {
+            call: call.name.into(),
+            site: call.site as u64,
+            needs: vec![need],
+            ..Wait::default()
+        };
         let unreceived = inbox.iter().take(MOST_LISTED).filter_map(|it| {
             let buffer = buffers.get(it.id).ok()?;
             let peer = Some(process(buffer.envelope.rank?));
@@ -118,7 +135,8 @@ impl Library {
         };
         match query {
             Some(Query::Count(among)) => {
-                for contact in task.contacts.values().filter(|it| among.contains(process(it.rank))) {
+                for contact in task.contacts.values().filter(|it| among.contains(process(it.rank)))
+                {
                     statement.balance.sent += contact.balance.sent;
                     statement.balance.received += contact.balance.received;
                 }

@@ -26,7 +26,8 @@ pub fn until<Value>(
     mut check: impl FnMut() -> Result<Option<Value>>,
 ) -> Result<Option<Value>> {
     // Whoever answers the other kinds needs the processor.
-    let fresh = || if matches!(wish, Wish::Message { .. }) { Idle::default() } else { Idle::sleepy() };
+    let fresh =
+        || if matches!(wish, Wish::Message { .. }) { Idle::default() } else { Idle::sleepy() };
     let (mut idle, mut is_first) = (fresh(), true);
     loop {
         if let Some(value) = check()? {
@@ -47,14 +48,21 @@ pub fn until<Value>(
 
 impl Library {
     #[inline]
-    fn pause(&mut self, idle: &mut Idle, wish: Wish, deadline: Option<Instant>, is_new: bool) -> Result<Pause> {
+    fn pause(
+        &mut self,
+        idle: &mut Idle,
+        wish: Wish,
+        deadline: Option<Instant>,
+        is_new: bool,
+    ) -> Result<Pause> {
         self.task()?.testimony.events += u64::from(is_new);
         let mut is_spinning = true;
         loop {
             let is_late = deadline.is_some_and(|it| it <= Instant::now());
             let task = self.task()?;
             task.looks = task.looks.wrapping_add(1);
-            let is_thorough = is_late || !is_spinning || task.looks.is_multiple_of(LOOKS_PER_THOROUGH);
+            let is_thorough =
+                is_late || !is_spinning || task.looks.is_multiple_of(LOOKS_PER_THOROUGH);
             if self.progress(is_thorough)? {
                 return Ok(Pause::Over);
             }
@@ -77,7 +85,8 @@ impl Library {
                     fail(&sentence);
                 }
             }
-            let others = Vec::from_iter([task.line.socket()].into_iter().chain(task.testimony.socket()));
+            let others =
+                Vec::from_iter([task.line.socket()].into_iter().chain(task.testimony.socket()));
             if let Some(nap) = task.roamer.rest(idle, &others) {
                 return Ok(Pause::Sleep(nap));
             }

@@ -49,5 +49,7 @@ pub fn walk(mut visit: Visit) {
 /// Whether the file at `path` is an MPI's or PVM's, or makes MPI's calls on a program's behalf.
 pub fn is_mpi_library(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
-    ["libmpi", "libpmpi", "libmuster", "libpvm3", "MPI."].iter().any(|start| name.starts_with(start))
+    ["libmpi", "libpmpi", "libmuster", "libpvm3", "MPI."]
+        .iter()
+        .any(|start| name.starts_with(start))
 }

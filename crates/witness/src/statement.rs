@@ -49,13 +49,13 @@ impl Statement {
     #[inline(always)]
     pub fn add_own_stack(&mut self) {
         const MOST_CALLERS: usize = 128;
-                let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
-                let maps = String::from_utf8_lossy(&maps);
-                self.maps = maps.split_inclusive('\n').filter(|it| it.contains('/')).collect();
-                crate::stack::walk(&mut |frame| {
-                    self.callers.push(frame.address as u64);
-                    self.callers.len() < MOST_CALLERS
-                });
+        let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
+        let maps = String::from_utf8_lossy(&maps);
+        self.maps = maps.split_inclusive('\n').filter(|it| it.contains('/')).collect();
+        crate::stack::walk(&mut |frame| {
+            self.callers.push(frame.address as u64);
+            self.callers.len() < MOST_CALLERS
+        });
     }
 }
 

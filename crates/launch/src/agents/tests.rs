@@ -105,6 +105,6 @@ fn a_host_that_lags_is_hurried_only_when_another_has_taken_everything() {
 #[test]
 fn an_agent_that_speaks_for_another_hosts_rank_is_dropped() {
     orders(StdinMode::None, vec![vec![(0, Report::Rank(2, RankEvent::Joined))]], |agents| {
-        assert!(matches!(agents.receive()[..], [News::Lost(_), News::HostGone(0, _)]));
+        assert!(matches!(agents.receive()[..], [News::Lost(..), News::HostGone(0, _)]));
     });
 }

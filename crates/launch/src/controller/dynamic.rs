@@ -138,7 +138,10 @@ impl Controller<'_> {
             }
             Err(reason) if self.is_brood(job) => {
                 self.roster.handle_over(job, false);
-                self.pvm.machine.iter_mut().for_each(|machine| machine.handle_over(job, Code::OutOfRes));
+                self.pvm
+                    .machine
+                    .iter_mut()
+                    .for_each(|machine| machine.handle_over(job, Code::OutOfRes));
                 if is_wanted {
                     self.output.say(format!("muster: cannot spawn: {reason}\n"));
                 }

@@ -98,7 +98,11 @@ impl Controller<'_> {
         match &mut evidence {
             Evidence::Stated(_, statement) => self.name_awaited(statement),
             Evidence::Done(_, survey) => {
-                survey.portraits.iter_mut().flat_map(|it| &mut it.statement).for_each(|it| self.name_awaited(it));
+                survey
+                    .portraits
+                    .iter_mut()
+                    .flat_map(|it| &mut it.statement)
+                    .for_each(|it| self.name_awaited(it));
             }
             Evidence::Crashed(..) => {}
         }

@@ -60,7 +60,9 @@ impl Controller<'_> {
         self.pvm.machine.iter_mut().for_each(|machine| machine.handle_time(now));
         while let Some(action) = self.pvm.machine.as_mut().and_then(Machine::poll) {
             match action {
-                Action::Tell(line, word) => self.order_for(line.rank, PvmOrder::Tell(line.number, word)),
+                Action::Tell(line, word) => {
+                    self.order_for(line.rank, PvmOrder::Tell(line.number, word))
+                }
                 Action::Signal { rank, line, signal } => {
                     self.pvm.fates.expect(id_of(rank), signal);
                     self.order_for(rank, PvmOrder::Signal { rank: rank.rank, line, signal });
@@ -87,7 +89,13 @@ impl Controller<'_> {
     }
 
     /// Only the tasks of that host fail.
-    pub(super) fn handle_stillborn(&mut self, host: usize, post: Post, kind: StartFailure, sentence: &str) {
+    pub(super) fn handle_stillborn(
+        &mut self,
+        host: usize,
+        post: Post,
+        kind: StartFailure,
+        sentence: &str,
+    ) {
         let code = if kind == StartFailure::Resources { Code::OutOfRes } else { Code::NoFile };
         self.output.say(format!("muster: cannot spawn: {sentence}\n"));
         self.pvm.machine.iter_mut().for_each(|it| it.handle_started(post.job, host, Err(code)));
@@ -98,7 +106,9 @@ impl Controller<'_> {
     fn spawn_tasks(&mut self, line: Line, hosts: Vec<usize>, now: Duration) {
         let wish = *self.pvm.wish.take().unwrap_or_default();
         let admission = self.roster.admit_tasks(id_of(line.rank), wish, hosts);
-        let admission = admission.inspect_err(|it| self.output.say(format!("muster: cannot spawn: {it}\n"))).ok();
+        let admission = admission
+            .inspect_err(|it| self.output.say(format!("muster: cannot spawn: {it}\n")))
+            .ok();
         let job = admission.as_ref().map(|it| it.job);
         self.pvm.machine.iter_mut().for_each(|machine| machine.handle_admitted(line, job));
         admission.into_iter().for_each(|it| self.queue(super::dynamic::Errand::Job(it), now));

@@ -25,7 +25,12 @@ fn host_list() -> Result<Vec<muster_pvm_talk::HostInfo>> {
 }
 
 /// Returns for how many it has worked.
-unsafe fn change(lines: *const Text, count: c_int, codes: *mut c_int, request: fn(Vec<String>) -> Request) -> Result<c_int> {
+unsafe fn change(
+    lines: *const Text,
+    count: c_int,
+    codes: *mut c_int,
+    request: fn(Vec<String>) -> Request,
+) -> Result<c_int> {
     require(count > 0)?;
     // SAFETY: the program has so many strings, and room for as many codes.
     unsafe {

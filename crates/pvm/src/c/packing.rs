@@ -45,7 +45,10 @@ pairs! {
 }
 
 /// Shows `work` the send buffer, and a copy of another's envelope and body.
-fn pack_other(id: c_int, work: impl FnOnce(&mut Buffer, &mut muster_transport::Spares, Envelope, &[u8]) -> Result<()>) -> Result<c_int> {
+fn pack_other(
+    id: c_int,
+    work: impl FnOnce(&mut Buffer, &mut muster_transport::Spares, Envelope, &[u8]) -> Result<()>,
+) -> Result<c_int> {
     library::with(|library| {
         library.buffers.for_packing()?;
         require(id != library.buffers.sending)?;

@@ -15,7 +15,8 @@ fn set_option(what: c_int, value: c_int) -> Result<c_int> {
     if what != AUTO_ERROR {
         crate::life::enrol()?;
     }
-    let (before, sink) = library::with(|it| Ok((it.options.set(what, value)?, it.options.own_output())))?;
+    let (before, sink) =
+        library::with(|it| Ok((it.options.set(what, value)?, it.options.own_output())))?;
     if Options::is_own_output(what) {
         ask(Request::Redirect(sink))?;
     }

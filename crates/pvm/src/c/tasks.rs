@@ -44,8 +44,15 @@ fn set_exported(name: &[u8], is_exported: bool) -> Result<c_int> {
 }
 
 /// `place` is a host or an architecture, and after a colon a folder.
-fn describe(program: &[u8], arguments: Vec<OsString>, flags: c_int, place: &str, count: u32) -> Result<Spawning> {
-    let (name, folder) = place.split_once(':').map_or((place, None), |it| (it.0, Some(it.1.to_owned())));
+fn describe(
+    program: &[u8],
+    arguments: Vec<OsString>,
+    flags: c_int,
+    place: &str,
+    count: u32,
+) -> Result<Spawning> {
+    let (name, folder) =
+        place.split_once(':').map_or((place, None), |it| (it.0, Some(it.1.to_owned())));
     let variables = exported_names().into_iter().chain([EXPORT_VARIABLE.into()]);
     let (context, output) = library::with(|it| Ok((it.context, it.options.childrens_output())))?;
     Ok(Spawning {
@@ -61,7 +68,9 @@ fn describe(program: &[u8], arguments: Vec<OsString>, flags: c_int, place: &str,
         hides_parent: flags & NO_PARENT != 0,
         context,
         output,
-        variables: variables.filter_map(|name| Some((name.clone(), std::env::var_os(name)?))).collect(),
+        variables: variables
+            .filter_map(|name| Some((name.clone(), std::env::var_os(name)?)))
+            .collect(),
         caller_folder: std::env::current_dir().unwrap_or_default().into(),
         folder: folder.or_else(|| std::env::var("PVM_WD").ok()).filter(|it| !it.is_empty()),
         beside: std::env::current_exe().unwrap_or_default().with_file_name("").into(),
@@ -108,9 +117,9 @@ export! {
     }
 
     enrolled fn pvm_halt() {
+        // The caller will be stopped with the others.
         libc::fflush(std::ptr::null_mut());
-        ask(Request::Halt)?;
-        std::process::exit(0)
+        ask_number(Request::Halt)
     }
 
     enrolled fn pvm_spawn(

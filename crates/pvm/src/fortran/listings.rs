@@ -23,7 +23,11 @@ thread_local! {
 }
 
 /// Fetches the list if it has run out, or the program `resets` it.
-fn next(rest: &'static LocalKey<Rest>, resets: bool, fetch: impl FnOnce() -> Result<Vec<Item>, c_int>) -> Result<Option<Item>, c_int> {
+fn next(
+    rest: &'static LocalKey<Rest>,
+    resets: bool,
+    fetch: impl FnOnce() -> Result<Vec<Item>, c_int>,
+) -> Result<Option<Item>, c_int> {
     if resets || rest.with_borrow(VecDeque::is_empty) {
         rest.set(fetch()?.into());
     }
@@ -31,7 +35,11 @@ fn next(rest: &'static LocalKey<Rest>, resets: bool, fetch: impl FnOnce() -> Res
 }
 
 /// The items that a call of C's has lent, unless it has failed.
-unsafe fn lent<'a, Info>(code: c_int, start: *const Info, count: c_int) -> Result<&'a [Info], c_int> {
+unsafe fn lent<'a, Info>(
+    code: c_int,
+    start: *const Info,
+    count: c_int,
+) -> Result<&'a [Info], c_int> {
     // SAFETY: the library has lent so many.
     (code >= 0).then(|| unsafe { std::slice::from_raw_parts(start, count as usize) }).ok_or(code)
 }
@@ -45,7 +53,10 @@ unsafe fn give_out(Item(numbers, texts): &Item, places: &[Out], strings: &[(Char
     // SAFETY: the program has passed these.
     unsafe {
         places.iter().zip(numbers).for_each(|(&place, &number)| *place = number);
-        strings.iter().zip(texts).for_each(|(&(start, length), text)| assign(start, length, text.as_ptr()));
+        strings
+            .iter()
+            .zip(texts)
+            .for_each(|(&(start, length), text)| assign(start, length, text.as_ptr()));
     }
 }
 

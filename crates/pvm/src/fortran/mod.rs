@@ -33,7 +33,14 @@ unsafe fn optional(start: Chars, length: usize) -> CString {
 /// Cuts or pads it.
 unsafe fn assign(start: Chars, length: usize, text: Text) {
     // SAFETY: the compiler has passed its length, and the library has lent the text.
-    let (place, text) =
-        unsafe { (std::slice::from_raw_parts_mut(start, length as u32 as usize), CStr::from_ptr(text).to_bytes()) };
-    place.iter_mut().zip(text.iter().chain(std::iter::repeat(&b' '))).for_each(|(to, from)| *to = *from);
+    let (place, text) = unsafe {
+        (
+            std::slice::from_raw_parts_mut(start, length as u32 as usize),
+            CStr::from_ptr(text).to_bytes(),
+        )
+    };
+    place
+        .iter_mut()
+        .zip(text.iter().chain(std::iter::repeat(&b' ')))
+        .for_each(|(to, from)| *to = *from);
 }

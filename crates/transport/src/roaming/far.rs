@@ -90,10 +90,12 @@ impl Far {
         let (addresses, secret) = (local_addresses(&settings.network)?, Secret::fresh()?);
         let entrance = Entrance::open(&addresses, settings.ports)?;
         let places = String::from_iter(addresses.iter().map(|address| format!(",{address}")));
-        let (card, book) = (format!("{secret},{}{places}", entrance.port), Rc::<RefCell<Book>>::default());
+        let (card, book) =
+            (format!("{secret},{}{places}", entrance.port), Rc::<RefCell<Book>>::default());
         let shared = Arc::new(Shared::new().map_err(while_trying("set up for TCP"))?);
         let rank = std::env::var("MUSTER_RANK").ok().and_then(|it| it.parse().ok()).unwrap_or(0);
-        let (identity, directory) = (Identity { name: own.0, rank, secret }, Box::new(book.clone()));
+        let (identity, directory) =
+            (Identity { name: own.0, rank, secret }, Box::new(book.clone()));
         let abort: tcp::Abort = Box::new(move |sentence| abort(sentence));
         let carrier = tcp::start(shared, identity, entrance, directory, abort, settings.timeout)?;
         Ok(Far { carrier, card, book, addresses, readable: Vec::new() })
@@ -108,7 +110,8 @@ impl Far {
         let mut book = self.book.borrow_mut();
         let peer = book.enter(name);
         let entry = &mut book.entries[peer.index()];
-        (entry.callee, entry.title) = (Some(Callee { title: title.clone(), secret, places }), title);
+        (entry.callee, entry.title) =
+            (Some(Callee { title: title.clone(), secret, places }), title);
         Some(peer)
     }
 

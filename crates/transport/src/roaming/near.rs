@@ -66,16 +66,23 @@ fn hand_over(own: Name, pipe: &Writer, address: &str) -> io::Result<()> {
 
 /// `None` means that the caller has died halfway.
 fn take_over(socket: &OwnedFd) -> io::Result<Option<(Reader, Assembly)>> {
-    let (mut space, mut name) = ([MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))], [0; 8]);
+    let (mut space, mut name) =
+        ([MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))], [0; 8]);
     let mut control = RecvAncillaryBuffer::new(&mut space);
-    let came =
-        net::recvmsg(socket, &mut [IoSliceMut::new(&mut name)], &mut control, RecvFlags::CMSG_CLOEXEC)?;
+    let came = net::recvmsg(
+        socket,
+        &mut [IoSliceMut::new(&mut name)],
+        &mut control,
+        RecvFlags::CMSG_CLOEXEC,
+    )?;
     let file = control.drain().find_map(|message| match message {
         RecvAncillaryMessage::ScmRights(mut files) => files.next(),
         _ => None,
     });
     match file {
-        Some(file) => Ok(Some((Reader::open(file)?, Assembly::new(Name(u64::from_le_bytes(name)))))),
+        Some(file) => {
+            Ok(Some((Reader::open(file)?, Assembly::new(Name(u64::from_le_bytes(name))))))
+        }
         // The kernel drops a descriptor that it finds no number for.
         None if came.bytes > 0 => Err(Errno::MFILE),
         None => Ok(None),

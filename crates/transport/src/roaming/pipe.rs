@@ -109,7 +109,10 @@ impl Writer {
         let limit = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
         let spill_bytes = limit.checked_sub(MAPPED_BYTES as u64).ok_or(Errno::FBIG)?;
         let file = memfd_create("muster-pipe", MemfdFlags::CLOEXEC)?;
-        ftruncate(&file, MAPPED_BYTES as u64 + spill_bytes.min(SPILL_BYTES) / PAGE_BYTES * PAGE_BYTES)?;
+        ftruncate(
+            &file,
+            MAPPED_BYTES as u64 + spill_bytes.min(SPILL_BYTES) / PAGE_BYTES * PAGE_BYTES,
+        )?;
         Ok(Writer { end: End::map(file)?, seen: (0, 0) })
     }
 
@@ -206,7 +209,8 @@ impl Reader {
             store(&end.header().read.ring, end.ring_count);
         }
         if end.spill_count < spilled {
-            let (offset, length) = end.stretch((spilled - end.spill_count).min(scratch.len() as u64));
+            let (offset, length) =
+                end.stretch((spilled - end.spill_count).min(scratch.len() as u64));
             let count = pread(&end.file, &mut scratch[..length], offset).unwrap_or(0);
             take(&scratch[..count]);
             let [from, to] = [offset, offset + count as u64].map(|it| it / PAGE_BYTES * PAGE_BYTES);

@@ -17,12 +17,17 @@ use crate::recording::Files;
 
 impl Controller<'_> {
     /// Only the first call counts, since every task of an SPMD program makes it.
-    pub(super) fn start_administrator(&mut self, wish: Administration, now: Duration) -> Result<(), Code> {
+    pub(super) fn start_administrator(
+        &mut self,
+        wish: Administration,
+        now: Duration,
+    ) -> Result<(), Code> {
         if self.pvm.has_administrator {
             return Ok(());
         }
         let usual = || PathBuf::from(format!("/tmp/pgfile.{}", geteuid().as_raw()));
-        let path = Some(PathBuf::from(&wish.file)).filter(|_| !wish.file.is_empty()).unwrap_or_else(usual);
+        let path =
+            Some(PathBuf::from(&wish.file)).filter(|_| !wish.file.is_empty()).unwrap_or_else(usual);
         self.open_trace(&path, wish, now).map_err(|error| {
             self.output.say(format!("muster: pg_startadmin records nothing: {error}\n"));
             Code::NoFile
@@ -33,7 +38,8 @@ impl Controller<'_> {
         if self.pvm.has_administrator {
             return self.order_for(line.rank, PvmOrder::Record(line.number));
         }
-        self.output.say("muster: pg_tids records nothing until a task has called pg_startadmin\n".into());
+        self.output
+            .say("muster: pg_tids records nothing until a task has called pg_startadmin\n".into());
         self.answer_task(line, Err(Code::NoTask));
     }
 
@@ -41,7 +47,9 @@ impl Controller<'_> {
         if self.files.is_some() && !self.is_traced {
             return Err(io::Error::other("the run has --profile, and no --trace"));
         }
-        claim(path).map_err(|cause| io::Error::other(format!("cannot write {}: {cause}", path.display())))?;
+        claim(path).map_err(|cause| {
+            io::Error::other(format!("cannot write {}: {cause}", path.display()))
+        })?;
         let recording = Recording {
             trace: Some(std::path::absolute(path)?),
             limit_bytes: Recording::USUAL_LIMIT_BYTES,

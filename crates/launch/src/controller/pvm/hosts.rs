@@ -23,7 +23,9 @@ pub(super) type Addition = Vec<(Result<usize, Code>, bool)>;
 
 impl Controller<'_> {
     pub(super) fn convene(&mut self, now: Duration) {
-        let hosts = Vec::from_iter((0..self.roster.seats().len()).filter(|&it| self.roster.seats()[it].loss.is_none()));
+        let hosts = Vec::from_iter(
+            (0..self.roster.seats().len()).filter(|&it| self.roster.seats()[it].loss.is_none()),
+        );
         if self.roster.seats().len() > MAX_HOSTS {
             let sentence = format!("a PVM program can have at most {MAX_HOSTS} hosts");
             return self.supervisor.handle_failure(Cause::Own(sentence), now);
@@ -34,20 +36,30 @@ impl Controller<'_> {
 
     pub(super) fn add_hosts(&mut self, line: Line, names: Vec<String>, now: Duration) {
         let mut enlist = |name: &String| {
-            let host = parse_host_list(name).ok().filter(|it| it.len() == 1).ok_or(Code::BadParam)?.remove(0);
+            let host = parse_host_list(name)
+                .ok()
+                .filter(|it| it.len() == 1)
+                .ok_or(Code::BadParam)?
+                .remove(0);
             if let Err(reason) = self.agents.enlist(&host) {
                 self.output.say(format!("muster: cannot add {name}: {reason}\n"));
                 return Err(Code::CantStart);
             }
             Ok(self.roster.enlist(host.to_string()))
         };
-        let addition = Addition::from_iter(names.iter().map(&mut enlist).map(|it| (it, it.is_ok())));
+        let addition =
+            Addition::from_iter(names.iter().map(&mut enlist).map(|it| (it, it.is_ok())));
         let hosts = addition.iter().filter_map(|it| it.0.ok()).collect();
         self.pvm.additions.insert(line, addition);
         self.queue(Errand::Hosts(Muster { hosts, adder: Some(line) }), now);
     }
 
-    pub(in crate::controller) fn handle_mustered(&mut self, Muster { hosts, adder }: Muster, outcome: Result<(), String>, now: Duration) {
+    pub(in crate::controller) fn handle_mustered(
+        &mut self,
+        Muster { hosts, adder }: Muster,
+        outcome: Result<(), String>,
+        now: Duration,
+    ) {
         let Some(line) = adder else {
             return match outcome {
                 Ok(()) => self.start_machine(now),
@@ -74,14 +86,20 @@ impl Controller<'_> {
             self.pvm.additions.insert(line, addition);
             return;
         }
-        let outcomes = addition.into_iter().map(|(host, _)| host.map(|it| (it, self.facts_of(it)))).collect();
+        let outcomes =
+            addition.into_iter().map(|(host, _)| host.map(|it| (it, self.facts_of(it)))).collect();
         if let Some(machine) = &mut self.pvm.machine {
             machine.handle_added(line, outcomes);
         }
     }
 
     /// Says whether the run goes on without a host that has had these agents.
-    pub(in crate::controller) fn bear_loss(&mut self, host: usize, posts: &[Post], message: &str) -> bool {
+    pub(in crate::controller) fn bear_loss(
+        &mut self,
+        host: usize,
+        posts: &[Post],
+        message: &str,
+    ) -> bool {
         let is_bearable = host > 0 && posts.iter().all(|post| self.is_brood(post.job));
         if is_bearable {
             self.output.say(format!("warning: {message}\n  the tasks of the other hosts go on\n"));
@@ -92,8 +110,10 @@ impl Controller<'_> {
 
     fn start_machine(&mut self, now: Duration) {
         let facts = (0..self.roster.seats().len()).map(|host| self.facts_of(host)).collect();
-        let first_job = Vec::from_iter((0..self.roster.size(0)).map(|rank| RankId { job: 0, rank }));
-        let mut machine = Machine::new(facts, first_job.iter().map(|&it| self.roster.host_of(it)).collect());
+        let first_job =
+            Vec::from_iter((0..self.roster.size(0)).map(|rank| RankId { job: 0, rank }));
+        let mut machine =
+            Machine::new(facts, first_job.iter().map(|&it| self.roster.host_of(it)).collect());
         let ended = first_job.into_iter().filter(|&rank| !self.supervisor.runs(rank));
         ended.for_each(|rank| machine.handle_rank_ended(rank_of(rank)));
         let lost = self.roster.seats().iter().enumerate().filter(|it| it.1.loss.is_some());
@@ -107,7 +127,8 @@ impl Controller<'_> {
     /// This machine is the only one that has not described itself.
     fn facts_of(&self, host: usize) -> Facts {
         let seat = &self.roster.seats()[host];
-        let architecture = seat.architecture.clone().unwrap_or_else(|| muster_tree::own_platform().architecture);
+        let architecture =
+            seat.architecture.clone().unwrap_or_else(muster_prefix::own_architecture);
         let own_name = || rustix::system::uname().nodename().to_string_lossy().into_owned();
         Facts {
             tid: 0,
@@ -121,5 +142,8 @@ impl Controller<'_> {
 
 fn signature_of(architecture: &Architecture) -> u32 {
     let name = architecture.as_str();
-    signature(["s390x", "ppc64"].contains(&name), if ["i686", "armv7l"].contains(&name) { 4 } else { 8 })
+    signature(
+        ["s390x", "ppc64"].contains(&name),
+        if ["i686", "armv7l"].contains(&name) { 4 } else { 8 },
+    )
 }
