@@ -146,7 +146,21 @@ impl Far {
 
     /// `None` means that the stream has ended.
     fn read(&mut self, peer: Peer, scratch: &mut [u8], tray: &mut Tray) -> Option<usize> {
-        let assembly = &mut self.book.borrow_mut().entries[peer.index()].assembly;
+        // The carrier looks in the book when a stream ends, so it cannot stay borrowed.
+        let mut assembly = Assembly::new(Name(self.book.name_of(peer)));
+        std::mem::swap(&mut assembly, &mut self.book.borrow_mut().entries[peer.index()].assembly);
+        let count = self.read_into(&mut assembly, peer, scratch, tray);
+        self.book.borrow_mut().entries[peer.index()].assembly = assembly;
+        count
+    }
+
+    fn read_into(
+        &mut self,
+        assembly: &mut Assembly,
+        peer: Peer,
+        scratch: &mut [u8],
+        tray: &mut Tray,
+    ) -> Option<usize> {
         let room = assembly.room();
         if room.len() >= DIRECT_BYTES {
             let count = self.carrier.read(peer, [room, &mut []]).ok()?;
