@@ -1,5 +1,6 @@
 //! Matching what has come with receives, and with the program's handlers.
 
+use std::collections::VecDeque;
 use std::ffi::c_int;
 use std::time::Instant;
 
@@ -63,6 +64,28 @@ impl Library {
         }
     }
 
+    /// Gives a new handler what has come for it. PVM reads a message only when it needs one, so there these
+    /// would most often still be unread.
+    pub fn hand_over(&mut self, handler: Handler) {
+        let (taken, left): (VecDeque<_>, _) =
+            self.inbox.drain(..).partition(|it| handler.0.takes(&it.key));
+        self.inbox = left;
+        for arrival in taken {
+            self.buffers.get(arrival.id).into_iter().for_each(|it| it.is_queued = false);
+            self.unhandled.push_back((arrival, handler));
+        }
+        self.unhandled.make_contiguous().sort_by_key(|(arrival, _)| arrival.number);
+    }
+
+    /// Handlers and receives take their messages in the order in which those came.
+    #[inline]
+    fn is_handlers_turn(&self, wanted: &Selector) -> bool {
+        self.unhandled.front().is_some_and(|(first, _)| {
+            let mut earlier = self.inbox.iter().take_while(|it| it.number < first.number);
+            self.matcher.is_some() || !earlier.any(|it| wanted.takes(&it.key))
+        })
+    }
+
     /// Takes a message that was only probed for out of the queue.
     pub fn claim(&mut self, id: c_int) {
         if self.buffers.get(id).is_ok_and(|buffer| std::mem::take(&mut buffer.is_queued)) {
@@ -85,8 +108,13 @@ impl Library {
     }
 }
 
-/// Calls each with its message as the receive buffer, in its context, and with no send buffer.
 pub fn run_handlers() -> Result<()> {
+    while run_handler()? {}
+    Ok(())
+}
+
+/// Calls the next, if there is one, with its message as the receive buffer, in its context, and with no send buffer.
+fn run_handler() -> Result<bool> {
     let swap = |library: &mut Library, (sending, receiving, context)| {
         let Library { buffers, .. } = library;
         let before = (buffers.sending, buffers.receiving, library.context);
@@ -100,16 +128,14 @@ pub fn run_handlers() -> Result<()> {
         library.note(Act::Receive, id)?;
         Ok(Some((id, handler, swap(library, (0, id, key.context)))))
     };
-    while let Some((id, Handler(_, function), before)) = library::with(next)? {
-        // SAFETY: the program has given it for this.
-        unsafe { function(id) };
-        library::with(|library| {
-            let (sending, receiving, _) = swap(library, before);
-            [sending, receiving].into_iter().for_each(|id| library.buffers.free(id));
-            Ok(())
-        })?;
-    }
-    Ok(())
+    let Some((id, Handler(_, function), before)) = library::with(next)? else { return Ok(false) };
+    // SAFETY: the program has given it for this.
+    unsafe { function(id) };
+    library::with(|library| {
+        let (sending, receiving, _) = swap(library, before);
+        [sending, receiving].into_iter().for_each(|id| library.buffers.free(id));
+        Ok(true)
+    })
 }
 
 /// The buffer of the first message that fits, or 0 at the deadline. It stays in the queue for a probe.
@@ -131,7 +157,7 @@ pub fn receive(source: Tid, tag: c_int, deadline: Option<Instant>, act: Act) -> 
         loop {
             let (matcher, found, has_unhandled) = library::with(|library| {
                 let wanted = Selector { source, tag, context: library.context };
-                let (matcher, has_unhandled) = (library.matcher, !library.unhandled.is_empty());
+                let (matcher, has_unhandled) = (library.matcher, library.is_handlers_turn(&wanted));
                 let position = (matcher.is_none() && !has_unhandled)
                     .then(|| library.find(&wanted, &mut unseen));
                 Ok((
@@ -141,7 +167,7 @@ pub fn receive(source: Tid, tag: c_int, deadline: Option<Instant>, act: Act) -> 
                 ))
             })?;
             match matcher {
-                _ if has_unhandled => run_handlers()?,
+                _ if has_unhandled => run_handler().map(drop)?,
                 None => return Ok(found),
                 Some(matcher) => {
                     let chosen = choose(matcher, source, tag, &mut unseen)?;

@@ -150,7 +150,8 @@ impl Library {
             Content::Packed => {
                 let (buffer, _) = self.buffers.for_packing()?;
                 let Envelope { wait_id, encoding, .. } = buffer.envelope;
-                (buffer.envelope.tag, buffer.envelope.destination) = (tag, to);
+                let sent = &mut buffer.envelope;
+                (sent.tag, sent.context, sent.destination) = (tag, context, to);
                 (Envelope { wait_id, encoding, ..raw }, buffer.contents(), task)
             }
         })

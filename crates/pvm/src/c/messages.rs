@@ -84,6 +84,7 @@ export! {
             let number = all.iter().position(Option::is_none).unwrap_or(all.len());
             all.resize(all.len().max(number + 1), None);
             all[number] = Some(handler);
+            library.hand_over(handler);
             Ok(number as c_int)
         })
     }
