@@ -61,8 +61,8 @@ impl Inspection {
         self.crashes.get(&rank)
     }
 
-    pub fn take_crash(&mut self, rank: RankId) -> Option<Crash> {
-        self.crashes.remove(&rank)
+    pub fn forget_crash(&mut self, rank: RankId) {
+        self.crashes.remove(&rank);
     }
 
     pub fn statements(&self) -> impl Iterator<Item = (RankId, &Statement)> {

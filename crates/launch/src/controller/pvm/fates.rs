@@ -59,14 +59,15 @@ impl Controller<'_> {
             Vec::from_iter(self.pvm.fates.untold.range(ranks).map(|(&rank, &it)| (rank, it)))
         {
             self.pvm.fates.untold.remove(&rank);
-            let (last_line, crash) =
-                (self.output.last_line(rank), self.inspection.take_crash(rank));
-            let aftermath =
-                Aftermath { stopped_count: 0, last_line, crash: crash.as_ref(), findings: &[] };
+            let (last_line, crash) = (self.output.last_line(rank), self.inspection.crash_of(rank));
+            let aftermath = Aftermath { stopped_count: 0, last_line, crash, findings: &[] };
             let text = Cause::Rank(rank, Fault::Ended(Ending::Signal(signal)))
                 .explain(&self.roster, aftermath);
             let text = text.unwrap_or_default().replacen("error", "warning", 1);
             self.output.say(text.replacen('\n', "; the other tasks go on\n", 1));
+            if rank.job > 0 {
+                self.inspection.forget_crash(rank);
+            }
         }
     }
 
