@@ -36,6 +36,7 @@ pub const FOR_JUDGES: &[Package] = &[
     Package("iproute2", Sign::Program("ip")),
     Package("libmpich-dev", Sign::PkgConfig("mpich")),
     Package("libopenmpi-dev", Sign::PkgConfig("ompi-c")),
+    Package("make", Sign::Program("make")),
     Package("meson", Sign::Program("meson")),
     Package("mount", Sign::Program("mount")),
     Package("mpich", Sign::Program("mpicc.mpich")),

@@ -9,6 +9,7 @@ const PAGES: &[(&str, &str)] = &[
     ("poe", "the commands of IBM's POE, on muster"),
     ("pse", "the options of Digital's PSE, on muster"),
     ("lam", "the commands of LAM/MPI, on muster"),
+    ("pgpvm2", "PGPVM2's calls, PGSORT and PG, on muster"),
     ("loadleveler", "the commands of IBM's LoadLeveler, on muster"),
 ];
 

@@ -5,6 +5,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod aimk;
 mod build_systems;
 mod check;
 mod containers;

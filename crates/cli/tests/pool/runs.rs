@@ -102,3 +102,11 @@ fn a_daemon_discards_a_file_that_was_cut_short_but_not_a_later_releases() {
     pool.muster(&["up"]).succeed();
     assert!(pool.run("", "true").finish().stderr.contains("has 0 of 1 slot free"));
 }
+
+#[test]
+fn a_pvm_program_starts_as_one_task_on_the_slots_that_were_booked() {
+    let pool = Pool::with_slots(3);
+    pool.copy_source("which_pvm.c", "main.c");
+    let output = pool.muster(&["run", "--nodes", "1", "--per-node", "3", "main.c"]).succeed();
+    assert_eq!(output.lines().count(), 2, "{output}");
+}

@@ -7,5 +7,7 @@ mod architectures;
 mod choice;
 mod compilers;
 mod manual;
+mod pgpvm;
+mod pvm_toolchain;
 mod sources;
 mod unpacking;
