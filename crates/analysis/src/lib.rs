@@ -17,4 +17,4 @@ pub use clocks::Clock;
 pub use communicators::Communicator;
 pub use replay::{Message, Observer, Repairs, Step, Wait, WaitKind, replay};
 pub use report::Report;
-pub use run::{Library, Process, Rank, Run, Site, SiteKind, Thread};
+pub use run::{IDLE, Library, Process, Rank, Run, Site, SiteKind, Thread};

@@ -14,6 +14,9 @@ use crate::paths::Paths;
 /// Code from these places is inlined into a program, but is not its author's.
 const LIBRARY_SOURCES: [&str; 4] = ["/usr/include/", "/usr/lib/", "/rustc/", "/.cargo/"];
 
+/// The call that stands for the time in which a PICL file's processor had nothing to run.
+pub const IDLE: &str = "idle";
+
 pub struct Run<'a> {
     pub trace: &'a Trace,
     /// The first job's, and then those of each spawned one.
@@ -164,6 +167,13 @@ impl<'a> Run<'a> {
     /// The place in `ranks` of a job's rank.
     pub fn number_of(&self, job: u32, rank: u32) -> Option<u32> {
         self.numbers.get(&(job, rank)).copied()
+    }
+
+    /// Whether all of that site's time is waiting, though for nobody.
+    #[inline(always)]
+    pub fn is_idle(&self, site: u32) -> bool {
+        let is_named = |site: &Site| site.kind == SiteKind::Call && site.name == IDLE;
+        self.library == Library::Picl && is_named(&self.sites[site as usize])
     }
 
     pub fn clock_of(&self, rank: u32) -> &Clock {

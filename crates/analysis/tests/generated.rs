@@ -270,3 +270,28 @@ fn a_file_of_format_1_opens() {
     );
     assert!(report.lines[0].location.source.is_some() && report.hosts[0].page_faults > 0);
 }
+
+#[test]
+fn before_a_pvm_task_began_the_critical_path_is_with_the_one_that_spawned_it() {
+    let file = tempfile::tempfile().unwrap();
+    let run = RunInfo { has_events: true, ..RunInfo::default() };
+    let mut writer = Writer::start(file.try_clone().unwrap(), run, u64::MAX).unwrap();
+    let parent = [("pvm_mytid", 0), ("pvm_spawn", 70), ("pvm_exit", 71)];
+    for (job, calls) in (0..).zip([&parent[..], &[("pvm_mytid", 75), ("pvm_exit", 100)]]) {
+        let mut write = |record| writer.write(job, &record, 0);
+        write(Record::Agent(AgentInfo { job, ranks: vec![0], ..AgentInfo::default() }));
+        write(Record::Process { rank: 0 });
+        write(Record::Lane { process: 0, thread: 0 });
+        let (mut encoder, mut bytes) = (Encoder::default(), Vec::new());
+        for (site, &(name, time_ms)) in (0..).zip(calls) {
+            write(Record::Site { process: 0, name: name.into(), place: Some(0) });
+            let (kind, start_ns, end_ns) = (EventKind::Call, time_ms * MS, time_ms * MS);
+            bytes.extend(encoder.encode(&Event { kind, site, start_ns, end_ns, parts: &[] }));
+        }
+        write(Record::Events { lane: 0, starts_segment: true, bytes });
+    }
+    writer.finish(0, 100 * MS);
+    let report = Report::of(&Run::of(&Trace::open(file).unwrap()), None);
+    let path = Vec::from_iter(report.critical_path.iter().map(|it| (&*it.rank, it.seconds)));
+    assert_eq!((report.library, path), ("PVM", vec![("0", 0.07), ("1.0", 0.03)]));
+}

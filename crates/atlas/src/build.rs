@@ -31,6 +31,7 @@ struct Lane {
 }
 
 struct Builder<'a> {
+    run: &'a Run<'a>,
     sink: Sink<'a>,
     lanes: Vec<Lane>,
     contexts: Contexts,
@@ -51,6 +52,7 @@ pub fn write(run: &Run, file: &mut dyn Write, progress: &mut dyn FnMut(u64)) -> 
         }
     };
     let mut builder = Builder {
+        run,
         sink: Sink::new(file),
         lanes: run.threads.iter().map(lane).collect(),
         contexts: Contexts::new(),
@@ -136,7 +138,7 @@ impl Builder<'_> {
         }));
         // A test that finds nothing has only waited, and so have `MPI_Finalize` and a call that never returned.
         let is_idle = match call.deeds {
-            [] => lane.stuck_from.is_some_and(|time| start >= time),
+            [] => self.run.is_idle(call.site) || lane.stuck_from.is_some_and(|time| start >= time),
             [only] => matches!(only.part.act, Act::Miss | Act::Leave),
             _ => false,
         };

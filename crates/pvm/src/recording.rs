@@ -88,9 +88,13 @@ fn load() -> Option<&'static Guest> {
 pub fn detach() {
     if is_on() {
         let call = Some(Call::current()).filter(|it| !it.name.is_empty());
-        end(None);
-        std::mem::take(&mut book().labels).into_iter().for_each(|_| note(Note::End, ""));
-        begin(call.unwrap_or(Call { name: "pvm_exit", site: 0 }));
+        let labels = std::mem::take(&mut book().labels);
+        // No region can end within a call.
+        if call.is_none() || !labels.is_empty() {
+            end(None);
+            labels.into_iter().for_each(|_| note(Note::End, ""));
+            begin(call.unwrap_or(Call { name: "pvm_exit", site: 0 }));
+        }
         add(Act::Leave, 0, -1, 0, 0);
         end(None);
         forget();

@@ -151,6 +151,10 @@ impl Finder<'_> {
             )
         };
         let times = Vec::from_iter(ranks.iter().map(left));
+        if self.run.is_idle(site) {
+            let advice = "there was no task to run; start the next ones sooner".to_owned();
+            return Finding { advice, ..self.spent("idle", &times, "idle".to_owned(), None) };
+        }
         let (bytes, length_ns) =
             (sum.bytes / sum.count, times.iter().map(|it| it.1 / sum.count).sum::<u64>());
         let each = format!(

@@ -69,7 +69,7 @@ pub struct Location {
 
 #[derive(Debug, Serialize)]
 pub struct Finding {
-    /// A [`WaitKind`], or `unfinished`, `imbalance`, `small_messages`, `transfer`, `file_access` or `time_in_mpi`.
+    /// A [`WaitKind`], or `unfinished`, `imbalance`, `idle`, `small_messages`, `transfer`, `file_access` or `time_in_mpi`.
     pub kind: &'static str,
     pub text: String,
     pub advice: String,

@@ -113,7 +113,10 @@ impl<'a> Totals<'a> {
         rank.span =
             Some(rank.span.map_or((start, end), |(first, last)| (first.min(start), last.max(end))));
         rank.mpi_ns = rank.mpi_ns.saturating_add(busiest.mpi_ns);
-        rank.waited_ns += thread.map_or(0, |it| waited_by_thread[it]).min(busiest.mpi_ns);
+        let idle = (0..).zip(&busiest.sites).filter(|it| self.run.is_idle(process.site(it.0)));
+        let waited_ns = thread.map_or(0, |it| waited_by_thread[it]);
+        let waited_ns = idle.fold(waited_ns, |sum, it| sum.saturating_add(it.1.total_ns));
+        rank.waited_ns += waited_ns.min(busiest.mpi_ns);
         rank.paused_ns = rank.paused_ns.saturating_add(each().map(|it| it.paused_ns).max()?);
         Some(())
     }
@@ -203,7 +206,10 @@ impl<'a> Totals<'a> {
 
     pub fn call_sites(&self, waits: &Waits, only: Option<u32>) -> Vec<CallSite> {
         let row = |(site, sum, ranks): (u32, SiteTotal, Vec<(u32, SiteTotal)>)| {
-            let waited_ns = ranks.iter().map(|&(rank, _)| waits.within(site, rank)).sum();
+            let waited_ns = match self.run.is_idle(site) {
+                true => sum.total_ns,
+                false => ranks.iter().map(|&(rank, _)| waits.within(site, rank)).sum(),
+            };
             CallSite {
                 call: self.run.sites[site as usize].name.clone(),
                 location: Location::of_site(self.run, site),

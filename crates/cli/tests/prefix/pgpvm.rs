@@ -52,11 +52,15 @@ fn two_waves_of_eight_children_show_on_nine_processors_and_are_reported_as_pvm()
     let sorted = account.report(&["run.trf"]);
     assert_eq!(sorted["ranks"].as_array().unwrap().len(), 9);
     assert_eq!(row(&sorted["regions"], "/name", "task 7")["count"], 16);
+    let idle = row(&sorted["call_sites"], "/call", "idle");
+    assert_eq!(idle["waiting_seconds"], idle["seconds"]);
     assert!(!sorted["notes"].to_string().contains("paired"), "{sorted:#}");
 
     let report = account.report(&["run"]);
     assert!(!report["waits"].to_string().contains("finalize"), "no task waits at its end");
-    assert_eq!(row(&report["critical_path"], "/call", "pvm_spawn")["rank"], "0");
+    let exits =
+        report["call_sites"].as_array().unwrap().iter().filter(|it| it["call"] == "pvm_exit");
+    assert_eq!(exits.map(|it| it["count"].as_u64().unwrap()).sum::<u64>(), 17);
     for file in ["run", "run.trf"] {
         let text = account.muster(&["report", file]).succeed();
         assert!(!text.contains("MPI") && text.contains(" calls\n"), "{text}");

@@ -34,7 +34,7 @@ fn call_name(event: i32) -> Option<&'static str> {
         -56..=-53 => "probe",
         event::START_RECEIVE => "start_receive",
         -61..=-58 => "finish_receive",
-        event::IDLE => "idle",
+        event::IDLE => muster_analysis::IDLE,
         -603..=event::OVERHEAD => "overhead",
         _ => return collective(event).map(|it| it.name),
     })
@@ -315,7 +315,7 @@ impl Processor {
             -28 | -31..=event::FINISH_SEND => {
                 line.integers([""]).ok().and_then(|[request]| self.sends.remove(&request))
             }
-            -29 | -59 | event::IDLE => Some(NOTHING),
+            -29 | -59 => Some(NOTHING),
             event::START_RECEIVE => Some(Part { act: Act::StartReceive, tag: -1, ..NOTHING }),
             event => collective(event).and_then(|it| self.collective_part(subsets, line, it)),
         })

@@ -27,6 +27,10 @@ export! {
     enrolled fn pg_tids(choice: Text) {
         let is_wanted = matches!(text(choice), Some([b'y' | b'Y', ..]));
         if !recording::is_on() {
+            // Even this one call would take a processor in PGSORT.
+            if !is_wanted {
+                return Ok(0);
+            }
             let Answer::Recorder(setting) = ask(Request::Record)? else { return Err(Code::DSysErr) };
             recording::attach(library::with(|library| Ok(library.task()?.own.rank))?, Some(&setting));
         }
