@@ -9,7 +9,7 @@ use super::waits::{Group, Waits, main_ranks};
 use super::{
     Finding, Location, SPAWN, by_cost, counted, seconds, shown_ranks, shown_seconds, shown_size,
 };
-use crate::{Run, SiteKind, WaitKind};
+use crate::{Library, Run, SiteKind, WaitKind};
 
 /// A finding costs at least this share of all ranks' time, and at least so long for each. Less is noise.
 const LEAST_SHARE: f64 = 0.1;
@@ -54,15 +54,14 @@ impl Finder<'_> {
         rest: String,
         site: Option<u32>,
     ) -> Finding {
-        let ((ranks, mean_ns), run_ns) = (main_ranks(times), self.totals.recorded_ns() as f64);
+        let (ranks, mean_ns) = main_ranks(times);
         let total_ns = times.iter().fold(0_u64, |sum, it| sum.saturating_add(it.1));
-        let whole =
-            if self.totals.recorded_ns() < self.totals.run_ns() { "recorded time" } else { "run" };
-        let percent = (100.0 * mean_ns as f64 / run_ns).min(100.0);
+        let (whole, whole_ns) = self.whole_for(&ranks);
+        let percent = (100.0 * mean_ns as f64 / whole_ns.max(1) as f64).min(100.0);
         Finding {
             kind,
             text: format!(
-                "{} spent {percent:.0}% of the {whole} {rest}",
+                "{} spent {percent:.0}% of {whole} {rest}",
                 shown_ranks(self.run, &ranks)
             ),
             advice: String::new(),
@@ -71,6 +70,20 @@ impl Finder<'_> {
             ranks: self.ids(&ranks),
             causes: Vec::new(),
             location: site.map(|site| Location::of_site(self.run, site)),
+        }
+    }
+
+    /// What their time is a part of, and its mean length.
+    fn whole_for(&self, ranks: &[u32]) -> (&'static str, u64) {
+        let recorded_ns = self.totals.recorded_ns();
+        match self.run.library {
+            Library::Pvm => {
+                let lives = ranks.iter().map(|&it| self.totals.ranks[it as usize].life_ns());
+                let mean_ns = lives.map(|it| it / ranks.len() as u64).sum();
+                (if ranks.len() == 1 { "its time" } else { "their time" }, mean_ns)
+            }
+            _ if recorded_ns < self.totals.run_ns() => ("the recorded time", recorded_ns),
+            _ => ("the run", recorded_ns),
         }
     }
 

@@ -25,6 +25,11 @@ pub struct RankTotal {
 }
 
 impl RankTotal {
+    /// Without its pauses.
+    pub fn life_ns(&self) -> u64 {
+        self.computing_ns().saturating_add(self.mpi_ns)
+    }
+
     pub fn computing_ns(&self) -> u64 {
         let span_ns = self.span.map_or(0, |(start, end)| (end - start).max(0) as u64);
         span_ns.saturating_sub(self.mpi_ns).saturating_sub(self.paused_ns)
@@ -144,7 +149,7 @@ impl<'a> Totals<'a> {
     pub fn all_ranks_ns(&self) -> f64 {
         let recorded_ns = self.recorded_ns();
         let time_ns = |rank: &RankTotal| match self.run.library {
-            Library::Pvm => rank.computing_ns().saturating_add(rank.mpi_ns),
+            Library::Pvm => rank.life_ns(),
             _ => recorded_ns,
         };
         self.recorded().map(|rank| time_ns(rank) as f64).sum::<f64>().max(1.0)
