@@ -148,7 +148,7 @@ pub fn run_suite<'a>(
 }
 
 fn install_judging_peers(shell: &Shell) -> Result<()> {
-    [Peer::Mpich, Peer::OpenMpi, Peer::Intel, Peer::Mpi4py, Peer::Cylc, Peer::Perfetto, Peer::Go]
-        .into_iter()
-        .try_for_each(|peer| peer.install(shell).map(drop))
+    let mpis = [Peer::Mpich, Peer::OpenMpi, Peer::Intel];
+    let others = [Peer::Mpi4py, Peer::Cylc, Peer::Perfetto, Peer::Go, Peer::PvmDev];
+    mpis.into_iter().chain(others).try_for_each(|peer| peer.install(shell).map(drop))
 }

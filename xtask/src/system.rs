@@ -46,6 +46,8 @@ pub const FOR_JUDGES: &[Package] = &[
     Package("nsd", Sign::Program("nsd")),
     Package("otf2-tools", Sign::Program("otf2-print")),
     Package("pkg-config", Sign::Program("pkg-config")),
+    Package("pvm", Sign::Debian),
+    Package("pvm-examples", Sign::Debian),
     Package("python3-venv", Sign::PythonModule("ensurepip")),
     Package("rsync", Sign::Program("rsync")),
     Package("tmux", Sign::Program("tmux")),
@@ -101,6 +103,8 @@ pub const FOR_TRACING_BENCHMARK: &[Package] = &[
     Package("libopenmpi-dev", Sign::Program("mpicc.openmpi")),
     Package("time", Sign::File("/usr/bin/time")),
 ];
+
+pub const FOR_PVM_BENCHMARK: &[Package] = &[Package("pvm", Sign::Debian)];
 
 pub const FOR_SCALAPACK: &[Package] = &[Package("scalapack-mpi-test", Sign::Debian)];
 

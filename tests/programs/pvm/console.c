@@ -7,6 +7,8 @@ int main(int argc, char **argv) {
     int tids[16];
     if (argc == 4 && !strcmp(argv[1], "spawn")) {
         int count = atoi(argv[2]);
+        /* Real PVM starts a group server at the first call, and tasks that all do so at once complain. */
+        pvm_gsize("any");
         pvm_setopt(PvmShowTids, 0);
         pvm_catchout(stdout);
         if (count > 16 || pvm_spawn(argv[3], NULL, PvmTaskDefault, NULL, count, tids) != count) return 1;

@@ -8,4 +8,5 @@ mod each_build;
 mod hangs;
 mod lam;
 mod mixed_hosts;
+mod pvm;
 mod tracing;

@@ -37,6 +37,7 @@ mod pool_placement;
 mod pool_shared;
 mod pool_strangers;
 mod pool_terminal;
+mod pvm;
 mod shipping;
 mod slurm;
 mod spawning;

@@ -19,6 +19,8 @@ mod other_libraries;
 mod packages;
 mod poe;
 mod prebuilt;
+mod pvm;
+mod pvm_examples;
 mod python;
 mod standard_abi;
 mod tracing;

@@ -11,6 +11,7 @@ mod messages;
 mod objects;
 mod other_jobs;
 mod profiles;
+mod pvm;
 mod pvm_troubles;
 mod standard_abi;
 mod start_up;

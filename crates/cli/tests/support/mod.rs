@@ -13,6 +13,7 @@ mod other_mpis;
 mod pool;
 mod process;
 mod programs;
+pub mod pvm;
 mod reports;
 mod slurm;
 pub mod terminal;
