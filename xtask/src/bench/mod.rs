@@ -9,6 +9,7 @@ mod conversion;
 mod footprint;
 mod hosts;
 mod pool;
+mod pvm;
 mod queue;
 mod scalapack;
 mod table;
@@ -90,6 +91,8 @@ enum Group {
     Pool,
     /// Batch jobs on 2 nodes beside Slurm and HyperQueue
     Queue,
+    /// PVM's round trips, a barrier and a spawn, beside Debian's PVM
+    Pvm,
     /// muster alone: a pool's manager with 100, 1,000 and 10,000 simulated nodes
     Manager,
     /// muster alone: its start and its controller at 8, 32 and 128 test hosts
@@ -159,6 +162,9 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     if let Some(muster) = muster.filter(|_| groups.contains(&Group::Queue)) {
         queue::race(shell, muster, options.rounds)?;
     }
+    if let Some(muster) = muster.filter(|_| groups.contains(&Group::Pvm)) {
+        pvm::race(shell, muster, options.rounds)?;
+    }
     if let Some(muster) = muster.filter(|_| groups.contains(&Group::Manager)) {
         pool::print_scales(shell, muster, options.rounds)?;
     }
@@ -220,6 +226,7 @@ impl Group {
             Self::Ssh => peer == Name::Mpich,
             Self::Pool
             | Self::Queue
+            | Self::Pvm
             | Self::Manager
             | Self::Scale
             | Self::Footprint
@@ -262,6 +269,7 @@ impl Group {
             Self::Ssh
             | Self::Pool
             | Self::Queue
+            | Self::Pvm
             | Self::Manager
             | Self::Scale
             | Self::Footprint
