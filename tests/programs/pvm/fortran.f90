@@ -1,4 +1,4 @@
-! Every routine of PVM's Fortran library but pvmfhalt, and the handlers, which the manual denies it.
+! Every routine of PVM's Fortran library but those for handlers, which the manual denies it.
 ! The first task spawns two workers.
 module checks
   implicit none
@@ -62,6 +62,10 @@ program fortran
     call killing
     call pvmfexit(info)
     call show('exit', info)
+    ! Ignores the SIGTERM that it is about to be sent.
+    call signal(15, 1)
+    call pvmfhalt(info)
+    call show('halt', info)
   end if
 
 contains
