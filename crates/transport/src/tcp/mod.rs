@@ -255,7 +255,12 @@ impl Carrier for Tcp {
     }
 
     fn stow(&mut self, to: Peer, bytes: &[u8]) -> usize {
-        let count = self.line(to).link.stow(bytes);
+        let line = self.line(to);
+        let count = line.link.stow(bytes);
+        // Else `is_delivered` could overlook them.
+        if !std::mem::replace(&mut line.is_unsettled, true) {
+            self.unsettled.push(to);
+        }
         self.shared.set_timer();
         count
     }
