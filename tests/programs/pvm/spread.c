@@ -1,6 +1,7 @@
 /* Takes the steps that its arguments name, on a machine of several hosts.
      hosts                    lists them
      spawn HOW WHERE COUNT    HOW is anywhere, on, off, of or not-of; prints where the tasks ran, in order of name
+     hasty HOST COUNT         tasks there send a large message and end; counts those that precede the notice
      add HOST
      delete HOST              with a task there, which must end
      lose HOST                the same, but it prints "waiting", and the test takes the host away */
@@ -47,6 +48,15 @@ static void spawn(const char *how, char *where, int count) {
     printf("\n");
 }
 
+static void hasty(char *where, int count) {
+    int arrived = 0;
+    for (int i = 0, task; i < count && spawn_as("hasty", PvmTaskHost, where, 1, &task) == 1; i++) {
+        await_end(task);
+        arrived += pvm_nrecv(task, TAG_NAME) > 0;
+    }
+    say("hasty %s: %d arrived", where, arrived);
+}
+
 static void add(char *name) {
     int code = 0;
     pvm_notify(PvmHostAdd, TAG_HOST, 1, NULL);
@@ -84,6 +94,8 @@ static void play(const char *part) {
     if (stays) pvm_joingroup("all");
     gethostname(name, sizeof name - 1);
     pvm_packf("%+ %s", PvmDataDefault, name);
+    static char ballast[4 << 20];
+    if (!strcmp(part, "hasty")) pvm_pkbyte(ballast, sizeof ballast, 1);
     pvm_send(printer, TAG_NAME);
     if (stays)
         for (;;) pause();
@@ -101,6 +113,9 @@ int main(int argc, char **argv) {
         } else if (!strcmp(*word, "spawn")) {
             spawn(word[1], word[2], atoi(word[3]));
             word += 3;
+        } else if (!strcmp(*word, "hasty")) {
+            hasty(word[1], atoi(word[2]));
+            word += 2;
         } else if (!strcmp(*word, "add")) {
             add(*++word);
         } else {

@@ -6,7 +6,7 @@ use muster_test_hosts::Signal;
 
 use crate::launch::cluster;
 use crate::support::pvm::{assert_expected, program};
-use crate::support::{Hosts, On, Run, Slurm};
+use crate::support::{Hosts, On, Run, Slurm, source};
 
 fn with_spread(hosts: Hosts) -> Hosts {
     hosts.install(&program("spread"));
@@ -45,6 +45,13 @@ fn programs_print_the_same_when_their_tasks_are_on_several_hosts() {
 }
 
 #[test]
+fn a_large_message_outlives_its_sender_on_another_host() {
+    let hosts = with_spread(cluster(2));
+    let output = spread(&hosts, "--hosts host1,host2", "hasty host2 30").succeed();
+    assert_eq!(output, "hasty host2: 30 arrived\n");
+}
+
+#[test]
 fn the_loss_of_a_host_is_notified_and_the_run_goes_on() {
     let hosts = with_spread(cluster(3));
     let steps = "lose host2 hosts spawn anywhere - 2";
@@ -79,13 +86,10 @@ fn a_host_that_the_run_did_not_list_is_added() {
     let expected = "add host2: listed 1, notified 1\nadd host2: -28\nadd host3: -29\n\
                     hosts: host1 host2, formats: 1\nspawn anywhere -: host1 host2\n";
     assert_eq!(spread(&hosts, "", steps).succeed(), expected);
-    let directly = format!(r#""$0" cc -o direct {} -lpvm3; ./direct {steps}"#, source());
+    let source = source("pvm/spread.c");
+    let directly = format!(r#""$0" cc -o direct {} -lpvm3; ./direct {steps}"#, source.display());
     assert_eq!(hosts.host(1).shell(&directly).succeed(), expected);
     hosts.wait_until_idle();
-}
-
-fn source() -> String {
-    crate::support::source("pvm/spread.c").display().to_string()
 }
 
 const ON_TWO_NODES: (&str, &str) = (
