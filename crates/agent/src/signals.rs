@@ -55,6 +55,11 @@ pub fn block(signals: &[i32]) {
     change_mask(libc::SIG_BLOCK, &set_of(signals));
 }
 
+/// Undoes [`block`].
+pub fn unblock(signals: &[i32]) {
+    change_mask(libc::SIG_UNBLOCK, &set_of(signals));
+}
+
 /// Whether the process is set to ignore `signal`, as `nohup` arranges.
 pub fn is_ignored(signal: i32) -> bool {
     // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only reads.

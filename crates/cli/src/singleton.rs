@@ -24,6 +24,9 @@ pub const STAND_IN_WORD: &str = "--singleton-rank";
 /// And of a PVM program's.
 pub const TASK_WORD: &str = "--pvm-rank";
 
+/// What it takes the launcher to pass on a signal that it got along with the program.
+const FORWARDING_TIME: std::time::Duration = std::time::Duration::from_millis(100);
+
 /// Runs the job. `arguments` name the descriptor that leads to the program, which ranks inherit.
 pub fn serve(arguments: &[OsString]) -> Result<ExitCode> {
     run(STAND_IN_WORD, arguments)
@@ -40,6 +43,8 @@ pub fn serve_task(arguments: &[OsString]) -> Result<ExitCode> {
 }
 
 fn run(word: &str, arguments: &[OsString]) -> Result<ExitCode> {
+    // The program may wait for the end of a pipe that it has made.
+    muster_pool::close_inherited_descriptors(arguments.first().and_then(descriptor_number))?;
     let program = Program {
         executable: std::env::current_exe()?.into(),
         arguments: [word.into()].into_iter().chain(arguments.iter().cloned()).collect(),
@@ -93,12 +98,20 @@ pub fn stand_in_for_task(arguments: &[OsString]) -> Result<ExitCode> {
         .into_iter()
         .filter_map(|name| Some(format!("{name}={}\n", std::env::var(name).ok()?)));
     program.write_all((String::from_iter(lines) + "\n").as_bytes())?;
-    let _ = io::copy(&mut program, &mut io::sink());
+    if io::copy(&mut program, &mut io::sink()).unwrap_or(0) == 0 {
+        // The program has died. If that was of Ctrl-C, so does this rank, which stops the other tasks.
+        muster_agent::signals::unblock(&[libc::SIGINT]);
+        std::thread::sleep(FORWARDING_TIME);
+    }
     Ok(ExitCode::SUCCESS)
 }
 
+fn descriptor_number(text: &OsString) -> Option<RawFd> {
+    text.to_str()?.parse().ok().filter(|&it| it > 2)
+}
+
 fn adopt(number: Option<OsString>) -> Result<UnixStream> {
-    let number = number.and_then(|text| text.to_str()?.parse::<RawFd>().ok()).filter(|&it| it > 2);
+    let number = number.as_ref().and_then(descriptor_number);
     let number = number.context("this option is for muster's own use")?;
     // SAFETY: it was opened for this process, which has opened nothing itself.
     Ok(unsafe { UnixStream::from_raw_fd(number) })

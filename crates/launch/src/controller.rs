@@ -410,6 +410,11 @@ impl<'a> Controller<'a> {
                     signal == libc::SIGINT && !self.supervisor.has_forwarded(signal);
                 self.hint_at = (is_first_interrupt && from_terminal).then_some(now + HINT_DELAY);
                 self.last_ending_signal = Some(received);
+                // PVM's spawned tasks have no terminal, and their master's handler may count on them.
+                let has_master = self.pvm.machine.is_some() && self.supervisor.first_job_runs();
+                if self.hint_at.is_some() && has_master {
+                    return self.supervisor.interrupt_first_job();
+                }
                 self.supervisor.handle_signal(signal, now);
             }
         }

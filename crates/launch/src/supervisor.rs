@@ -223,6 +223,17 @@ impl Supervisor {
         }
     }
 
+    /// The same for a first Ctrl-C that spawned jobs are not to see.
+    pub fn interrupt_first_job(&mut self) {
+        self.forwarded |= 1 << libc::SIGINT;
+        self.orders.push_back((Addressee::Job(0), Order::Signal(libc::SIGINT)));
+    }
+
+    /// Whether any rank of the first job has yet to end.
+    pub fn first_job_runs(&self) -> bool {
+        self.jobs.get(&0).is_some_and(|job| job.phases.iter().any(|&it| it != Phase::Ended))
+    }
+
     /// Until [`let_fail`](Self::let_fail), a rank's failure is noted and stops no other.
     pub fn put_off_failure(&mut self) {
         self.puts_off_failure = true;

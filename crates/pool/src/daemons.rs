@@ -177,7 +177,7 @@ impl Daemon {
     /// The other side of [`start`](Self::start).
     pub(crate) fn serve_as_started(self, name: &str, kind: &str) -> Result<(), Error> {
         let _ = setsid();
-        close_inherited_descriptors()?;
+        close_inherited_descriptors(None)?;
         let say = |news: Result<&Endpoint, String>| {
             let _ = writeln!(io::stdout(), "{}", serde_json::json!(news));
             File::open("/dev/null").map(rustix::stdio::dup2_stdout)
@@ -190,10 +190,10 @@ impl Daemon {
 
 /// Whoever waits for the end of a pipe that `muster up` was given would otherwise wait for ever,
 /// and every user's ranks would inherit what root had open.
-pub(crate) fn close_inherited_descriptors() -> io::Result<()> {
+pub fn close_inherited_descriptors(kept: Option<i32>) -> io::Result<()> {
     let number = |entry: fs::DirEntry| entry.file_name().to_str()?.parse().ok();
     let open: Vec<i32> = fs::read_dir("/proc/self/fd")?.flatten().filter_map(number).collect();
-    for descriptor in open.into_iter().filter(|&descriptor| descriptor > libc::STDERR_FILENO) {
+    for descriptor in open.into_iter().filter(|&it| it > libc::STDERR_FILENO && Some(it) != kept) {
         // SAFETY: this process has opened nothing yet, so nothing in it owns the descriptor.
         unsafe { libc::close(descriptor) };
     }

@@ -47,7 +47,7 @@ pub use allocation::{
 };
 pub use choice::{NO_POOL, POOL_VARIABLES};
 pub use client::{Connection, NodeCalls, Pool};
-pub use daemons::Daemon;
+pub use daemons::{Daemon, close_inherited_descriptors};
 pub use depot::{MAX_ARCHIVE_BYTES, PIECE_BYTES};
 pub use doors::{Directory, FromDaemon, MANAGER as MANAGER_DOOR, NODE as NODE_DOOR, ToDaemon};
 pub use home::{Card, DEFAULT_NAME, Home, Post, Setup, own_host_name};

@@ -310,7 +310,7 @@ impl Daemon {
     /// Is this daemon in the foreground, and tells systemd when it listens. The process must have
     /// opened nothing that it still needs.
     pub fn serve_for_systemd(self, home: Home) -> Result<(), Error> {
-        crate::daemons::close_inherited_descriptors()?;
+        crate::daemons::close_inherited_descriptors(None)?;
         home.note_host_name()?;
         self.serve(home.clone(), |_| systemd::notify_ready().unwrap_or_else(crate::log))?;
         systemd::uninstall(self, &home)

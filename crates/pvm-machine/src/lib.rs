@@ -98,7 +98,7 @@ impl Machine {
             (None, Request::Enrol { card, process }) => self.enrol(line, host, card, process),
             (Some(&tid), request) => self.serve(line, tid, request, now),
             // Its host has been deleted.
-            (None, Request::Taken(_)) => Ok(None),
+            (None, Request::Taken(_) | Request::Prod(..)) => Ok(None),
             (None, _) => Err(Code::SysErr),
         };
         self.actions.extend(outcome.transpose().map(|it| Action::Tell(line, word(it))));
@@ -128,6 +128,8 @@ impl Machine {
             Request::Hosts => Ok(Some(Answer::Hosts(self.host_list()))),
             Request::Tasks(which) => self.task_list(which),
             Request::Signal(tid, signal) => self.signal(tid, signal),
+            Request::Prod(tid, signal) => self.signal(tid, signal).and(Ok(None)),
+            Request::StopCatching => self.stop_catching(caller),
             Request::Notify { kind, sink, tids, cancels } => self.notify(kind, sink, tids, cancels),
             Request::NotifyOfNewHosts(sink, count) => self.notify_of_new_hosts(sink, count),
             Request::Redirect(sink) => self.redirect(caller, sink),

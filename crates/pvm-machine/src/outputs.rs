@@ -36,6 +36,11 @@ impl Machine {
         }
     }
 
+    pub(crate) fn stop_catching(&mut self, caller: Tid) -> Outcome {
+        self.outputs.retain(|_, source| source.sink.tid != caller);
+        number(0)
+    }
+
     pub(crate) fn redirect(&mut self, caller: Tid, sink: Option<Sink>) -> Outcome {
         let task = &self.tasks[&caller];
         let (rank, parent) = (task.rank, task.parent.max(0));

@@ -168,6 +168,11 @@ impl Machine {
         number(0)
     }
 
+    /// How many processes are tasks.
+    pub fn enrolled_count(&self) -> usize {
+        self.lines.len()
+    }
+
     /// The tid that a rank has, or has had last.
     pub fn tid_of(&self, rank: Rank) -> Option<Tid> {
         let mut lines =

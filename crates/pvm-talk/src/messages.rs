@@ -44,6 +44,8 @@ pub enum Request {
     /// Those of a host, one task, or with 0 all.
     Tasks(Tid),
     Signal(Tid, i32),
+    /// The same with no answer, from a signal's handler that cannot wait for one.
+    Prod(Tid, i32),
     Notify {
         kind: Event,
         sink: Sink,
@@ -54,6 +56,8 @@ pub enum Request {
     NotifyOfNewHosts(Sink, i32),
     /// Where the caller's own output goes from now on.
     Redirect(Option<Sink>),
+    /// The run is to print what the caller has been catching.
+    StopCatching,
     AddHosts(Vec<String>),
     DeleteHosts(Vec<String>),
     ReadClock(Tid),

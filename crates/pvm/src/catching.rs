@@ -34,6 +34,10 @@ impl Catcher {
         self.file.is_none() || self.sources.is_empty()
     }
 
+    pub fn has_sources(&self) -> bool {
+        !self.sources.is_empty()
+    }
+
     pub fn take(&mut self, mut letter: Buffer, shows_tids: bool) -> Result<()> {
         let ([tid, count], last_file) =
             (letter.unpack_ints()?, self.last_file.ok_or(Code::BadMsg)?);
@@ -46,7 +50,8 @@ impl Catcher {
         };
         match count {
             SPAWNED => {}
-            BEGIN => shows_tids.then(|| print(b"BEGIN")).unwrap_or(()),
+            BEGIN if shows_tids => print(b"BEGIN"),
+            BEGIN => {}
             END => {
                 (!unfinished.is_empty()).then(|| print(unfinished));
                 shows_tids.then(|| print(b"EOF"));

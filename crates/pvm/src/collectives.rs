@@ -116,7 +116,8 @@ impl Round {
             // SAFETY: the caller vouches for it.
             let share = unsafe { first.shifted(position * first.count) };
             if member == self.own {
-                Ok(copy(data, share))
+                copy(data, share);
+                Ok(())
             } else {
                 receiving::receive_into(member, self.tag, share).map(drop)
             }

@@ -115,7 +115,8 @@ pub fn report(name: &str, code: c_int) -> c_int {
 pub fn print_error(subject: &str) {
     let text = Code::text_of(pvm_errno.load(Relaxed)).to_string_lossy();
     // In one piece, since other tasks may write there too.
-    eprint!("{}", format_args!("libpvm [{}]: {subject}: {text}\n", title()).to_string());
+    let line = format!("libpvm [{}]: {subject}: {text}\n", title());
+    eprint!("{line}");
 }
 
 pub fn title() -> String {

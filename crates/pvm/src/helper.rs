@@ -75,6 +75,8 @@ pub fn outwait() {
     if let Some((socket, _)) = SOCKET.get().filter(|_| is_serving()) {
         // SAFETY: a null pointer stands for all streams.
         unsafe { libc::fflush(std::ptr::null_mut()) };
+        // The byte tells an exit from a death.
+        let _ = rustix::net::send(socket, b"\n", rustix::net::SendFlags::NOSIGNAL);
         let _ = socket.shutdown(Shutdown::Write);
         let _ = std::io::copy(&mut &*socket, &mut std::io::sink());
     }

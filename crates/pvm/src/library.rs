@@ -62,6 +62,14 @@ pub fn with<Value>(work: impl FnOnce(&mut Library) -> Result<Value>) -> Result<V
     outcome
 }
 
+/// The same for work that cannot fail.
+pub fn change(work: impl FnOnce(&mut Library)) -> Result<()> {
+    with(|library| {
+        work(library);
+        Ok(())
+    })
+}
+
 /// For a forked child, in which the lock's holder may not exist.
 pub fn if_free(work: impl FnOnce(&mut Library)) {
     let _ = LIBRARY.0.try_lock().map(|mut library| work(&mut library));

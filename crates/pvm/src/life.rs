@@ -93,13 +93,17 @@ pub fn leave(is_patient: bool) -> Result<()> {
         let is_over = || library::with(|it| Ok(it.catcher.is_done().then_some(())));
         waiting::until(Wish::Others, None, is_over)?;
     }
+    if library::with(|library| Ok(library.catcher.has_sources()))? {
+        // What was on its way comes before the answer.
+        waiting::ask(Request::StopCatching)?;
+    }
     let is_delivered = || library::with(|it| Ok(it.task()?.roamer.is_delivered().then_some(())));
     while waiting::until(Wish::Nothing, Some(Instant::now() + DELIVERY_PERIOD), is_delivered)?
         .is_none()
     {}
     library::with(Library::hear_all)?;
     recording::detach();
-    library::with(|library| Ok(drop(library.forget_machine())))
+    library::with(|library| Ok(library.forget_machine())).map(drop)
 }
 
 extern "C" fn at_exit() {

@@ -1,9 +1,10 @@
 //! A task's connection to its agent, which passes all on to the controller.
 
 use std::io::Write;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
+use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 
 use muster_pvm_talk::{Opening, Request, SOCKET_VARIABLE, VERSION, Word};
 use muster_witness::{framed, take_framed};
@@ -13,6 +14,9 @@ use rustix::net::sockopt::socket_peercred;
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 
 const READ_BYTES: usize = 16 << 10;
+
+/// The open line's descriptor, except while a request is being written.
+static IDLE_SOCKET: AtomicI32 = AtomicI32::new(-1);
 
 pub struct Line {
     socket: UnixStream,
@@ -36,15 +40,9 @@ impl Line {
     }
 
     pub fn ask(&self, request: &Request) {
-        let bytes = framed(request);
-        let mut rest = &bytes[..];
-        while !rest.is_empty() {
-            match send(&self.socket, rest, SendFlags::NOSIGNAL) {
-                Ok(count) => rest = &rest[count..],
-                Err(Errno::INTR) => {}
-                Err(_) => die(),
-            }
-        }
+        IDLE_SOCKET.store(-1, SeqCst);
+        write(self.socket(), request);
+        IDLE_SOCKET.store(self.socket.as_raw_fd(), SeqCst);
     }
 
     /// The next word, if one has come or the caller `waits`.
@@ -60,6 +58,35 @@ impl Line {
                 Ok((1.., _)) | Err(Errno::INTR) => {}
                 _ => die(),
             }
+        }
+    }
+}
+
+impl Drop for Line {
+    fn drop(&mut self) {
+        IDLE_SOCKET.store(-1, SeqCst);
+    }
+}
+
+/// For a signal's handler, which cannot have the library's lock. Says whether the line was free.
+pub fn interject(request: &Request) -> bool {
+    let socket = IDLE_SOCKET.swap(-1, SeqCst);
+    if socket >= 0 {
+        // SAFETY: the line is open, and its owner has been interrupted.
+        write(unsafe { BorrowedFd::borrow_raw(socket) }, request);
+        IDLE_SOCKET.store(socket, SeqCst);
+    }
+    socket >= 0
+}
+
+fn write(socket: BorrowedFd, request: &Request) {
+    let bytes = framed(request);
+    let mut rest = &bytes[..];
+    while !rest.is_empty() {
+        match send(socket, rest, SendFlags::NOSIGNAL) {
+            Ok(count) => rest = &rest[count..],
+            Err(Errno::INTR) => {}
+            Err(_) => die(),
         }
     }
 }

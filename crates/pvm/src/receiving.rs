@@ -182,7 +182,7 @@ pub fn receive(source: Tid, tag: c_int, deadline: Option<Instant>, act: Act) -> 
     })?;
     if found.is_none() {
         recording::miss();
-        library::with(|library| Ok(library.examined_count = library.arrival_count))?;
+        library::change(|library| library.examined_count = library.arrival_count)?;
     }
     Ok(found.unwrap_or(0))
 }

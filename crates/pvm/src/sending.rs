@@ -36,7 +36,7 @@ enum Attempt {
 pub fn send(to: Tid, tag: c_int, content: Content) -> Result<()> {
     let mut sent = 0;
     loop {
-        match library::with(|library| library.attempt(to, tag, content, &mut sent))? {
+        match library::with(|library| library.go_on(to, tag, content, &mut sent))? {
             Attempt::Done(rank, length) => {
                 recording::message(Act::Send, Some(rank), tag, length);
                 return Ok(());
@@ -108,6 +108,27 @@ impl Library {
             }
         };
         Ok(reach.unwrap_or_else(|error| fail(&error.to_string())))
+    }
+
+    /// A message that has begun is finished under the lock, lest a signal's handler send into the middle of it.
+    #[inline]
+    fn go_on(
+        &mut self,
+        to: Tid,
+        tag: c_int,
+        content: Content,
+        sent: &mut usize,
+    ) -> Result<Attempt> {
+        loop {
+            match self.attempt(to, tag, content, sent)? {
+                Attempt::Held if *sent > 0 => {
+                    if !(self.progress(true)? | self.testify(Wish::Nothing)?) {
+                        std::thread::sleep(RETRY_PERIOD);
+                    }
+                }
+                outcome => return Ok(outcome),
+            }
+        }
     }
 
     #[inline]

@@ -20,6 +20,8 @@ pub struct Task {
     pub roamer: Roamer,
     /// The living tasks that it has sent to or heard from.
     pub contacts: HashMap<Tid, Contact>,
+    /// Whether an answer is due. Answers bear no numbers, so a signal's handler may not ask meanwhile.
+    pub is_asking: bool,
     pub answer: Option<Result<Answer>>,
     pub release: Option<Result<Answer>>,
     pub testimony: Testimony,
@@ -40,12 +42,13 @@ impl Task {
     pub fn new(own: Enrolment, line: Line, roamer: Roamer) -> Task {
         let (contacts, answer, release, testimony, looks, is_listening, uncredited_bytes) =
             Default::default();
-        let last_gone = Vec::new();
+        let (last_gone, is_asking) = Default::default();
         Task {
             own,
             line,
             roamer,
             contacts,
+            is_asking,
             answer,
             release,
             testimony,

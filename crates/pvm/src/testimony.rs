@@ -157,5 +157,6 @@ fn may_be_roused() -> bool {
         libc::syscall(libc::SYS_getitimer, libc::ITIMER_REAL, &raw mut timer);
         timer.it_value
     };
-    left.tv_sec != 0 || left.tv_usec != 0 || waitid(WaitId::All, flags).is_ok()
+    let has_posix_timer = || std::fs::read("/proc/self/timers").is_ok_and(|it| !it.is_empty());
+    left.tv_sec != 0 || left.tv_usec != 0 || waitid(WaitId::All, flags).is_ok() || has_posix_timer()
 }

@@ -79,11 +79,11 @@ impl Library {
                 task.roamer.note_fruitless_poll();
                 return Ok(Pause::Late);
             }
-            if let Some((name, sentence)) = task.roamer.take_loss() {
-                // One that has only ended has been forgotten by now.
-                if task.roamer.knows(name) {
-                    fail(&sentence);
-                }
+            // One that has only ended has been forgotten by now.
+            if let Some((_, sentence)) =
+                task.roamer.take_loss().filter(|it| task.roamer.knows(it.0))
+            {
+                fail(&sentence);
             }
             let others =
                 Vec::from_iter([task.line.socket()].into_iter().chain(task.testimony.socket()));
@@ -97,14 +97,25 @@ impl Library {
 pub fn ask(request: Request) -> Result<Answer> {
     let is_meeting = request.is_meeting();
     let may_last = matches!(request, Request::Mailbox(_) | Request::Locate { .. }) || is_meeting;
-    library::with(|library| library.task().map(|task| task.line.ask(&request)))?;
+    library::with(|library| {
+        let task = library.task()?;
+        if !is_meeting && std::mem::replace(&mut task.is_asking, true) {
+            return Err(Code::Already);
+        }
+        task.line.ask(&request);
+        Ok(())
+    })?;
     let answer = until(if may_last { Wish::Others } else { Wish::Nothing }, None, || {
         if is_meeting {
             receiving::run_handlers()?;
         }
         library::with(|library| {
             let task = library.task()?;
-            Ok(if is_meeting { task.release.take() } else { task.answer.take() })
+            if is_meeting {
+                return Ok(task.release.take());
+            }
+            task.is_asking = task.answer.is_none();
+            Ok(task.answer.take())
         })
     })?;
     answer.ok_or(Code::SysErr)?

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/time.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <pvm3.h>
@@ -138,6 +140,76 @@ static void slow_child(void) {
     if (parent < 0 && pvm_recv(-1, 3) < 0) exit(3);                /* the long wait */
 }
 
+static void orphan(void) {
+    int count = 0;
+    struct pvmtaskinfo *tasks;
+    int first = pvm_mytid();
+    if (fork() == 0) {
+        if (fork() > 0) _exit(0);
+        pvm_mytid();
+        linger();
+        tell(first, 1);
+        exit(0);
+    }
+    wait(NULL);
+    while (count < 2) pvm_tasks(0, &count, &tasks);
+    pvm_recv(-1, 1);
+}
+
+static void ask_status(int signal_number) {
+    int status = pvm_pstat(pvm_mytid());
+    if (status != PvmOk && status != PvmAlready) _exit(signal_number);
+}
+
+static void ticking(void) {
+    if (parent > 0) return;
+    pvm_setopt(PvmAutoErr, 0);
+    signal(SIGALRM, ask_status);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 3000}, {0, 3000}}, NULL);
+    for (int round = 0; round < 10; round++) spawn(1);
+    signal(SIGALRM, SIG_IGN);
+}
+
+static void kill_child(int signal_number) {
+    if (pvm_sendsig(children[0], signal_number) != PvmOk) _exit(5);
+}
+
+static void polling(void) {
+    spawn(1);
+    if (parent > 0) pause();
+    pvm_notify(PvmTaskExit, 1, 1, children);
+    signal(SIGALRM, kill_child);
+    ualarm(20000, 0);
+    while (pvm_nrecv(-1, 1) == 0) {}
+}
+
+static void chatter(void) {
+    if (parent < 0) pvm_catchout(stdout);
+    spawn(1);
+    for (int line = 0; parent > 0 && line < 100000; line++) printf("line %d\n", line);
+    if (parent < 0) linger();
+    exit(0);
+}
+
+static volatile sig_atomic_t is_interrupted;
+
+static void take_note(int signal_number) { is_interrupted = signal_number; }
+
+static void checkpoint(void) {
+    spawn(1);
+    if (parent > 0) {
+        pvm_recv(parent, 1);
+        tell(parent, 2);
+        return;
+    }
+    signal(SIGINT, take_note);
+    puts("working"), fflush(stdout);
+    while (!is_interrupted) usleep(1000);
+    usleep(300000);
+    tell(children[0], 1);
+    pvm_recv(children[0], 2);
+}
+
 int main(int count, char **words) {
 #define SCENE(name) {#name, name}
     const struct {
@@ -145,7 +217,8 @@ int main(int count, char **words) {
         void (*play)(void);
     } scenes[] = {SCENE(wrong_tag), SCENE(wrong_context), SCENE(absentee), SCENE(crash),  SCENE(left_behind),
                   SCENE(survivor),  SCENE(late_killer),   SCENE(timer),    SCENE(forked), SCENE(server),
-                  SCENE(client),    SCENE(handler),       SCENE(reader),   SCENE(slow_child)};
+                  SCENE(client),    SCENE(handler),       SCENE(reader),   SCENE(slow_child), SCENE(orphan),
+                  SCENE(ticking),   SCENE(polling),       SCENE(chatter),  SCENE(checkpoint)};
     arguments = words, parent = pvm_parent();
     for (size_t at = 0; count == 2 && at < sizeof scenes / sizeof *scenes; at++) {
         if (strcmp(words[1], scenes[at].name)) continue;

@@ -3,6 +3,7 @@
 use std::process::{Command, Stdio};
 
 use crate::support::hangs::{assert_lines, at_once, release};
+use crate::support::terminal::{CTRL_C, Terminal};
 use crate::support::{Account, Run, line_of, muster, row, source, wait_until};
 
 const TROUBLES: &str = "pvm/troubles.c";
@@ -65,10 +66,13 @@ fn tasks_that_can_never_go_on_are_reported_with_their_lines() {
 
 #[test]
 fn a_wait_that_something_may_yet_end_is_no_deadlock() {
-    at_once(&["late_killer", "timer", "forked", "handler"], |name| {
-        let run = scene(name).finish();
-        assert_eq!((run.code(), &*run.text(), &*run.stderr), (Some(0), "over\n", ""), "{name}");
-    });
+    at_once(
+        &["late_killer", "timer", "forked", "handler", "orphan", "ticking", "polling"],
+        |name| {
+            let run = scene(name).finish();
+            assert_eq!((run.code(), &*run.text(), &*run.stderr), (Some(0), "over\n", ""), "{name}");
+        },
+    );
 }
 
 #[test]
@@ -77,6 +81,24 @@ fn the_programs_of_one_script_share_a_machine_whenever_they_start() {
     built(&account);
     let script = "./troubles server & sleep 1.5; ./troubles client; wait";
     assert_eq!(account.muster(&["run", "sh", "-c", script]).succeed(), "over\nover\n");
+}
+
+#[test]
+fn output_that_a_catcher_leaves_unread_is_not_lost() {
+    assert_eq!(scene("chatter").succeed().matches("line ").count(), 100_000);
+}
+
+#[test]
+fn ctrl_c_leaves_the_workers_to_a_master_that_handles_it() {
+    let account = Account::new();
+    built(&account);
+    for launcher in ["$MUSTER run ", ""] {
+        let mut terminal = Terminal::open(&mut account.command("sh"));
+        terminal.enter(&format!("{launcher}./troubles checkpoint"));
+        terminal.expect("working");
+        terminal.press(CTRL_C);
+        terminal.expect("over");
+    }
 }
 
 #[test]

@@ -156,8 +156,10 @@ impl Controller<'_> {
             self.conclude(round, now);
         }
         let inspection = &mut self.inspection;
-        if self.pvm.machine.is_some() {
-            inspection.detector.require_all_of(self.supervisor.running_count() as usize, now);
+        if let Some(machine) = &self.pvm.machine {
+            // A task that is no rank never testifies, and may yet send.
+            let count = machine.enrolled_count().max(self.supervisor.running_count() as usize);
+            inspection.detector.require_all_of(count, now);
         }
         if inspection.round.is_some() {
             return;

@@ -24,7 +24,7 @@ export! {
 
     enrolled fn pvm_lvgroup(name: Text) {
         let name = group(name)?;
-        library::with(|library| Ok(library.frozen.retain(|it| it.0 != name)))?;
+        library::change(|library| library.frozen.retain(|it| it.0 != name))?;
         ask_number(Request::Group(name.into(), GroupRequest::Leave))
     }
 
@@ -56,7 +56,7 @@ export! {
         let name = group(name)?;
         require(count > 0 || count == -1)?;
         let members = ask_numbers(Request::Group(name.into(), GroupRequest::Freeze(count)))?;
-        library::with(|library| Ok(library.frozen.push((name.into(), members))))?;
+        library::change(|library| library.frozen.push((name.into(), members)))?;
         collectives::inquire(name, GroupRequest::Size)
     }
 

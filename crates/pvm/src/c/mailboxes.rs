@@ -79,7 +79,7 @@ export! {
         }));
         give(count, list.len() as c_int);
         give(infos, list.as_mut_ptr());
-        library::with(|library| Ok(library.loans.mailboxes = (list, texts, columns))).and(Ok(0))
+        library::change(|library| library.loans.mailboxes = (list, texts, columns)).and(Ok(0))
     }
 
     enrolled fn pvm_insert(key: Text, index: c_int, number: c_int) {

@@ -16,7 +16,7 @@ const STRING: c_int = 0;
 /// The message becomes the receive buffer. As in PVM, the one before is freed even if none comes.
 #[inline]
 pub fn receive(source: Tid, tag: c_int, patience: Option<Duration>) -> Result<c_int> {
-    library::with(|library| Ok(library.buffers.let_go_of_received()))?;
+    library::change(|library| library.buffers.let_go_of_received())?;
     let deadline = patience.and_then(|span| Instant::now().checked_add(span));
     let id = receiving::receive(source, tag, deadline, Act::Receive)?;
     library::with(|library| {

@@ -83,12 +83,16 @@ fn task_list(which: Tid) -> Result<Vec<muster_pvm_talk::TaskInfo>> {
 
 fn signal(tid: Tid, signal: c_int) -> Result<c_int> {
     require(is_task(tid) && signal >= 0)?;
-    ask_number(Request::Signal(tid, signal))
+    ask_number(Request::Signal(tid, signal)).or_else(|code| {
+        (code == Code::Already && crate::line::interject(&Request::Prod(tid, signal)))
+            .then_some(0)
+            .ok_or(code)
+    })
 }
 
 export! {
     enrolled fn pvm_mytid() {
-        library::with(|library| Ok(library.task()?.own.tid))
+        Ok(crate::entry::OWN_TID.load(std::sync::atomic::Ordering::Relaxed))
     }
 
     enrolled fn pvm_parent() {

@@ -43,6 +43,11 @@ pub trait Carrier {
         false
     }
 
+    /// Calls a peer if need be, and says whether writes to it would now go straight to the kernel.
+    fn connect(&mut self, _: Peer) -> bool {
+        true
+    }
+
     /// Takes bytes that [`Self::write`] has refused, up to a large bound, and sends them while the caller is away.
     fn stow(&mut self, _: Peer, _: &[u8]) -> usize {
         0

@@ -12,9 +12,13 @@ use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 /// The rest of a body is read straight into it from this length on.
 const DIRECT_BYTES: usize = 8 << 10;
+
+/// The news of a peer's end may come so much later than the failure of its link.
+const LOSS_PATIENCE: Duration = Duration::from_secs(2);
 
 struct Entry {
     assembly: Assembly,
@@ -29,7 +33,7 @@ struct Book {
     peers: HashMap<Name, Peer>,
     entries: Vec<Entry>,
     vacant: Vec<Peer>,
-    losses: Vec<(Name, String)>,
+    losses: Vec<(Name, String, Instant)>,
 }
 
 impl Book {
@@ -72,7 +76,7 @@ impl Directory for Rc<RefCell<Book>> {
 
     fn bear_loss(&mut self, peer: Peer, sentence: &str) -> bool {
         let name = Name(self.name_of(peer));
-        self.borrow_mut().losses.push((name, sentence.to_owned()));
+        self.borrow_mut().losses.push((name, sentence.to_owned(), Instant::now()));
         true
     }
 }
@@ -136,12 +140,14 @@ impl Far {
         self.carrier.forget(peer);
         let mut book = self.book.borrow_mut();
         book.peers.remove(&name);
+        book.losses.retain(|it| it.0 != name);
         book.entries[peer.index()].assembly = Assembly::new(name);
         book.vacant.push(peer);
     }
 
     pub fn take_loss(&mut self) -> Option<(Name, String)> {
-        self.book.borrow_mut().losses.pop()
+        let loss = self.book.borrow_mut().losses.pop_if(|it| it.2.elapsed() > LOSS_PATIENCE);
+        loss.map(|(name, sentence, _)| (name, sentence))
     }
 
     /// `None` means that the stream has ended.

@@ -28,6 +28,8 @@ use std::time::{Duration, Instant};
 
 /// A sender waits so long for a receiver that takes nothing, which is enough for a sleeper to wake.
 const PATIENCE: Duration = Duration::from_micros(500);
+/// The first message waits so long for its link, which a stopped receiver does not make.
+const LINK_PATIENCE: Duration = Duration::from_secs(1);
 const SCRATCH_BYTES: usize = 64 << 10;
 
 /// Tells a roamer from all others that there have been.
@@ -47,7 +49,7 @@ pub enum Reach {
 
 enum Route {
     Near(Outlet),
-    Far { peer: Peer, is_stalled: bool },
+    Far { peer: Peer, is_stalled: bool, since: Instant },
 }
 
 /// See the module.
@@ -120,14 +122,16 @@ impl Roamer {
     /// And to one on another, which messages call `title`. This one must be listening too.
     pub fn introduce_far(&mut self, name: Name, card: &str, title: String) -> Result<(), Error> {
         let peer = self.far.as_mut().and_then(|far| far.introduce(name, card, title));
-        let route = Route::Far { peer: peer.ok_or(Error::OtherRelease)?, is_stalled: false };
+        let (peer, since) = (peer.ok_or(Error::OtherRelease)?, Instant::now());
+        let route = Route::Far { peer, is_stalled: false, since };
         self.routes.insert(name, route);
         self.pacing.note_network();
         Ok(())
     }
 
     /// Goes on with a message of which `sent` bytes have left, starting from 0. Returns false if it
-    /// must be called again after a while, since too much has been put aside. One for a stranger is dropped.
+    /// must be called again after a while, since its link is not yet made or too much has been put aside.
+    /// One for a stranger is dropped.
     pub fn send(&mut self, to: Name, label: &Label, body: &[u8], sent: &mut usize) -> bool {
         let Some(route) = self.routes.get_mut(&to) else { return true };
         let heading = parcel::heading(label, body.len() as u32);
@@ -151,13 +155,15 @@ impl Roamer {
                     outlet.wake_reader(&self.doorbell);
                     (count, gives_up)
                 }
-                (Route::Far { peer, is_stalled }, Some(Far { carrier, .. })) => {
+                (Route::Far { peer, is_stalled, since }, Some(Far { carrier, .. })) => {
+                    // What the kernel does not have would be lost if this process crashed.
+                    if !carrier.connect(*peer) && since.elapsed() < LINK_PATIENCE {
+                        return false;
+                    }
                     let least = Some(parts[0].len() + parts[1].len()).filter(|&it| it <= 16 << 10);
                     let count = carrier.write(*peer, parts, least.unwrap_or(1), false);
                     *is_stalled = count == 0 && (*is_stalled || is_late());
-                    if count == 0 {
-                        carrier.flush();
-                    }
+                    carrier.flush();
                     (if *is_stalled { carrier.stow(*peer, first) } else { count }, *is_stalled)
                 }
                 (Route::Far { .. }, None) => unreachable!("only a listener is introduced"),

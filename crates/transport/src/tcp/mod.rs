@@ -254,6 +254,13 @@ impl Carrier for Tcp {
         true
     }
 
+    fn connect(&mut self, peer: Peer) -> bool {
+        if !self.is_linked(peer) {
+            self.dial(peer);
+        }
+        self.line(peer).link.socket.get().is_some()
+    }
+
     fn stow(&mut self, to: Peer, bytes: &[u8]) -> usize {
         let line = self.line(to);
         let count = line.link.stow(bytes);
