@@ -2,12 +2,13 @@
      hosts                    lists them
      spawn HOW WHERE COUNT    HOW is anywhere, on, off, of or not-of; prints where the tasks ran, in order of name
      hasty HOST COUNT         tasks there send a large message and end; counts those that precede the notice
+     dying HOST COUNT         the same for the last of 50 small messages, after which they die
      add HOST
      delete HOST              with a task there, which must end
      lose HOST                the same, but it prints "waiting", and the test takes the host away */
 #include "common.h"
 
-enum { TAG_NAME = 10, TAG_HOST, TAG_EXIT, MOST = 16, NAME = 64 };
+enum { TAG_NAME = 10, TAG_HOST, TAG_EXIT, TAG_FILLER, MOST = 16, NAME = 64 };
 
 static int host_called(const char *name) {
     int count;
@@ -48,13 +49,13 @@ static void spawn(const char *how, char *where, int count) {
     printf("\n");
 }
 
-static void hasty(char *where, int count) {
+static void hasty(char *part, char *where, int count) {
     int arrived = 0;
-    for (int i = 0, task; i < count && spawn_as("hasty", PvmTaskHost, where, 1, &task) == 1; i++) {
+    for (int i = 0, task; i < count && spawn_as(part, PvmTaskHost, where, 1, &task) == 1; i++) {
         await_end(task);
         arrived += pvm_nrecv(task, TAG_NAME) > 0;
     }
-    say("hasty %s: %d arrived", where, arrived);
+    say("%s %s: %d arrived", part, where, arrived);
 }
 
 static void add(char *name) {
@@ -96,7 +97,10 @@ static void play(const char *part) {
     pvm_packf("%+ %s", PvmDataDefault, name);
     static char ballast[4 << 20];
     if (!strcmp(part, "hasty")) pvm_pkbyte(ballast, sizeof ballast, 1);
+    int dies = !strcmp(part, "dying");
+    for (int i = 1; dies && i < 50; i++) pvm_send(printer, TAG_FILLER);
     pvm_send(printer, TAG_NAME);
+    if (dies) _exit(0);
     if (stays)
         for (;;) pause();
 }
@@ -113,8 +117,8 @@ int main(int argc, char **argv) {
         } else if (!strcmp(*word, "spawn")) {
             spawn(word[1], word[2], atoi(word[3]));
             word += 3;
-        } else if (!strcmp(*word, "hasty")) {
-            hasty(word[1], atoi(word[2]));
+        } else if (!strcmp(*word, "hasty") || !strcmp(*word, "dying")) {
+            hasty(word[0], word[1], atoi(word[2]));
             word += 2;
         } else if (!strcmp(*word, "add")) {
             add(*++word);

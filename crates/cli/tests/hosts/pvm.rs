@@ -45,10 +45,10 @@ fn programs_print_the_same_when_their_tasks_are_on_several_hosts() {
 }
 
 #[test]
-fn a_large_message_outlives_its_sender_on_another_host() {
+fn a_message_outlives_its_sender_on_another_host() {
     let hosts = with_spread(cluster(2));
-    let output = spread(&hosts, "--hosts host1,host2", "hasty host2 30").succeed();
-    assert_eq!(output, "hasty host2: 30 arrived\n");
+    let output = spread(&hosts, "--hosts host1,host2", "hasty host2 30 dying host2 10").succeed();
+    assert_eq!(output, "hasty host2: 30 arrived\ndying host2: 10 arrived\n");
 }
 
 #[test]

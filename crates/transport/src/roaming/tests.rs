@@ -51,7 +51,10 @@ proptest! {
     ) {
         let [mut sender, mut receiver] = pair(is_far);
         for (number, &(length, looks)) in steps.iter().enumerate() {
-            prop_assert!(sender.send(NAMES[1], &[number as u32; 7], &body(number, length), &mut 0));
+            // Only the first may have to wait, for its link.
+            while !sender.send(NAMES[1], &[number as u32; 7], &body(number, length), &mut 0) {
+                prop_assert_eq!(number, 0);
+            }
             receiver.take_calls().unwrap();
             (0..looks).for_each(|_| _ = receiver.receive(&mut Spares::default()));
         }
