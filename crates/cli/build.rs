@@ -23,6 +23,7 @@ const LIBRARIES: &[(&str, &str, &str)] = &[
     ("muster-abi", "libmpi", "libmpi.so.12"),
     ("muster-abi-standard", "libmpi_abi", "libmpi_abi.so.1"),
     ("muster-fortran", "libmpifort", "libmpifort.so.12"),
+    ("muster-hpf-abi", "libhpf", "libhpf.so.1"),
     ("muster-pvm", "libpvm3", "libpvm3.so.3"),
     ("muster-recorder", "libmuster_recorder", "libmuster-recorder.so"),
     ("muster-sentry", "libmuster_sentry", "libmuster-sentry.so"),
@@ -51,7 +52,7 @@ fn main() {
     }
     let served = libraries
         .iter()
-        .filter(|name| !name.starts_with("libmuster"))
+        .filter(|name| !name.starts_with("libmuster") && !name.starts_with("libhpf"))
         .map(|&name| (name, name))
         .chain(ALIASES.iter().copied());
     let stand_ins: Vec<_> = served.map(|(name, library)| stand_in(&out, name, library)).collect();
@@ -66,6 +67,7 @@ fn main() {
         ("muster_trace.h", include_str!("carried/muster_trace.h").to_owned()),
         ("mpi_abi/muster_trace.h", "#include \"../muster_trace.h\"\n".to_owned()),
         ("mp_marker.h", include_str!("carried/mp_marker.h").to_owned()),
+        ("hpf.h", include_str!("carried/hpf.h").to_owned()),
         ("pvm3.h", include_str!("carried/pvm3.h").to_owned()),
         ("fpvm3.h", include_str!("carried/fpvm3.h").to_owned()),
         ("pgpvm2.h", include_str!("carried/pgpvm2.h").to_owned()),

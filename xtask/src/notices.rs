@@ -35,6 +35,7 @@ pub fn gather(shell: &Shell, target: &str) -> Result<String> {
         "--package=muster-abi",
         "--package=muster-recorder",
         "--package=muster-pvm",
+        "--package=muster-hpf-abi",
         "--package=muster-sentry",
     ];
     let tree = cmd!(shell, "cargo tree --locked {roots...} --edges=normal,no-proc-macro");

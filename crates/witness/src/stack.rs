@@ -49,7 +49,7 @@ pub fn walk(mut visit: Visit) {
 /// Whether the file at `path` is an MPI's or PVM's, or makes MPI's calls on a program's behalf.
 pub fn is_mpi_library(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
-    ["libmpi", "libpmpi", "libmuster", "libpvm3", "MPI."]
+    ["libmpi", "libpmpi", "libmuster", "libpvm3", "libhpf", "MPI."]
         .iter()
         .any(|start| name.starts_with(start))
 }

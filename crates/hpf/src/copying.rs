@@ -1,0 +1,148 @@
+//! Copies chosen elements of a rank's store to a message, and back.
+
+use crate::store::Store;
+use crate::{Kind, Layout};
+
+/// Evenly spaced positions along one dimension. A cyclic distribution's take one of these, and not one each.
+#[derive(Clone, Copy)]
+pub struct Run {
+    pub start: usize,
+    pub length: usize,
+    pub step: usize,
+}
+
+#[derive(Clone, Default)]
+pub struct Runs(Vec<Run>);
+
+impl Runs {
+    pub fn of(start: usize, length: usize) -> Runs {
+        Runs(vec![Run { start, length, step: 1 }])
+    }
+
+    #[inline]
+    pub fn push(&mut self, start: usize, length: usize) {
+        match self.0.last_mut() {
+            Some(last) if last.length == 1 && length == 1 && start > last.start => {
+                (last.length, last.step) = (2, start - last.start)
+            }
+            Some(last)
+                if start == last.start + last.length * last.step
+                    && (length == 1 || last.step == 1) =>
+            {
+                last.length += length
+            }
+            _ => self.0.push(Run { start, length, step: 1 }),
+        }
+    }
+
+    fn count(&self) -> usize {
+        self.0.iter().map(|run| run.length).sum()
+    }
+}
+
+/// Every combination of some positions in each dimension, with the last varying fastest.
+pub struct Selection<Lists> {
+    /// Each with the elements between neighbours.
+    pub dimensions: Vec<(Lists, usize)>,
+    pub first: usize,
+}
+
+impl Selection<Runs> {
+    /// A rank's own elements.
+    pub fn all(layout: &Layout, rank: u32) -> Selection<Runs> {
+        let (strides, first) = layout.strides(rank);
+        Selection {
+            dimensions: layout
+                .counts(rank)
+                .into_iter()
+                .map(|count| Runs::of(0, count))
+                .zip(strides)
+                .collect(),
+            first,
+        }
+    }
+}
+
+impl<Lists: std::borrow::Borrow<Runs>> Selection<Lists> {
+    pub fn count(&self) -> usize {
+        self.dimensions.iter().map(|(runs, _)| runs.borrow().count()).product()
+    }
+
+    /// Shows `visit` each run of the last dimension, by positions in the store.
+    pub fn for_each_row(&self, visit: &mut dyn FnMut(Run)) {
+        if self.count() > 0 {
+            descend(&self.dimensions, self.first, visit);
+        }
+    }
+
+    pub fn gathered(&self, store: &[u8], kind: Kind) -> Store {
+        let mut message = Store::new(self.count() * kind.bytes());
+        self.gather(store, kind, &mut message);
+        message
+    }
+
+    pub fn gather(&self, store: &[u8], kind: Kind, mut message: &mut [u8]) {
+        self.for_each_row(&mut |Run { start, length, step }| {
+            let part = message.split_off_mut(..length * kind.bytes()).expect("it has room for all");
+            copy(kind, length, (&store[start * kind.bytes()..], step), (part, 1));
+        });
+    }
+
+    pub fn scatter(&self, mut message: &[u8], kind: Kind, store: &mut [u8]) {
+        self.for_each_row(&mut |Run { start, length, step }| {
+            let part = message.split_off(..length * kind.bytes()).expect("it holds all");
+            copy(kind, length, (part, 1), (&mut store[start * kind.bytes()..], step));
+        });
+    }
+}
+
+fn descend<Lists: std::borrow::Borrow<Runs>>(
+    dimensions: &[(Lists, usize)],
+    first: usize,
+    visit: &mut dyn FnMut(Run),
+) {
+    let Some(((runs, stride), rest)) = dimensions.split_first() else {
+        return visit(Run { start: first, length: 1, step: 1 });
+    };
+    for &Run { start, length, step } in &runs.borrow().0 {
+        let (start, step) = (first + start * stride, step * stride);
+        match rest {
+            [] => visit(Run { start, length, step }),
+            // A column is one run, and not a row for each element.
+            [(only, gap)] if only.borrow().count() == 1 && only.borrow().0.len() == 1 => {
+                visit(Run { start: start + only.borrow().0[0].start * gap, length, step })
+            }
+            _ => (0..length).for_each(|position| descend(rest, start + position * step, visit)),
+        }
+    }
+}
+
+/// Each side has the step between its elements.
+#[inline]
+pub fn copy(kind: Kind, count: usize, from: (&[u8], usize), to: (&mut [u8], usize)) {
+    fn spaced<const BYTES: usize>(count: usize, from: (&[u8], usize), to: (&mut [u8], usize)) {
+        let sources = from.0.as_chunks::<BYTES>().0.iter().step_by(from.1);
+        to.0.as_chunks_mut()
+            .0
+            .iter_mut()
+            .step_by(to.1)
+            .zip(sources)
+            .take(count)
+            .for_each(|(to, from)| *to = *from);
+    }
+    match kind.bytes() {
+        bytes if (from.1, to.1) == (1, 1) => {
+            to.0[..count * bytes].copy_from_slice(&from.0[..count * bytes])
+        }
+        1 => spaced::<1>(count, from, to),
+        2 => spaced::<2>(count, from, to),
+        4 => spaced::<4>(count, from, to),
+        8 => spaced::<8>(count, from, to),
+        _ => spaced::<16>(count, from, to),
+    }
+}
+
+pub fn fill(store: &mut [u8], value: &[u8]) {
+    let pattern = value.repeat(256);
+    store.chunks_mut(pattern.len()).for_each(|part| part.copy_from_slice(&pattern[..part.len()]));
+}
