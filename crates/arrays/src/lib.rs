@@ -5,7 +5,7 @@
 //! use muster_mpi::Universe;
 //!
 //! let universe = Universe::init()?;
-//! let ranks = Ranks::new(&universe.world())?;
+//! let ranks = Ranks::new(universe.world())?;
 //!
 //! let mut squares = Array::<i64>::new(&ranks, &[Dim::block(1000)])?;
 //! squares.fill_with(|index| index[0] * index[0] % 101);

@@ -99,7 +99,7 @@ impl Call {
         let count = array.layout.axes.len();
         self.note(dimension.map(|it| it as u64));
         self.require(dimension.is_none_or(|it| it < count), || {
-            format!("DIM is not one of the array's {count} dimensions")
+            format!("DIM names no dimension of an array that has {count}")
         });
     }
 
