@@ -98,6 +98,13 @@ impl Contender {
         Ok(())
     }
 
+    /// Builds a Fortran program with muster, which this must be.
+    pub fn compile_fortran(&self, shell: &Shell, source: &str, program: &Path) -> Result<()> {
+        let (muster, modules) = (&self.installation, &self.home);
+        let compiler = cmd!(shell, "{muster} fc -O2 -J {modules} -o {program} {source} -lhpf");
+        Ok(compiler.env("MUSTER_HOME", &self.home).quiet().run()?)
+    }
+
     /// The launcher's command line, up to the program. `crowded` means more ranks than cores.
     pub fn launcher(&self, ranks: usize, crowded: bool, over_tcp: bool) -> Command {
         let mut command = if self.name == Name::Muster {

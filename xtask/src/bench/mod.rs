@@ -3,6 +3,7 @@
 //! On a virtual machine the cost of moving a cache line changes severalfold from one second to the
 //! next. So the contenders take turns for many rounds, and each one's best round is compared.
 
+mod arrays;
 mod check;
 mod contender;
 mod conversion;
@@ -40,6 +41,12 @@ pub struct Options {
     /// Message sizes in bytes for the `sizes` and `tcp-sizes` groups, in place of their own
     #[arg(long, value_delimiter = ',')]
     sizes: Vec<u32>,
+    /// How large the `arrays` group's arrays are
+    #[arg(long, default_value_t = 50_000_000, value_parser = clap::value_parser!(u64).range(10_000..))]
+    elements: u64,
+    /// Of the `arrays` group, only the rows with one of these in their title, as in sort,jacobi,memory
+    #[arg(long, value_delimiter = ',')]
+    rows: Vec<String>,
     /// Measure this binary, and build none
     #[arg(long, value_name = "FILE")]
     muster: Option<PathBuf>,
@@ -93,6 +100,8 @@ enum Group {
     Queue,
     /// PVM's round trips, a barrier and a spawn, beside Debian's PVM
     Pvm,
+    /// Distributed arrays beside Rust's sort, NumPy and plain MPI, and their memory
+    Arrays,
     /// muster alone: a pool's manager with 100, 1,000 and 10,000 simulated nodes
     Manager,
     /// muster alone: its start and its controller at 8, 32 and 128 test hosts
@@ -165,6 +174,9 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     if let Some(muster) = muster.filter(|_| groups.contains(&Group::Pvm)) {
         pvm::race(shell, muster, options.rounds)?;
     }
+    if let Some(muster) = muster.filter(|_| groups.contains(&Group::Arrays)) {
+        arrays::race(shell, muster, options)?;
+    }
     if let Some(muster) = muster.filter(|_| groups.contains(&Group::Manager)) {
         pool::print_scales(shell, muster, options.rounds)?;
     }
@@ -227,6 +239,7 @@ impl Group {
             Self::Pool
             | Self::Queue
             | Self::Pvm
+            | Self::Arrays
             | Self::Manager
             | Self::Scale
             | Self::Footprint
@@ -270,6 +283,7 @@ impl Group {
             | Self::Pool
             | Self::Queue
             | Self::Pvm
+            | Self::Arrays
             | Self::Manager
             | Self::Scale
             | Self::Footprint
