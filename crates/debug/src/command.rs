@@ -6,6 +6,8 @@ use std::time::Duration;
 use muster_job::RankSet;
 use muster_wire::MAX_GDB_INPUT_BYTES;
 
+use crate::array::Request;
+
 /// It leaves room for the quoting.
 const MAX_COMMAND_BYTES: usize = MAX_GDB_INPUT_BYTES / 2 - 256;
 
@@ -17,6 +19,7 @@ Any command of gdb's goes to the chosen ranks, and equal answers are shown once.
   ranks 0-3,7            choose these ranks; `ranks all` chooses every one
   ranks 0-3,7 COMMAND    give one command to these ranks
   status                 say where each rank is
+  array u(1:4, 7)        show a section of a distributed array; or `array a[0:3][2]`
   continue &             let the ranks run, and keep the prompt
   wait                   wait until they have stopped by themselves
   interrupt              stop them; Ctrl-C stops all
@@ -36,6 +39,7 @@ pub enum Command {
     Nothing,
     Choose,
     Status,
+    Array(Request),
     Help,
     Interrupt,
     Wait,
@@ -181,6 +185,7 @@ fn parse(lines: &[String]) -> Result<(Option<Choice>, Command), String> {
         "" if list.is_some() => Command::Status,
         _ if word.is_empty() || word.starts_with('#') => Command::Nothing,
         "status" => Command::Status,
+        "array" => Command::Array(rest.parse()?),
         "interrupt" | "halt" => Command::Interrupt,
         "wait" => Command::Wait,
         "patience" => {

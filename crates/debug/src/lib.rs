@@ -7,6 +7,7 @@
 //! Ranks stay their agents' children, and each gdb attaches to one. `session` and `rank` decide
 //! everything, with no I/O and the time as an argument; `hub` is the loop around them.
 
+mod array;
 mod command;
 mod console;
 mod fold;

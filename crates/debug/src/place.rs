@@ -59,9 +59,7 @@ impl Stack {
         let level = mpi.map(|call| call + 1).or(own).filter(|&it| it < self.0.len()).unwrap_or(0);
         let inner = &self.0[..level];
         let callee = match mpi {
-            Some(_) => Some(
-                inner.iter().rev().find_map(|it| mpi_call(&it.function)).unwrap_or("MPI".into()),
-            ),
+            Some(_) => Some(inner.iter().rev().find_map(Frame::call).unwrap_or("MPI".into())),
             None => inner.last().map(|it| it.function.trim_start_matches("__GI_").to_owned()),
         };
         Place {
@@ -106,9 +104,15 @@ impl Frame {
                 (line, _) => format!(" at {}:{line}", base(value.text("file"))),
             },
             has_own_source,
-            is_mpis: is_named_so || library.starts_with("libmpi"),
+            is_mpis: is_named_so || library.starts_with("libmpi") || library.starts_with("libhpf"),
             function: function.to_owned(),
         }
+    }
+
+    /// The library's function that it is the entry to.
+    fn call(&self) -> Option<String> {
+        let is_arrays = self.is_mpis && self.function.starts_with("hpf_");
+        is_arrays.then(|| self.function.clone()).or_else(|| mpi_call(&self.function))
     }
 
     fn shown(&self) -> String {

@@ -39,6 +39,9 @@ pub enum Errand {
     Wake(u32),
 }
 
+/// What gdb has answered to a question of its machine interface, or its error.
+pub type Reply = Result<Value, String>;
+
 /// How a command has ended.
 #[derive(Debug, Default)]
 pub struct Outcome {
@@ -77,6 +80,8 @@ enum Step {
     Returning,
     ChoosingThread,
     Describing,
+    /// Questions of muster's own, of which the user sees nothing.
+    Inquiring,
 }
 
 /// All that belongs to one command.
@@ -98,6 +103,7 @@ struct Work {
     is_halt_wanted: bool,
     /// What has stopped it, as the start of a sentence.
     cause: String,
+    replies: Vec<Reply>,
     outcome: Outcome,
 }
 
@@ -180,6 +186,21 @@ impl Rank {
         self.work = Work::default();
         self.work.outcome.is_completion = true;
         self.ask(Step::Command, &format!("-complete {}\n", mi::quoted(start)));
+    }
+
+    /// It must be stopped. Once it is again, there is a [reply](Self::take_replies) for each question.
+    pub fn inquire(&mut self, questions: &[String]) {
+        self.work = Work::default();
+        self.ask(Step::Inquiring, &(questions.join("\n") + "\n"));
+    }
+
+    pub fn take_replies(&mut self) -> Vec<Reply> {
+        std::mem::take(&mut self.work.replies)
+    }
+
+    /// gdb's number for the selected one.
+    pub fn thread(&self) -> &str {
+        &self.thread
     }
 
     /// Runs the last command, or what a halt has left of it.
@@ -274,6 +295,10 @@ impl Rank {
             // An earlier debugger's gdb may have had something left to say.
             Record::Result(..) if self.state == State::Sought => {}
             Record::Result(Some(STACK_TOKEN), _, answer) => self.handle_stack(&Stack::new(&answer)),
+            Record::Result(_, class, answer) if self.work.step == Step::Inquiring => {
+                let error = (class == "error").then(|| answer.text("msg").to_owned());
+                self.work.replies.push(error.map_or(Ok(answer), Err));
+            }
             Record::Result(_, class, answer) => {
                 self.work.error = (class == "error").then(|| answer.text("msg").to_owned());
                 let matches = answer.get("matches").into_iter().flat_map(Value::items);

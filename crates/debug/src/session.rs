@@ -12,6 +12,7 @@ use muster_job::status::OWN_FAILURE;
 use muster_job::{RankId, RankSet};
 use muster_wire::{GdbNews, GdbOrder};
 
+use crate::array::Inquiry;
 use crate::command::{Choice, Command, ForGdb, HELP, Kind, Reader, is_motion};
 use crate::fold::{Answer, fold};
 use crate::rank::{Errand, Rank, State};
@@ -248,6 +249,7 @@ impl Session {
             Command::Nothing => {}
             Command::Wait => begin(Purpose::Wait),
             Command::Interrupt => begin(Purpose::Stop),
+            Command::Array(request) => begin(Purpose::Array(Inquiry::new(request, &ranks))),
             Command::Choose => self.seats[seat].chosen = ranks,
             Command::Status => self.effects.push_back(Effect::Show(seat, self.status(&ranks))),
             Command::Help => self.effects.push_back(Effect::Show(seat, HELP.to_owned())),

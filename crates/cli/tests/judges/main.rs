@@ -11,6 +11,7 @@ mod check;
 mod containers;
 mod cylc;
 mod debugging;
+mod debugging_arrays;
 mod exports;
 mod fortran;
 mod hangs;

@@ -4,6 +4,7 @@ use muster_launch::signal_name;
 use muster_wire::Ending;
 
 use super::{ENTRIES, Errand, Rank, State, Step};
+use crate::array;
 use crate::command::Kind;
 use crate::fold::is_source;
 use crate::mi::{self, Value};
@@ -58,6 +59,7 @@ impl Rank {
                 let plain = error.map(|_| mi::console(&format!("tbreak {}", ENTRIES[position])));
                 self.ask(Step::Entering, &(plain.unwrap_or_default() + "-exec-continue\n"));
             }
+            (Step::Inquiring, ..) => self.state = State::Stopped,
             (Step::ChoosingThread, ..) => self.describe("stopped"),
             (Step::Describing, ..) => {
                 let source = text.lines().last().filter(|it| is_source(it));
@@ -73,7 +75,10 @@ impl Rank {
             (_, None, None) if self.work.command.kind == Kind::Backtrace => {
                 self.finish(self.trimmed_backtrace(&text));
             }
-            (_, None, None) => self.finish(text),
+            (_, None, None) => {
+                let hint = array::hint(&self.work.command.line, &text).unwrap_or_default();
+                self.finish(text + &hint);
+            }
         }
     }
 

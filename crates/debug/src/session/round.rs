@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::{Effect, MAIN, Parting, Session, set_of};
+use crate::array::Inquiry;
 use crate::command::{ForGdb, Kind, is_motion};
 use crate::fold::{Answer, fold};
 use crate::place::Place;
@@ -35,6 +36,8 @@ pub enum Purpose {
     /// To give this, once the ranks that run have been stopped for it.
     Give(ForGdb),
     Answers,
+    /// The ranks that run are stopped for this too.
+    Array(Inquiry),
     Wait,
     Stop,
     Completion,
@@ -64,7 +67,7 @@ impl Round {
     pub fn new(purpose: Purpose, ranks: Vec<u32>, now: Duration) -> Round {
         let halts = match &purpose {
             Purpose::Give(command) => command.kind != Kind::Continue,
-            purpose => matches!(purpose, Purpose::Stop),
+            purpose => matches!(purpose, Purpose::Stop | Purpose::Array(_)),
         };
         Round {
             purpose,
@@ -91,7 +94,7 @@ impl Round {
     pub fn interrupt(&mut self, ranks: Vec<u32>, now: Duration) {
         self.is_given_up = *self.interrupted_at.get_or_insert(now) + GIVING_UP_DELAY <= now;
         self.stop(ranks, now + HALT_PERIOD);
-        if let Purpose::Give(_) = self.purpose {
+        if let Purpose::Give(_) | Purpose::Array(_) = self.purpose {
             self.purpose = Purpose::Stop;
         }
     }
@@ -297,6 +300,20 @@ impl Session {
                 self.has_begun |= is_motion(&command.line);
                 *round = Round::new(Purpose::Answers, std::mem::take(&mut round.ranks), now);
                 return !command.is_in_background;
+            }
+            Purpose::Array(mut inquiry) => {
+                let mut is_asking = false;
+                for (&number, member) in &mut self.members {
+                    is_asking |= inquiry.advance(number, &mut member.rank);
+                }
+                if is_asking {
+                    round.purpose = Purpose::Array(inquiry);
+                    return true;
+                }
+                self.show();
+                let answer = inquiry.answer().inspect_err(|_| self.has_erred = true);
+                let text = answer.unwrap_or_else(|sentence| format!("error: {sentence}\n"));
+                self.effects.push_back(Effect::Show(seat, text));
             }
             Purpose::Completion => {
                 let outcome = self.rank(round.ranks[0]).and_then(|rank| rank.outcome.take());
