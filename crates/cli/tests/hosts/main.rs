@@ -2,6 +2,7 @@
 //!
 //! Whatever is absent is a failure, never a skip.
 
+mod arrays;
 #[path = "../support/mod.rs"]
 mod support;
 mod tracing;

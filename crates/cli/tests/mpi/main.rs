@@ -1,5 +1,6 @@
 //! The MPI library as a C program sees it. The programs in `tests/programs/mpi/` check themselves.
 
+mod arrays;
 mod check;
 mod collectives;
 mod errors;

@@ -66,10 +66,20 @@ fn prefix(architecture: Architecture) -> PathBuf {
 /// One job of that source on this machine, with a rank on each of those processors, in their order.
 #[track_caller]
 pub fn mixed_job(name: &str, ranks: &[Architecture], arguments: &[&str]) -> Command {
+    mixed_job_of(|architecture| architecture.mpi_program(name), ranks, arguments)
+}
+
+/// The same for a program that `build` makes.
+#[track_caller]
+pub fn mixed_job_of(
+    build: impl Fn(Architecture) -> PathBuf,
+    ranks: &[Architecture],
+    arguments: &[&str],
+) -> Command {
     let mut mpiexec = command(prefix(Architecture::X86_64).join("bin/mpiexec"));
     for (rank, architecture) in ranks.iter().enumerate() {
         mpiexec.args((rank > 0).then_some(":")).args(["-n", "1"]);
-        mpiexec.args(architecture.launch(&architecture.mpi_program(name))).args(arguments);
+        mpiexec.args(architecture.launch(&build(*architecture))).args(arguments);
     }
     mpiexec
 }

@@ -6,6 +6,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod account;
+pub mod arrays;
 mod foreign;
 pub mod hangs;
 mod hosts;
@@ -24,7 +25,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 pub use account::{Account, assert_ran_on_muster};
-pub use foreign::{Built, mixed_job};
+pub use foreign::{Built, mixed_job, mixed_job_of};
 pub use hosts::{Hosts, On};
 pub use muster_test_hosts::Architecture;
 pub use other_mpis::OtherMpi;
