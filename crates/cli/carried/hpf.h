@@ -122,6 +122,7 @@ int hpf_bits_of(hpf_bit_function function, int64_t value, int width);    /* loca
 
 /* All local. */
 int hpf_number_of_processors(void); /* the size of MPI_COMM_WORLD; it starts MPI as hpf_create does */
+int hpf_my_processor(void);         /* the rank in it, likewise */
 int hpf_errors_return(int yes);     /* gives the last setting; at first an error is printed, and ends the rank */
 const char *hpf_error(void);        /* the last one's message */
 /* Raises an error that only the caller can see, in the place of a call on `array`, and so on every rank. */

@@ -84,11 +84,15 @@ pub fn run(language: Language, arguments: &[OsString]) -> Result<ExitCode> {
 /// The same, for programs with that binary interface.
 pub fn run_for(abi: Abi, language: Language, arguments: &[OsString]) -> Result<ExitCode> {
     let compiler = prefix::compiler(abi, language)?;
+    let mut arguments = arguments.to_vec();
+    let arrays = compiler.prepare_arrays(&arguments)?;
+    if links(&arguments) {
+        arguments.extend(arrays);
+    }
     if let Some(question) = arguments.iter().find_map(|argument| Question::parse(argument)) {
-        let mut others = arguments.to_vec();
-        others.retain(|argument| Question::parse(argument).is_none());
+        arguments.retain(|argument| Question::parse(argument).is_none());
         let words: Vec<_> =
-            question.answer(&compiler, &others).iter().map(|word| quoted(word)).collect();
+            question.answer(&compiler, &arguments).iter().map(|word| quoted(word)).collect();
         return print(&[words.join(&b' '), vec![b'\n']].concat());
     }
 
@@ -97,7 +101,7 @@ pub fn run_for(abi: Abi, language: Language, arguments: &[OsString]) -> Result<E
             "warning: MPI's INTEGER has 4 bytes, so declare its arguments as integer(kind=4)"
         );
     }
-    Err(compiler.did_not_start(compiler.command(arguments, links(arguments)).exec()).into())
+    Err(compiler.did_not_start(compiler.command(&arguments, links(&arguments)).exec()).into())
 }
 
 /// With nothing to link, as in `mpicc -v`, a library would make the compiler try anyway.

@@ -107,6 +107,7 @@ pub static PAYLOAD: Payload = Payload {
     modules: ModuleSource {
         text: |takes_descriptors| muster_abi_table::fortran_modules(SIZES, takes_descriptors),
         fingerprint: MODULES_FINGERPRINT,
+        arrays: muster_hpf_fortran::sources,
     },
 };
 

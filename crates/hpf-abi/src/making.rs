@@ -194,3 +194,8 @@ unsafe extern "C" fn hpf_free(array: Handle) {
 extern "C" fn hpf_number_of_processors() -> c_int {
     or_else(-1, mpi::world_size)
 }
+
+#[unsafe(no_mangle)]
+extern "C" fn hpf_my_processor() -> c_int {
+    or_else(-1, mpi::world_rank)
+}

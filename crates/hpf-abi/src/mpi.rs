@@ -143,6 +143,11 @@ pub fn world_size() -> Result<c_int> {
     start().and_then(|()| mpi!(PMPI_Comm_size(WORLD, &mut size))).and(Ok(size))
 }
 
+pub fn world_rank() -> Result<c_int> {
+    let mut rank = 0;
+    start().and_then(|()| mpi!(PMPI_Comm_rank(WORLD, &mut rank))).and(Ok(rank))
+}
+
 /// It is made once, and kept as an attribute of the program's communicator.
 pub fn team_of(comm: c_int) -> Result<Team> {
     unsafe extern "C" fn forget(_: c_int, _: c_int, team: *mut c_void, _: *mut c_void) -> c_int {

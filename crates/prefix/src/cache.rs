@@ -42,6 +42,8 @@ pub fn compile_cached(
     let search_paths = SEARCH_PATHS.map(std::env::var_os);
     // The list of inputs may then have paths relative to the working folder.
     let folder_matters = source.is_relative() || search_paths.iter().any(Option::is_some);
+    // Before the search, since a module that is built anew makes the program stale.
+    let arrays = compiler.prepare_arrays(&[source.into()])?;
     let request = fingerprint((
         (std::env::current_dir().ok().filter(|_| folder_matters), source),
         // On a file system that keeps whole seconds, times alone could miss a quick edit.
@@ -49,7 +51,7 @@ pub fn compile_cached(
         (compiler.program(), state(&compiler_file)),
         (flags, compiler.compile_flags(), compiler.link_flags(), search_paths),
     ));
-    let entry = Entry { cache: folders.cache.join(FOLDER), request, source, flags };
+    let entry = Entry { cache: folders.cache.join(FOLDER), request, source, flags, arrays };
     entry.find().map_or_else(|| entry.build(compiler), Ok)
 }
 
@@ -58,6 +60,8 @@ struct Entry<'a> {
     request: u64,
     source: &'a Path,
     flags: [&'static str; 3],
+    /// The flags that link the distributed arrays, if it uses them.
+    arrays: Vec<OsString>,
 }
 
 impl Entry<'_> {
@@ -99,8 +103,10 @@ impl Entry<'_> {
             let source = std::path::absolute(self.source).map_err(Error::writing(self.source))?;
             let mut files = includes::with_included(&source);
             files.extend(compiler.own_inputs());
+            files.extend(compiler.arrays_archive().filter(|_| !self.arrays.is_empty()));
             fs::write(&list, rule(&files)).map_err(Error::writing(&list))?;
             arguments.extend([source.into()].into_iter().chain(flags.iter().map(OsString::from)));
+            arguments.extend_from_slice(&self.arrays);
             // The program's own modules are written to the working folder.
             let mut command = compiler.command(&arguments, true);
             command.current_dir(workshop.path());
@@ -112,6 +118,7 @@ impl Entry<'_> {
             arguments
                 .extend(flags.iter().chain(&["-MD", "-MT", "program", "-MF"]).map(OsString::from));
             arguments.push(list.clone().into());
+            arguments.extend_from_slice(&self.arrays);
             compiler.command(&arguments, true)
         };
         let status = command.stdin(Stdio::null()).stdout(io::stderr()).status();

@@ -67,7 +67,8 @@ impl Language {
 pub struct Compiler {
     pub(crate) language: Language,
     program: OsString,
-    modules: Option<Modules>,
+    pub(crate) modules: Option<Modules>,
+    pub(crate) array_sources: fn() -> Vec<Vec<String>>,
     /// The prefix that it builds against.
     pub prefix: Prefix,
 }
@@ -86,7 +87,7 @@ impl Compiler {
             let did_not_start = |reason| language.no_compiler(&program, reason);
             modules = Some(Modules::provide(&prefix, &payload.modules, &program, did_not_start)?);
         }
-        Ok(Self { language, program, modules, prefix })
+        Ok(Self { language, program, modules, array_sources: payload.modules.arrays, prefix })
     }
 
     /// Its name or path.

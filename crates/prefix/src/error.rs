@@ -42,6 +42,13 @@ pub enum Error {
     )]
     Modules { compiler: PathBuf, messages: String },
 
+    #[error(
+        "{} could not build the module hpf_library\n  \
+         it takes `ar` and a compiler for Fortran 2018, which MUSTER_FC can name:\n{messages}",
+        program.display()
+    )]
+    ArraysModule { program: PathBuf, messages: String },
+
     #[error("{} did not compile", .0.display())]
     Compile(PathBuf),
 }

@@ -9,6 +9,7 @@
 #![forbid(unsafe_code)]
 
 mod abi;
+mod arrays;
 mod build;
 mod builds;
 mod cache;
@@ -84,6 +85,8 @@ pub struct ModuleSource {
     pub text: fn(bool) -> String,
     /// A hash of that.
     pub fingerprint: u64,
+    /// The files of `hpf_library`, in stages. Those of one stage need only earlier stages'.
+    pub arrays: fn() -> Vec<Vec<String>>,
 }
 
 /// The library's name under MPICH's ABI.
@@ -97,6 +100,8 @@ const FORTRAN_LIBRARY: &str = "libmpifort.so.12";
 /// What programs in Fortran and C++ need besides, under Debian's names too.
 const LANGUAGE_LIBRARIES: [&str; 4] =
     [FORTRAN_LIBRARY, "libmpichfort.so.12", "libmpicxx.so.12", "libmpichcxx.so.12"];
+/// The library of the distributed arrays, which needs MPI's.
+const ARRAYS_LIBRARY: &str = "libhpf.so.1";
 /// The library of all PVM's calls.
 const PVM_LIBRARY: &str = "libpvm3.so.3";
 /// What a program may need besides, for groups, Fortran and PGPVM2.

@@ -13,9 +13,9 @@ use elf::endian::AnyEndian;
 use muster_job::Architecture;
 
 use crate::{
-    Abi, DEBIAN_LIBRARY, FORTRAN_LIBRARY, LANGUAGE_LIBRARIES, LIBRARY, OWN_BINARY, PVM_EXTRAS,
-    PVM_LIBRARY, Prefix, Runtime, STANDARD_LIBRARY, foreign_architecture, own_architecture, pvm,
-    search,
+    ARRAYS_LIBRARY, Abi, DEBIAN_LIBRARY, FORTRAN_LIBRARY, LANGUAGE_LIBRARIES, LIBRARY, OWN_BINARY,
+    PVM_EXTRAS, PVM_LIBRARY, Prefix, Runtime, STANDARD_LIBRARY, foreign_architecture,
+    own_architecture, pvm, search,
 };
 
 /// How many of a wrapper's arguments are tried as the program that it runs.
@@ -238,7 +238,9 @@ impl DynamicProgram {
 
     fn is_musters(&self) -> bool {
         let needs = |name: &str| self.needed.iter().any(|needed| needed == name);
-        [LIBRARY, STANDARD_LIBRARY, FORTRAN_LIBRARY, PVM_LIBRARY].into_iter().any(needs)
+        [LIBRARY, STANDARD_LIBRARY, FORTRAN_LIBRARY, ARRAYS_LIBRARY, PVM_LIBRARY]
+            .into_iter()
+            .any(needs)
             && std::env::split_paths(&self.run_path).any(|folder| Prefix::is_library_dir(&folder))
     }
 
@@ -247,7 +249,7 @@ impl DynamicProgram {
         let names =
             [LIBRARY, DEBIAN_LIBRARY, STANDARD_LIBRARY].into_iter().chain(LANGUAGE_LIBRARIES);
         names
-            .chain([PVM_LIBRARY])
+            .chain([ARRAYS_LIBRARY, PVM_LIBRARY])
             .chain(PVM_EXTRAS)
             .find(|name| self.needed.iter().any(|needed| needed == name))
     }

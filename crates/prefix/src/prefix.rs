@@ -43,6 +43,7 @@ impl Prefix {
         for (name, abi, flags, more_libraries) in [
             ("muster.pc", Abi::Mpich, "", ""),
             ("muster-fort.pc", Abi::Mpich, modules.as_str(), "-lmpifort "),
+            ("hpf.pc", Abi::Mpich, "", "-lhpf "),
             ("mpi_abi.pc", Abi::Standard, "", ""),
         ] {
             let text = prefix.package_description(abi, payload.version, flags, more_libraries);

@@ -20,7 +20,7 @@ fn build(number: u8) -> Payload {
         objects: &[],
         aliases: &[],
         stand_ins: &[],
-        modules: ModuleSource { text: |_| String::new(), fingerprint: 0 },
+        modules: ModuleSource { text: |_| String::new(), fingerprint: 0, arrays: Vec::new },
     }
 }
 
