@@ -6,7 +6,7 @@ use crate::halo::Halo;
 use crate::network::{Alone, Team};
 use crate::remap::{Source, remap};
 use crate::store::{Elements, Store};
-use crate::{Dim, Kind, Layout, Result, Style, Summary};
+use crate::{Dim, Kind, Layout, Operation, Result, Style, Summary};
 
 /// One rank's part of a distributed array. Its elements never move, so pointers to them stay valid.
 #[repr(C)]
@@ -140,16 +140,7 @@ impl Array {
 
     /// The same for a logical array, with a byte for each, of 0 or 1.
     pub(crate) fn flags_in(&self, bare: &Layout) -> Result<Elements<'_>> {
-        let elements = self.elements_in(bare)?;
-        if self.kind == Kind::Bool {
-            return Ok(elements);
-        }
-        let mut flags = Store::new(elements.len() / self.kind.bytes());
-        flags
-            .iter_mut()
-            .zip(elements.as_chunks().0)
-            .for_each(|(flag, word)| *flag = (*word != [0; 4]).into());
-        Ok(Elements::Copied(flags))
+        Ok(Operation::prepare(self.elements_in(bare)?, self.kind, Kind::Bool))
     }
 
     /// The same elements under a layout of the same shape.

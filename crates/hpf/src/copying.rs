@@ -1,7 +1,10 @@
-//! Copies chosen elements of a rank's store to a message, and back.
+//! Copies chosen elements of a rank's store to a message and back, or to another store.
 
 use crate::store::Store;
 use crate::{Kind, Layout};
+
+/// A transposition reads so many rows side by side, which then stay in the cache.
+const STRIP: usize = 64;
 
 /// Evenly spaced positions along one dimension. A cyclic distribution's take one of these, and not one each.
 #[derive(Clone, Copy)]
@@ -9,6 +12,14 @@ pub struct Run {
     pub start: usize,
     pub length: usize,
     pub step: usize,
+}
+
+impl Run {
+    fn split_off(&mut self, length: usize) -> Run {
+        let front = Run { length, ..*self };
+        (self.start, self.length) = (self.start + length * self.step, self.length - length);
+        front
+    }
 }
 
 #[derive(Clone, Default)]
@@ -93,6 +104,56 @@ impl<Lists: std::borrow::Borrow<Runs>> Selection<Lists> {
             let part = message.split_off(..length * kind.bytes()).expect("it holds all");
             copy(kind, length, (part, 1), (&mut store[start * kind.bytes()..], step));
         });
+    }
+}
+
+impl Selection<&Runs> {
+    /// `other` has as many positions in each dimension.
+    pub fn copy_to(&self, other: &Self, kind: Kind, from: &[u8], to: &mut [u8]) {
+        let (size, last) = (kind.bytes(), self.dimensions.len() - 1);
+        let is_turned = self.dimensions[last].1 > 1;
+        let mut visit = |[source, target]: [Run; 2], firsts: [usize; 2]| {
+            let from = &from[(firsts[0] + source.start) * size..];
+            let to = &mut to[(firsts[1] + target.start) * size..];
+            copy(kind, source.length, (from, source.step), (to, target.step));
+        };
+        let sides = |dimension: usize| [self.dimensions[dimension], other.dimensions[dimension]];
+        let outer =
+            Vec::from_iter((0..last).map(|it| Vec::from_iter(paired(sides(it), usize::MAX))));
+        let firsts = [self.first, other.first];
+        if is_turned {
+            paired(sides(last), STRIP)
+                .for_each(|strip| descend_both(&outer, firsts, &mut |firsts| visit(strip, firsts)));
+        } else {
+            descend_both(&outer, firsts, &mut |firsts| {
+                paired(sides(last), usize::MAX).for_each(|pair| visit(pair, firsts))
+            });
+        }
+    }
+}
+
+/// Cuts two lists into runs of equal lengths, by positions in their stores.
+fn paired(sides: [(&Runs, usize); 2], longest: usize) -> impl Iterator<Item = [Run; 2]> {
+    let mut lists = sides.map(|(runs, stride)| {
+        runs.0.iter().map(move |it| Run { start: it.start * stride, step: it.step * stride, ..*it })
+    });
+    let mut rests = [Run { start: 0, length: 0, step: 0 }; 2];
+    std::iter::from_fn(move || {
+        for (rest, list) in rests.iter_mut().zip(&mut lists).filter(|it| it.0.length == 0) {
+            *rest = list.next()?;
+        }
+        let length = rests[0].length.min(rests[1].length).min(longest);
+        Some(rests.each_mut().map(|rest| rest.split_off(length)))
+    })
+}
+
+fn descend_both(outer: &[Vec<[Run; 2]>], firsts: [usize; 2], visit: &mut dyn FnMut([usize; 2])) {
+    let Some((pairs, rest)) = outer.split_first() else { return visit(firsts) };
+    for pair in pairs {
+        for position in 0..pair[0].length {
+            let first = |side: usize| firsts[side] + pair[side].start + position * pair[side].step;
+            descend_both(rest, [first(0), first(1)], visit);
+        }
     }
 }
 

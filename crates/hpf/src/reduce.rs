@@ -18,7 +18,12 @@ impl Array {
         let mut sweep = |elements: &[u8]| {
             // In pieces, so that preparing takes little memory.
             for piece in elements.chunks(self.kind.bytes() << 16) {
-                let values = Operation::prepare(Elements::Own(piece), self.kind, kind);
+                let values = match (operation, flags) {
+                    (Operation::Count, None) => {
+                        Elements::Copied(Operation::tally(piece, self.kind, kind))
+                    }
+                    _ => Operation::prepare(Elements::Own(piece), self.kind, kind),
+                };
                 let length = values.len() / bytes;
                 let mask = flags.as_mut().and_then(|flags| flags.split_off(..length));
                 kernel.sweep(

@@ -53,45 +53,38 @@ pub fn remap(target: &mut Array, source: &Array, sources: &[Source]) -> Result<(
     let is_partner = |other: &u32| {
         from.spares.iter().all(|it| it.only.is_some() || it.place_of(*other) == it.place_of(rank))
     };
-    let partners = || (0..team.size()).filter(is_partner);
+    let partners = || (0..team.size()).filter(|&other| other != rank).filter(is_partner);
 
-    let takers = partners().filter(|&other| from.is_held_by(rank) && to.is_held_by(other));
-    let sent = Vec::from_iter(takers.map(|other| {
+    let offered_to = |other| {
         let lists = offered.iter().zip(pairs()).map(|(lists, (it, to, _))| {
             (&lists[to.place_of(other) as usize], from_strides[it.dimension])
         });
-        (
-            other,
-            Selection { dimensions: lists.collect(), first: from_first }
-                .gathered(&source.store, kind),
-        )
-    }));
-    let givers = partners().filter(|&other| to.is_held_by(rank) && from.is_held_by(other));
-    let mut received = Vec::from_iter(givers.map(|other| {
+        Selection { dimensions: lists.collect(), first: from_first }
+    };
+    let wanted_from = |other| {
         let lists = wanted
             .iter()
             .zip(pairs())
             .map(|(lists, (_, _, from))| &lists[from.place_of(other) as usize]);
-        let selection = Selection {
-            dimensions: lists.zip(to_strides.iter().copied()).collect(),
-            first: to_first,
-        };
-        (
-            other,
-            Store::new(if other == rank { 0 } else { selection.count() * kind.bytes() }),
-            selection,
-        )
-    }));
-    let sends =
-        sent.iter().filter(|it| it.0 != rank).map(|(other, bytes)| (*other, &**bytes)).collect();
+        Selection { dimensions: lists.zip(to_strides.iter().copied()).collect(), first: to_first }
+    };
+
+    let takers = partners().filter(|&other| from.is_held_by(rank) && to.is_held_by(other));
+    let sent = Vec::from_iter(takers.map(|it| (it, offered_to(it).gathered(&source.store, kind))));
+    let givers = partners().filter(|&other| to.is_held_by(rank) && from.is_held_by(other));
+    let mut received =
+        Vec::from_iter(givers.map(|it| (it, Store::new(wanted_from(it).count() * kind.bytes()))));
     team.exchange(
         kind,
-        sends,
-        received.iter_mut().map(|(other, bytes, _)| (*other, &mut **bytes)).collect(),
+        sent.iter().map(|(other, bytes)| (*other, &**bytes)).collect(),
+        received.iter_mut().map(|(other, bytes)| (*other, &mut **bytes)).collect(),
     )?;
-    for (other, bytes, selection) in received {
-        let own = sent.iter().find(|it| other == rank && it.0 == rank);
-        selection.scatter(own.map_or(&bytes, |it| &it.1), kind, &mut target.store);
+    drop(sent);
+    for (other, bytes) in received {
+        wanted_from(other).scatter(&bytes, kind, &mut target.store);
+    }
+    if from.is_held_by(rank) && to.is_held_by(rank) {
+        offered_to(rank).copy_to(&wanted_from(rank), kind, &source.store, &mut target.store);
     }
     Ok(())
 }

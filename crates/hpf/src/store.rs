@@ -40,6 +40,15 @@ impl Store {
         })
     }
 
+    /// One of that length, with any contents.
+    pub fn reused(self, length: usize) -> Store {
+        if self.len() == length {
+            return self;
+        }
+        drop(self);
+        Store::new(length)
+    }
+
     pub fn copy_of(bytes: &[u8]) -> Store {
         let mut store = Store::new(bytes.len());
         store.copy_from_slice(bytes);

@@ -50,6 +50,9 @@ mod startup;
 mod tasks;
 mod testimony;
 mod topology;
+/// ```
+/// let _solving = muster_mpi::trace::region("solve");
+/// ```
 pub mod trace;
 pub mod turns;
 mod universe;

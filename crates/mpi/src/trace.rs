@@ -1,9 +1,5 @@
 //! Names parts of a program in muster's traces and profiles. Without `muster run --trace` or `--profile`,
 //! each call does nothing.
-//!
-//! ```
-//! let _solving = muster_mpi::trace::region("solve");
-//! ```
 
 use std::marker::PhantomData;
 use std::sync::LazyLock;

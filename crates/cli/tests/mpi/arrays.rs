@@ -65,7 +65,7 @@ fn a_skipped_operation_is_a_deadlock_at_the_programs_line() {
 fn operations_have_their_names_and_the_programs_lines_in_traces_and_profiles() {
     let account = account();
     job(&account, "mishaps", 3, &["--trace", "t", "--profile", "p"]).arg("none").succeed();
-    for report in ["t", "p"].map(|file| account.report(&[file, "--top", "100"])) {
+    for report in ["t", "p"].map(|file| account.report(&[file])) {
         for (name, count) in [("DISTRIBUTE", 6), ("SUM_PREFIX", 3), ("GRADE_UP", 3)] {
             assert_eq!(row(&report["regions"], "/name", name)["count"], count, "{name}");
         }

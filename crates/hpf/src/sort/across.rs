@@ -3,6 +3,7 @@
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
+use super::radix::{self, End};
 use crate::network::{Combining, Team};
 use crate::store::Store;
 use crate::{Kind, Result};
@@ -12,28 +13,24 @@ pub fn sort<const WIDTH: usize>(team: &Team, mut store: Store, bounds: &[u64]) -
 where
     [u64; WIDTH]: Pod,
 {
-    let keys = cast_slice_mut::<u8, [u64; WIDTH]>(&mut store);
-    match cast_slice_mut::<_, u64>(keys) {
-        words if WIDTH == 1 => words.sort_unstable(),
-        _ => keys.sort_unstable_by(|a, b| {
-            if is_less(a, b) { std::cmp::Ordering::Less } else { is_less(b, a).cmp(&false) }
-        }),
+    let mut pieces = Store::new(store.len());
+    if radix::sort::<WIDTH>(cast_slice_mut(&mut store), cast_slice_mut(&mut pieces), 0)
+        == End::Spare
+    {
+        std::mem::swap(&mut pieces, &mut store);
     }
     if team.size() == 1 {
         return Ok(store);
     }
-    let cuts = cuts(team, keys, bounds)?;
+    let cuts = cuts::<WIDTH>(team, cast_slice(&store), bounds)?;
     let sent = Vec::from_iter(cuts.windows(2).map(|it| (it[1] - it[0]) * WIDTH));
     let received = team.swap_counts(&sent)?;
-    let mut pieces = Store::new(received.iter().sum::<usize>() * 8);
+    pieces = pieces.reused(received.iter().sum::<usize>() * 8);
     team.exchange_in_turn(Kind::I64, &store, &sent, &mut pieces, &received)?;
 
     let mut lengths =
         Vec::from_iter(received.into_iter().filter(|&words| words > 0).map(|words| words / WIDTH));
-    if store.len() != pieces.len() {
-        drop(store);
-        store = Store::new(pieces.len());
-    }
+    store = store.reused(pieces.len());
     while lengths.len() > 1 {
         let (mut from, mut to) =
             (cast_slice::<u8, [u64; WIDTH]>(&pieces), cast_slice_mut(&mut store));

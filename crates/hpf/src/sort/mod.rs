@@ -5,6 +5,7 @@
 
 mod across;
 mod keys;
+mod radix;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
