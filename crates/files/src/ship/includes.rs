@@ -49,10 +49,12 @@ pub fn with_headers(source: &Path) -> Result<Vec<Item>, Error> {
 fn quoted_includes(text: &[u8]) -> impl Iterator<Item = &Path> {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     text.split(|byte| matches!(byte, b'\n' | b'\r')).filter_map(|line| {
-        let directive = line.trim_ascii_start().strip_prefix(b"#")?.trim_ascii_start();
-        let rest = directive.strip_prefix(b"include").or(directive.strip_prefix(b"embed"))?;
-        let name =
-            rest.trim_ascii_start().strip_prefix(b"\"")?.split(|byte| *byte == b'"').next()?;
+        let (before, rest) = line.split_at(line.iter().position(|byte| b"'\"".contains(byte))?);
+        // Fortran's fixed form allows blanks anywhere, and `!$` starts a line for OpenMP.
+        let letters = before.iter().filter(|byte| !b" \t#!$".contains(byte));
+        let word = Vec::from_iter(letters.map(u8::to_ascii_lowercase));
+        matches!(&word[..], b"include" | b"embed").then_some(())?;
+        let name = rest[1..].split(|byte| *byte == rest[0]).next()?;
         Some(Path::new(OsStr::from_bytes(name)))
     })
 }
@@ -79,6 +81,7 @@ mod tests {
             ("src/main.c", "\u{feff}#include \"a.h\"\r\n#include <b.h>\n#include \"mpi.h\""),
             ("src/a.h", "#if 0\n\t#  include\"../include/my c.h\" // \"b.h\"\n#endif"),
             ("src/b.h", ""),
+            ("src/main.f", "      IN CLUDE 'b.h'\n      print *, 'a.h'"),
             ("include/my c.h", "#include \"../src/a.h\"\n// #include \"../src/b.h\""),
         ] {
             let path = scratch.path().join(name);
@@ -91,5 +94,6 @@ mod tests {
         };
         assert_eq!(names("src/main.c"), ["src/main.c", "src/a.h", "include/my c.h"]);
         assert_eq!(names("src/b.h"), ["b.h"]);
+        assert_eq!(names("src/main.f"), ["main.f", "b.h"]);
     }
 }
