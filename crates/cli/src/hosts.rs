@@ -211,7 +211,7 @@ impl HostFlags {
             Some(named) => Machines::named(named),
             None => match Surroundings::detect()? {
                 Surroundings::Allocation(it) => Machines::Allocated(it.hosts(), it),
-                Surroundings::Alone | Surroundings::AmongTasks { .. } => Machines::Here,
+                _ => Machines::Here,
             },
         })
     }

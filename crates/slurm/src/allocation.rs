@@ -12,8 +12,10 @@ const FIRST_SPECIAL_STEP: u32 = 0xffff_fff0;
 /// Where this process stands with Slurm.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Surroundings {
-    /// In no job, or in a task that has only its own share of one node to give.
+    /// In no job, or in a process that has none of a job to give.
     Alone,
+    /// In the one task that srun has started, which has only its own share of one node to give.
+    OnlyTask,
     /// In one of several tasks that srun has started side by side.
     AmongTasks {
         /// How many there are.
@@ -74,9 +76,8 @@ impl Surroundings {
         if is_in_step && !has("SLURM_PTY_PORT") {
             let task_count = number("SLURM_STEP_NUM_TASKS").filter(|count| *count > 1);
             let is_first = number("SLURM_PROCID") == Some(0);
-            return Ok(task_count.map_or(Surroundings::Alone, |count| Surroundings::AmongTasks {
-                count,
-                is_first,
+            return Ok(task_count.map_or(Surroundings::OnlyTask, |count| {
+                Surroundings::AmongTasks { count, is_first }
             }));
         }
         // In a step, the counts of tasks are the step's.
@@ -191,7 +192,7 @@ mod tests {
             task("SLURM_STEP_NUM_TASKS=4"),
             Surroundings::AmongTasks { count: 4, is_first: false }
         );
-        assert_eq!(task("SLURM_STEP_NUM_TASKS=1"), Surroundings::Alone);
+        assert_eq!(task("SLURM_STEP_NUM_TASKS=1"), Surroundings::OnlyTask);
         assert_eq!(task("SLURM_STEP_NUM_TASKS=4 MUSTER_RANK=1"), Surroundings::Alone);
         assert_eq!(read("SLURM_JOB_ID=7").unwrap(), Surroundings::Alone);
     }
