@@ -76,6 +76,7 @@ fn a_command_takes_its_surroundings_along_and_leaves_its_status_and_output() {
     let end = pool.typed("wait 1").finish();
     assert_eq!((end.code(), &*end.stderr), (Some(7), "muster: job 1 ended with status 7\n"));
     assert_eq!([pool.says("logs 1"), pool.says("logs --error 1")], ["fed\nkept 0027\n", "oops\n"]);
+    assert_eq!(pool.shell("stat -c %a e").succeed(), "640\n");
 
     pool.says("submit --after 1 -- true");
     assert_eq!(pool.typed("wait 2").finish().code(), Some(125));
@@ -214,7 +215,9 @@ fn classes_caps_and_holds_keep_jobs_waiting_and_why_says_which() {
     pool.says("hold --system 4");
     assert!(pool.typed("release 4").finish().stderr.contains("still held"));
     assert_eq!(pool.fields("queue 4", "state is_held_by_system"), ["held true"]);
+    assert!(pool.says("why 4").contains("`muster release --system 4`"));
     pool.says("release --system 4");
+    assert_refused(&mut pool.typed("extend 4 30m"), "no time limit");
     pool.says("extend 1 30m");
     assert_eq!(
         pool.fields("queue 1,4", "state time_limit_seconds"),
@@ -264,6 +267,14 @@ fn a_script_for_slurm_gets_its_common_variables_and_a_warning_of_others() {
     let submitted = pool.typed("submit --wait s.sh").finish();
     assert!(submitted.stderr.contains("uses SLURM_JOB_ID"), "{submitted:?}");
     assert_eq!(["4", "5"].map(|name| pool.content(name)), ["1\n"; 2]);
+}
+
+#[test]
+fn the_flag_for_threads_replaces_the_files_for_openmp_too() {
+    let pool = Pool::with_slots(2);
+    pool.save("job", "# @ parallel_threads = 3\n# @ queue\necho $OMP_NUM_THREADS\n");
+    pool.says("submit --wait --threads 2 --output o job");
+    assert_eq!(pool.says("logs 1"), "2\n");
 }
 
 #[test]

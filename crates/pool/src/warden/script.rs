@@ -149,9 +149,11 @@ impl Preparation {
         umask(Mode::from_bits_truncate(self.file_mask));
         let how = if self.appends { OFlags::empty() } else { OFlags::TRUNC };
         let how = how | OFlags::WRONLY | OFlags::CREATE | OFlags::APPEND;
-        let mode = Mode::from_bits_truncate(if self.parents.is_empty() { 0o666 } else { 0o600 });
         // Opening a pipe that nobody reads must not keep the warden waiting.
         let stream = |path: &std::ffi::CStr, how: OFlags| {
+            // The pool's own log is private.
+            let is_log = Some(path) == output && !self.parents.is_empty();
+            let mode = Mode::from_bits_truncate(if is_log { 0o600 } else { 0o666 });
             let file = open(path, how | OFlags::NONBLOCK | OFlags::CLOEXEC | OFlags::NOCTTY, mode)?;
             fcntl_setfl(&file, how & OFlags::APPEND).map(|()| file)
         };

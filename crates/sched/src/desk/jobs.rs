@@ -233,7 +233,12 @@ impl Desk {
         let id = self.batch.attempt_of(id.task()).filter(|_| id.server.is_none()).unwrap_or(id);
         let waiting = || self.requests.iter().map(|it| &it.record).find(|it| it.job.id == *id);
         let record = self.jobs.get(id).or_else(waiting).cloned().or_else(|| archive.recall(id));
-        let record = record.ok_or(format!("the pool has no job {id}; `muster ps` lists them"))?;
+        let mut record =
+            record.ok_or(format!("the pool has no job {id}; `muster ps` lists them"))?;
+        if record.is_superseded() {
+            let is_current = |it: &Record| it.job.id.task() == id.task() && !it.is_superseded();
+            record = archive.family(id.number).into_iter().find(is_current).unwrap_or(record);
+        }
         Ok(self.as_seen_by(caller, record))
     }
 

@@ -5,7 +5,7 @@ use muster_batch::{
     Submission, TaskId, TaskState, TimeLimit, Value,
 };
 use muster_sched::{
-    Answer, Ask, Berth, Dispatch, FromNode, Holding, Job, Pass, Reason, Record, Role, Share,
+    Answer, Ask, Berth, Dispatch, FromNode, Holding, Job, JobId, Pass, Reason, Record, Role, Share,
     ShareEnd, Stage, Stored,
 };
 
@@ -236,7 +236,14 @@ fn a_task_gets_past_several_nodes_that_refuse_it() {
         pool.hear(name, FromNode::Ended(Box::new(end)));
         pool.pass(1);
     }
-    assert_eq!(pool.begun(), "1 c:1");
+    let last = pool.begin().remove(0);
+    assert_eq!(last.nodes[0].0.name, "c");
+
+    pool.finish_task(&last);
+    pool.turn();
+    let line = pool.call_as("ann");
+    let answer = pool.ask(line, Ask::Job(JobId::of_task(task(1), 0)));
+    assert!(matches!(answer, Some(Answer::Jobs(it)) if it[0].job.id.attempt == 2));
 }
 
 #[test]

@@ -167,6 +167,11 @@ impl Flags {
             given.as_ref().map(|path| Text::from(&setting.folder.join(marked(path).as_os_str())))
         };
         for (step, command) in plan.steps.iter_mut().zip(&mut payload.commands) {
+            if let Some(old) = self.threads.and(step.threads) {
+                // `parallel_threads` has set this too.
+                let setting = ("OMP_NUM_THREADS".into(), Some(Text::from(&old.to_string())));
+                command.variables.retain(|it| *it != setting);
+            }
             replace!(step:
                 layout = layout,
                 threads = self.threads,

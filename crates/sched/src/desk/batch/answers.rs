@@ -148,6 +148,16 @@ impl Desk {
             Change::Hold(_) | Change::Priority(_) if waiting.is_empty() => {
                 return Err(format!("job {id} runs already"));
             }
+            Change::Extend(_)
+                if family
+                    .filing
+                    .plan
+                    .steps
+                    .iter()
+                    .all(|it| it.time_limit == Default::default()) =>
+            {
+                return Err(format!("job {id} has no time limit"));
+            }
             Change::Priority(101..) => return Err("a priority goes from 0 to 100".to_owned()),
             Change::GiveUp => {
                 return match running.iter().filter(|id| self.give_up(id)).count() {
@@ -237,8 +247,12 @@ impl Desk {
         let (task, now_ms) = (task_of(record), self.clock.wall_ms);
         let told = |summary| Explanation { id, summary, ..Explanation::default() };
         if task.hold.system || task.hold.user {
-            let whom = if task.hold.system { "an administrator" } else { "its owner" };
-            return Ok(told(format!("is held, until {whom} runs `muster release {id}`")));
+            let (whom, flag) = if task.hold.system {
+                ("an administrator", " --system")
+            } else {
+                ("its owner", "")
+            };
+            return Ok(told(format!("is held, until {whom} runs `muster release{flag} {id}`")));
         }
         if self.batch.is_blocked(id) {
             return Ok(told(format!("waits for {} to end", self.awaited_by(id).join(", "))));
