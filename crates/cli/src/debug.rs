@@ -19,7 +19,7 @@ const HEADING: &str = "Debugging";
 
 #[derive(Args)]
 #[command(mut_arg("command", |it| it.required(false).required_unless_present("attach")))]
-#[command(mut_arg("pty", |it| it.hide(true).conflicts_with("command")))]
+#[command(mut_arg("pty", |it| it.hide(true)))]
 #[command(
     override_usage = "muster debug [OPTIONS] <PROGRAM>...\n       muster debug [OPTIONS] --attach [JOB]"
 )]
@@ -63,6 +63,10 @@ pub struct Debug {
 
 impl Debug {
     pub fn run(mut self) -> Result<ExitCode> {
+        ensure!(
+            !self.run.pty,
+            "muster debug has no --pty, since its prompt takes the terminal\n  --input FILE gives the program its input"
+        );
         if let Some(file) = &self.script {
             self.commands.extend(
                 read_script(file).with_context(|| format!("cannot read {}", file.display()))?,

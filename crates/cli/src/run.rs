@@ -42,7 +42,7 @@ pub struct Run {
 
     /// Run the program once, such as a shell, on a terminal of the first host; runs in it use the slots
     #[arg(long, conflicts_with_all = ["label", "output", "stdin", "ship", "ship_dir", "bind", "mpi", "trace", "profile"])]
-    pty: bool,
+    pub pty: bool,
 
     /// Start each line of output with its rank
     #[arg(long)]

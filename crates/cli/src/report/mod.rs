@@ -25,7 +25,7 @@ pub struct ReportCommand {
     #[arg(value_hint = ValueHint::FilePath)]
     later: Option<PathBuf>,
 
-    /// Count only this rank's calls, regions and samples
+    /// Count only this rank's calls, messages, regions and samples
     #[arg(long)]
     rank: Option<String>,
 
