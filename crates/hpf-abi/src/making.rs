@@ -8,6 +8,9 @@ use crate::arguments::{Handle, kind, list, operand};
 use crate::errors::{made, or_else};
 use crate::mpi;
 
+/// The format by which the Fortran module has every rank hear of that mistake.
+const UNEVEN_LISTS: i64 = -1;
+
 #[repr(C)]
 struct CDim {
     extent: i64,
@@ -38,6 +41,9 @@ impl CDim {
                 (Format::Collapsed, Some(Tie { dimension, stride, offset: self.offset }))
             }
             (3, None) => return Err("a dimension is aligned, but with no array".into()),
+            (UNEVEN_LISTS, _) => {
+                return Err("each of its lists needs one element for each of the extents".into());
+            }
             (other, _) => return Err(format!("there is no format {other}")),
         };
         Ok(Dim {

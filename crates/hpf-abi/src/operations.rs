@@ -40,12 +40,12 @@ unsafe extern "C" fn hpf_reduce_dim(
 }
 
 macro_rules! scans {
-    ($($function:ident $is_suffix:literal),*) => {$(
+    ($($function:ident $ending:literal $is_suffix:literal),*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $function(op: c_int, array: Handle, number: c_int, mask: Handle, segment: Handle, exclusive: c_int) -> Handle {
             // SAFETY: the header asks for it.
             made(|| unsafe {
-                let (array, mask, segment) = (operand(name(op), array)?, mask.as_ref(), segment.as_ref());
+                let (array, mask, segment) = (operand(&[name(op), $ending].concat(), array)?, mask.as_ref(), segment.as_ref());
                 let dimension = optional_dimension(array, number);
                 let scan = Scan { is_suffix: $is_suffix, dimension, mask, segment, is_exclusive: exclusive != 0 };
                 array.scan(operation(array, op)?, scan)
@@ -54,7 +54,7 @@ macro_rules! scans {
     )*};
 }
 
-scans!(hpf_prefix false, hpf_suffix true);
+scans!(hpf_prefix "_PREFIX" false, hpf_suffix "_SUFFIX" true);
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hpf_scatter(
@@ -67,7 +67,8 @@ unsafe extern "C" fn hpf_scatter(
 ) -> Handle {
     // SAFETY: the header asks for it.
     made(|| unsafe {
-        let (call, array) = (name(op), operand(name(op), array)?);
+        let call = &[name(op), "_SCATTER"].concat();
+        let array = operand(call, array)?;
         let base = agreed(call, array, base.as_ref(), "BASE has not been made")?;
         let indices =
             (count as usize <= MAX_DIMENSIONS).then(|| list(indices, count as usize)).flatten();

@@ -52,20 +52,18 @@ fn derived_type(module: &mut Module, element: Element) {
     let Element { number, name, declaration } = element;
     let to = format!("class(hpf_{name}), intent(inout) :: to");
     let mut assignments = Vec::new();
-    let mut assignment = |from: String, body: &str| {
+    let mut assignment = |kind: &str, from: String, body: &str| {
         assignments.push(format!("assign_{name}_{}", assignments.len()));
-        module.procedure(
-            "subroutine",
-            &assignments[assignments.len() - 1],
-            &[to.clone(), from],
-            body,
-        );
+        module.procedure(kind, &assignments[assignments.len() - 1], &[to.clone(), from], body);
     };
-    assignment(FORM.operand(element, "from"), "call assign(to, from)");
-    assignment(Form::Plain(0).operand(element, "from"), "call assign_plain(to, from)");
+    // Were it not elemental, an array of arrays would have only its handles copied.
+    let from = FORM.operand(element, "from");
+    assignment("impure elemental subroutine", from, "call assign(to, from)");
+    let from = Form::Plain(0).operand(element, "from");
+    assignment("subroutine", from, "call assign_plain(to, from)");
     for other in ORDERED.iter().filter(|&&other| other != element && element != LOGICAL) {
         let body = format!("{declaration} :: value\nvalue = from\ncall assign_plain(to, value)");
-        assignment(format!("{}, intent(in) :: from", other.declaration), &body);
+        assignment("subroutine", format!("{}, intent(in) :: from", other.declaration), &body);
     }
     let list = assignments.join(", ");
     module.procedure(
