@@ -57,7 +57,13 @@ impl Question {
         })
     }
 
-    fn answer(self, compiler: &Compiler, arguments: &[OsString]) -> Vec<OsString> {
+    /// `arrays` are the flags for `-lhpf`, if that came with the question.
+    fn answer(
+        self,
+        compiler: &Compiler,
+        arguments: &[OsString],
+        arrays: &[OsString],
+    ) -> Vec<OsString> {
         let words = |command: Command| {
             [command.get_program()].into_iter().chain(command.get_args()).map(Into::into).collect()
         };
@@ -65,7 +71,7 @@ impl Question {
             Self::Command => words(compiler.command(arguments, !stops_before_linking(arguments))),
             Self::CompileCommand => words(compiler.command(arguments, false)),
             Self::CompileFlags => compiler.compile_flags(),
-            Self::LinkFlags => compiler.link_flags(),
+            Self::LinkFlags => [&compiler.link_flags(), arrays].concat(),
             Self::IncludeFolders => {
                 compiler.include_folders().into_iter().map(Into::into).collect()
             }
@@ -86,13 +92,17 @@ pub fn run_for(abi: Abi, language: Language, arguments: &[OsString]) -> Result<E
     let compiler = prefix::compiler(abi, language)?;
     let mut arguments = arguments.to_vec();
     let arrays = compiler.prepare_arrays(&arguments)?;
+    let asked_for = if arguments.iter().any(|it| it == "-lhpf") { &arrays[..] } else { &[] };
     if links(&arguments) {
-        arguments.extend(arrays);
+        arguments.extend_from_slice(&arrays);
     }
     if let Some(question) = arguments.iter().find_map(|argument| Question::parse(argument)) {
         arguments.retain(|argument| Question::parse(argument).is_none());
-        let words: Vec<_> =
-            question.answer(&compiler, &arguments).iter().map(|word| quoted(word)).collect();
+        let words: Vec<_> = question
+            .answer(&compiler, &arguments, asked_for)
+            .iter()
+            .map(|word| quoted(word))
+            .collect();
         return print(&[words.join(&b' '), vec![b'\n']].concat());
     }
 

@@ -4,12 +4,16 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use elf::ElfStream;
 use elf::endian::AnyEndian;
+use rustix::fs::{FlockOperation, flock};
+use rustix::io::Errno;
 
+use crate::modules::Modules;
 use crate::unpack::{self, Expected, READABLE};
 use crate::{Abi, Compiler, Error, Language, fingerprint, includes};
 
@@ -18,17 +22,34 @@ const MODULE: &str = "hpf_library";
 const ARCHIVE: &str = "libhpf_library.a";
 /// Says which source the module is from. It is written last.
 const STAMP: &str = "hpf_library.txt";
+const LOCK: &str = "hpf_library.lock";
+/// By their names the recorder tells the module's frames from the program's own.
+const EXPORT_NAMES: &str = "-Wl,--export-dynamic";
+
+/// The flags that link the latest compiler's module, in pkg-config's words.
+pub(crate) fn package_libraries() -> String {
+    format!("{EXPORT_NAMES} -L{} -l{MODULE} -lhpf -lmpifort ", Modules::package_folder())
+}
 
 impl Compiler {
-    /// What must follow `arguments` when they are linked: nothing, unless they use the arrays.
-    /// For Fortran it then builds the module, if this compiler has not yet.
+    /// What must follow `arguments` when they are linked, in case they use the arrays.
+    /// If Fortran plainly does, it builds the module, unless this compiler has before.
     pub fn prepare_arrays(&self, arguments: &[OsString]) -> Result<Vec<OsString>, Error> {
-        if self.prefix.abi != Abi::Mpich || !arguments.iter().any(|word| uses_arrays(word)) {
+        if self.prefix.abi != Abi::Mpich {
             return Ok(Vec::new());
         }
-        let mut flags = Vec::new();
+        let (is_used, mut flags) = (arguments.iter().any(|word| uses_arrays(word)), Vec::new());
+        match &self.modules {
+            Some(modules) if is_used => {
+                self.provide_module(&modules.folder)?;
+                flags.push(EXPORT_NAMES.into());
+            }
+            // A use may hide in a library or in another module, and what is not called is not linked.
+            Some(modules) if modules.folder.join(ARCHIVE).is_file() => {}
+            None if is_used => {}
+            _ => return Ok(flags),
+        }
         if let Some(modules) = &self.modules {
-            self.provide_module(&modules.folder)?;
             flags.push([OsStr::new("-L"), modules.folder.as_ref()].join(OsStr::new("")));
             flags.push(format!("-l{MODULE}").into());
         }
@@ -48,9 +69,16 @@ impl Compiler {
         let stamp = format!("{fingerprint:016x}\n");
         let expected = Expected { length: stamp.len() as u64, fingerprint, mode: READABLE };
         let has = |file: &str| folder.join(file).is_file();
-        if expected.is_at(&folder.join(STAMP)) && has(ARCHIVE) && has(&format!("{MODULE}.mod")) {
+        let is_built =
+            || expected.is_at(&folder.join(STAMP)) && has(ARCHIVE) && has(&format!("{MODULE}.mod"));
+        if is_built() {
             return Ok(());
         }
+        let _turn = wait_for_turn(folder);
+        if is_built() {
+            return Ok(());
+        }
+        tell(&format!("building the module {MODULE}, which is done once for each compiler"));
         let workshop = tempfile::tempdir_in(folder).map_err(Error::writing(folder))?;
         let (workshop, mut objects) = (workshop.path(), Vec::new());
         for stage in stages {
@@ -69,7 +97,7 @@ impl Compiler {
         archiver.args(["rcs", ARCHIVE]).args(objects);
         run_at_once(vec![archiver], workshop)?;
 
-        // Others may be doing the same. Their files are as good as these.
+        // Where locks do not work, others may be doing the same. Their files are as good as these.
         for entry in fs::read_dir(workshop).map_err(Error::writing(workshop))?.flatten() {
             if entry.path().extension().is_some_and(|it| it == "mod" || it == "a") {
                 unpack::move_to(&entry.path(), &folder.join(entry.file_name()))?;
@@ -77,6 +105,21 @@ impl Compiler {
         }
         expected.put(&folder.join(STAMP), stamp.as_bytes()).map(drop)
     }
+}
+
+/// The lock only saves work, since `make -j` would build the module many times over.
+fn wait_for_turn(folder: &Path) -> Option<File> {
+    let lock = File::create(folder.join(LOCK)).ok()?;
+    if flock(&lock, FlockOperation::NonBlockingLockExclusive) == Err(Errno::WOULDBLOCK) {
+        tell(&format!("waiting for another process that builds the module {MODULE}"));
+        flock(&lock, FlockOperation::LockExclusive).ok()?;
+    }
+    Some(lock)
+}
+
+/// In one piece, since other compilers write theirs.
+fn tell(sentence: &str) {
+    let _ = io::stderr().write_all(format!("muster: {sentence}\n").as_bytes());
 }
 
 fn run_at_once(commands: Vec<Command>, folder: &Path) -> Result<(), Error> {

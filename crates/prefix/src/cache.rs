@@ -60,7 +60,7 @@ struct Entry<'a> {
     request: u64,
     source: &'a Path,
     flags: [&'static str; 3],
-    /// The flags that link the distributed arrays, if it uses them.
+    /// The flags that link the distributed arrays, if it may use them.
     arrays: Vec<OsString>,
 }
 

@@ -5,7 +5,7 @@
 //! record it. The [`Runtime`] belongs to one build, so the launcher can give every rank that build's
 //! library whatever another build does to the prefix meanwhile.
 //!
-//! Nothing here takes a lock: every file appears by a rename, and is checked again before each use.
+//! Nothing here relies on a lock: every file appears by a rename, and is checked again before each use.
 #![forbid(unsafe_code)]
 
 mod abi;

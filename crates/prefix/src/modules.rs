@@ -77,9 +77,9 @@ impl Modules {
         Ok(modules)
     }
 
-    /// The flag that finds the latest compiler's modules, in pkg-config's words.
-    pub fn package_flag() -> String {
-        format!("-I${{libdir}}/{FOLDER}/{LATEST}")
+    /// The folder of the latest compiler's modules, in pkg-config's words.
+    pub fn package_folder() -> String {
+        format!("${{libdir}}/{FOLDER}/{LATEST}")
     }
 }
 

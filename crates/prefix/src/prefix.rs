@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::modules::Modules;
 use crate::unpack::{self, EXECUTABLE, Expected, READABLE};
-use crate::{Abi, CarriedFile, Error, Folders, Payload, pvm};
+use crate::{Abi, CarriedFile, Error, Folders, Payload, arrays, pvm};
 
 /// Programs record this name, so it must stay for ever.
 const FOLDER: &str = "prefix-v1";
@@ -39,11 +39,12 @@ impl Prefix {
         unpack::carried(&prefix.include_dir(), payload.headers, READABLE)?;
 
         let packages = libraries.join("pkgconfig");
-        let modules = Modules::package_flag();
+        let modules = format!("-I{}", Modules::package_folder());
         for (name, abi, flags, more_libraries) in [
             ("muster.pc", Abi::Mpich, "", ""),
             ("muster-fort.pc", Abi::Mpich, modules.as_str(), "-lmpifort "),
             ("hpf.pc", Abi::Mpich, "", "-lhpf "),
+            ("hpf-fort.pc", Abi::Mpich, modules.as_str(), &arrays::package_libraries()),
             ("mpi_abi.pc", Abi::Standard, "", ""),
         ] {
             let text = prefix.package_description(abi, payload.version, flags, more_libraries);
