@@ -19,7 +19,7 @@ const MAX_SHARES: usize = 8;
 
 /// How gdb shows a variable that is an array in C, Rust and Fortran.
 const HANDLES: [&str; 3] =
-    ["= (hpf_array) 0x", "= muster_arrays::array::Array<", "= ( hpf_handle = "];
+    ["= (hpf_array) 0x", "= muster_arrays::array::Array<", "= ( hpf_array = ( handle = "];
 
 /// One command, until every rank has answered.
 pub struct Inquiry {

@@ -7,6 +7,8 @@ pub const MAX_FRAMES: usize = 256;
 
 /// Sources under these are a system library's.
 const SYSTEM_FOLDERS: [&str; 3] = ["/usr/include/", "/usr/src/debug/", "/rustc/"];
+/// The Fortran module's code lies in the program, and has this in its names.
+const ARRAYS_MODULE: &str = "hpf_library_";
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Place {
@@ -104,7 +106,10 @@ impl Frame {
                 (line, _) => format!(" at {}:{line}", base(value.text("file"))),
             },
             has_own_source,
-            is_mpis: is_named_so || library.starts_with("libmpi") || library.starts_with("libhpf"),
+            is_mpis: is_named_so
+                || function.contains(ARRAYS_MODULE)
+                || library.starts_with("libmpi")
+                || library.starts_with("libhpf"),
             function: function.to_owned(),
         }
     }

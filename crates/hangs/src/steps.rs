@@ -12,8 +12,9 @@ const INNERMOST_SHOWN: usize = 16;
 const OUTERMOST_SHOWN: usize = 4;
 /// Modules that start a process or a thread.
 const STARTERS: [&str; 3] = ["libc.", "libc-", "libpthread"];
-/// How a Rust program's frames of the library start.
-const RUST_LIBRARY: [&str; 3] = ["muster_mpi::", "muster_transport::", "muster_witness::"];
+/// How the library's frames start where its code lies in the program: Rust's, and the arrays' module.
+const LINKED_IN: [&str; 4] =
+    ["muster_mpi::", "muster_transport::", "muster_witness::", "hpf_library_"];
 
 /// One frame. What is not known is empty, or 0.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -52,7 +53,7 @@ impl Step {
 
     fn is_mpis(&self) -> bool {
         let name = self.function.trim_start_matches('<');
-        is_mpi_library(&self.module) || RUST_LIBRARY.iter().any(|it| name.starts_with(it))
+        is_mpi_library(&self.module) || LINKED_IN.iter().any(|it| name.starts_with(it))
     }
 
     pub(crate) fn is_shared_code(&self) -> bool {

@@ -17,6 +17,8 @@ const MAX_REGION_NAMES: usize = 65_536;
 const MAX_NAME_BYTES: usize = 256;
 /// How the name of mpi4py's file starts.
 const PYTHON_BINDING: &str = "MPI.";
+/// The Fortran module's code lies in the program, and has this in its names.
+const ARRAYS_MODULE: &str = "hpf_library_";
 const MAX_BINDING_STACK_BYTES: usize = 16 << 10;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -116,7 +118,7 @@ impl SiteCache {
                 true => first_outside_bindings(),
                 false => (address, 0),
             };
-            let caller = match file_of(own).starts_with(PYTHON_BINDING) {
+            let caller = match names_of(own).0.starts_with(PYTHON_BINDING) {
                 true => Caller::Python,
                 // A call ends just before the address that it returns to.
                 false => Caller::Site(register(
@@ -184,17 +186,21 @@ fn first_outside_bindings() -> (usize, usize) {
 }
 
 fn is_binding(address: usize) -> bool {
-    let file = file_of(address);
-    address == 0 || (stack::is_mpi_library(&file) && !file.starts_with(PYTHON_BINDING))
+    let (file, function) = names_of(address);
+    address == 0
+        || (stack::is_mpi_library(&file) && !file.starts_with(PYTHON_BINDING))
+        || function.contains(ARRAYS_MODULE)
 }
 
-/// The name of the file that has this code.
-fn file_of(address: usize) -> String {
+/// The name of the file that has this code, and of its function if that is exported.
+fn names_of(address: usize) -> (String, String) {
     let mut found = MaybeUninit::<libc::Dl_info>::zeroed();
-    // SAFETY: the loader fills it in with a C string, or leaves it null.
-    let path = unsafe {
+    // SAFETY: the loader fills it in with C strings, or leaves them null.
+    let [path, function] = unsafe {
         libc::dladdr(address as *const _, found.as_mut_ptr());
-        Some(found.assume_init().dli_fname).filter(|it| !it.is_null()).map(|it| CStr::from_ptr(it))
+        let found = found.assume_init();
+        [found.dli_fname, found.dli_sname]
+            .map(|it| if it.is_null() { c"" } else { CStr::from_ptr(it) }.to_string_lossy())
     };
-    path.unwrap_or_default().to_string_lossy().rsplit('/').next().unwrap_or_default().to_owned()
+    (path.rsplit('/').next().unwrap_or_default().to_owned(), function.into_owned())
 }
