@@ -1,15 +1,16 @@
 //! The command `array` of `muster debug`, with real gdb.
 
-use crate::support::{Account, Run, line_of, source};
+use std::path::Path;
+
+use crate::support::{Account, Run, line_of, muster, source};
 
 /// Runs the commands on 3 ranks. The answer to each must have its texts.
 #[track_caller]
-fn assert_answers(compiler: &str, program: &str, status: i32, dialogue: &[(&str, &[&str])]) {
-    let account = Account::new();
-    account.muster(&[compiler, "-g", "-o", "look"]).arg(source(program)).arg("-lhpf").succeed();
-    let mut debugger = account.muster(&["debug", "-n", "3", "--batch"]);
+pub fn assert_answers(program: &Path, status: i32, dialogue: &[(&str, &[&str])]) {
+    let mut debugger = muster();
+    debugger.args(["debug", "-n", "3", "--batch"]);
     let finished =
-        debugger.args(dialogue.iter().flat_map(|it| ["-ex", it.0])).arg("./look").finish();
+        debugger.args(dialogue.iter().flat_map(|it| ["-ex", it.0])).arg(program).finish();
     let text = finished.text();
     let answers = Vec::from_iter(text.split("(ranks 0-2) ").skip(1));
     assert_eq!((answers.len(), finished.code()), (dialogue.len(), Some(status)), "{finished:?}");
@@ -65,5 +66,7 @@ a[1:3][-1:1:2] =
         ("set language rust", &[]),
         ("array a[4.., 2]", &[" 43\n"]),
     ];
-    assert_answers("cc", "debug/arrays.c", 1, dialogue);
+    let account = Account::new();
+    account.muster(&["cc", "-g", "-o", "look"]).arg(source("debug/arrays.c")).succeed();
+    assert_answers(&account.path("look"), 1, dialogue);
 }

@@ -6,6 +6,7 @@
 mod support;
 
 mod aimk;
+mod arrays_fortran;
 mod build_systems;
 mod check;
 mod containers;

@@ -20,3 +20,9 @@ pub fn program_for(architecture: Architecture, name: &str) -> PathBuf {
     let mut compiler = architecture.muster();
     build_once(&format!("arrays/{name}.c"), architecture.name(), compiler.arg("cc").args(LIBRARIES))
 }
+
+/// That Fortran program, built with `muster fc`.
+#[track_caller]
+pub fn fortran_program(name: &str) -> PathBuf {
+    build_once(&format!("arrays/{name}.f90"), "fortran", muster().arg("fc"))
+}
