@@ -47,6 +47,15 @@ static hpf_array make(const char *data, int64_t elements) {
   return array;
 }
 
+static hpf_array in_blocks_of_rows(hpf_array matrix) {
+  hpf_mapping mapping;
+  hpf_inquire(matrix, &mapping);
+  hpf_dim dims[] = {{.extent = mapping.dims[0].extent, .format = HPF_BLOCK}, {.extent = mapping.dims[1].extent}};
+  hpf_array rows = hpf_create(MPI_COMM_WORLD, HPF_DOUBLE, 2, dims);
+  hpf_assign(rows, matrix);
+  return rows;
+}
+
 /* Of elements of 8 bytes. It changes when any of them does, or their order. */
 static uint64_t digest_of(hpf_array array) {
   int64_t count, first = own_part(array, &count);
@@ -67,6 +76,14 @@ static hpf_array perform(const char *name, hpf_array array, uint64_t *scalar) {
   if (!strcmp(name, "prefix")) return hpf_prefix(HPF_SUM, array, HPF_NO_DIM, NULL, NULL, 0);
   if (!strcmp(name, "sum-0")) return hpf_reduce_dim(HPF_SUM, array, 0, NULL);
   if (!strcmp(name, "sum-1")) return hpf_reduce_dim(HPF_SUM, array, 1, NULL);
+  if (!strcmp(name, "shift")) return hpf_cshift(array, 1, 0);
+  if (!strcmp(name, "transpose")) return hpf_transpose(array, NULL);
+  if (!strcmp(name, "scatter")) {
+    hpf_array base = hpf_create(MPI_COMM_WORLD, HPF_INT64, 1, &(hpf_dim){.extent = 100, .format = HPF_BLOCK});
+    hpf_array sums = hpf_scatter(HPF_SUM, array, base, 1, &array, NULL);
+    hpf_free(base);
+    return sums;
+  }
   if (!strcmp(name, "sum")) hpf_reduce(HPF_SUM, array, NULL, scalar);
   else if (!strcmp(name, "maxval")) hpf_reduce(HPF_MAXVAL, array, NULL, scalar);
   else if (!strcmp(name, "iparity")) hpf_reduce(HPF_IPARITY, array, NULL, scalar);
@@ -100,6 +117,7 @@ int main(int argc, char **argv) {
     double took = MPI_Wtime() - began;
     if (took < best) best = took;
   }
+  if (!strcmp(argv[1], "transpose")) result = in_blocks_of_rows(result);
   uint64_t digest = result ? digest_of(result) : scalar ^ scalar >> 32;
   long peak = peak_kibibytes();
   MPI_Allreduce(MPI_IN_PLACE, &peak, 1, MPI_LONG, MPI_MAX, MPI_COMM_WORLD);

@@ -7,6 +7,13 @@ import numpy
 
 COLUMNS = 5000
 
+
+def scatter(array):
+    sums = numpy.zeros(100, dtype=numpy.int64)
+    numpy.add.at(sums, array, array)
+    return sums
+
+
 OPERATIONS = {
     "grade": lambda array: numpy.argsort(array, kind="stable"),
     "prefix": numpy.cumsum,
@@ -16,6 +23,9 @@ OPERATIONS = {
     "maxval": numpy.max,
     "iparity": numpy.bitwise_xor.reduce,
     "count": numpy.count_nonzero,
+    "shift": lambda array: numpy.roll(array, -1),
+    "transpose": lambda array: numpy.ascontiguousarray(array.T),
+    "scatter": scatter,
 }
 
 DATA = {
@@ -23,6 +33,7 @@ DATA = {
     "small": lambda bits: (bits >> 44) * 2.0**-10,
     "matrix": lambda bits: DATA["small"](bits[:len(bits) // COLUMNS * COLUMNS]).reshape(-1, COLUMNS),
     "integers": lambda bits: bits.view(numpy.int64),
+    "repeated": lambda bits: (bits % 100).view(numpy.int64),
     "flags": lambda bits: (bits & 1).astype(bool),
 }
 
@@ -36,7 +47,7 @@ def drawn(count):
 
 
 def digest(result):
-    bits = numpy.atleast_1d(result).view(numpy.uint64)
+    bits = numpy.ravel(result).view(numpy.uint64)
     bits ^= bits >> 32
     bits *= numpy.arange(1, 2 * len(bits), 2, dtype=numpy.uint64)
     return bits.sum()

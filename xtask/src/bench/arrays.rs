@@ -12,9 +12,8 @@ use super::{Options, timed};
 use crate::peers::Peer;
 
 const RANKS: usize = 2;
-/// The grid's side, and the sweeps.
-const JACOBI: [&str; 2] = ["2000", "500"];
-const JACOBI_TITLE: &str = "Jacobi, a whole job";
+/// The grid's side, and the sweeps. The small grid shows what the library adds to a sweep.
+const JACOBI: [[&str; 2]; 2] = [["7072", "30"], ["200", "50000"]];
 const JACOBI_TARGET: f64 = 1.05;
 const MEMORY_RANKS: [usize; 4] = [1, 2, 4, 8];
 /// The most that a rank's memory may be of its share of what one rank takes alone. That one needs no room for messages.
@@ -23,7 +22,7 @@ const MEMORY_TARGET: f64 = 1.25;
 /// Its title, and the operation and the data of `bench/arrays.c`.
 struct Row(&'static str, &'static str, &'static str);
 
-const ROWS: [Row; 11] = [
+const ROWS: [Row; 14] = [
     Row("SORT_UP, doubles", "sort", "doubles"),
     Row("SORT_UP, 64-bit integers", "sort", "integers"),
     Row("SORT_UP, 100 distinct keys", "sort", "repeated"),
@@ -35,6 +34,9 @@ const ROWS: [Row; 11] = [
     Row("COUNT", "count", "flags"),
     Row("SUM of each of 5,000 columns", "sum-0", "matrix"),
     Row("SUM of each row", "sum-1", "matrix"),
+    Row("SUM_SCATTER into 100", "scatter", "repeated"),
+    Row("CSHIFT", "shift", "doubles"),
+    Row("TRANSPOSE", "transpose", "matrix"),
 ];
 
 struct Race<'a> {
@@ -65,6 +67,7 @@ pub fn race(shell: &Shell, muster: &Contender, options: &Options) -> Result<()> 
         let (peer, target, repeats) = match *operation {
             "sort" => ("Rust's stable sort", Some(1.0 / 1.5), "1"),
             "grade" => ("NumPy", None, "1"),
+            "scatter" | "shift" | "transpose" => ("NumPy", None, "3"),
             _ => ("NumPy", Some(1.0), "5"),
         };
         let mut theirs = Command::new(if *operation == "sort" { &sorter } else { &python });
@@ -77,7 +80,7 @@ pub fn race(shell: &Shell, muster: &Contender, options: &Options) -> Result<()> 
             Ok((field(&run, 0)?.parse()?, field(&run, 1)?.to_owned()))
         })?;
     }
-    if race.wants(JACOBI_TITLE) {
+    if race.wants("Jacobi") {
         race.print_jacobi()?;
     }
     println!();
@@ -131,16 +134,22 @@ impl Race<'_> {
     fn print_jacobi(&self) -> Result<()> {
         let build = |source: &str, stem: &str| {
             let program = self.muster.program(stem);
-            self.muster.compile_fortran(self.shell, source, &program)?;
-            let mut command = self.muster.launcher(RANKS, false, false);
-            command.arg(program).args(JACOBI);
-            anyhow::Ok(command)
+            self.muster.compile_fortran(self.shell, source, &program).and(Ok(program))
         };
-        let commands =
+        let programs =
             [build("examples/jacobi.f90", "jacobi")?, build("bench/jacobi_mpi.f90", "jacobi-mpi")?];
-        self.print_row(JACOBI_TITLE, "plain MPI", Some(JACOBI_TARGET), commands, |run| {
-            Ok((run.took.as_secs_f64(), run.stdout))
-        })
+        for [side, sweeps] in JACOBI {
+            let commands = programs.each_ref().map(|program| {
+                let mut command = self.muster.launcher(RANKS, false, false);
+                command.arg(program).args([side, sweeps]);
+                command
+            });
+            let title = format!("Jacobi, {sweeps} sweeps of {side} by {side}");
+            self.print_row(&title, "plain MPI", Some(JACOBI_TARGET), commands, |run| {
+                Ok((run.took.as_secs_f64(), run.stdout))
+            })?;
+        }
+        Ok(())
     }
 
     fn print_memory(&self) -> Result<()> {
