@@ -90,6 +90,25 @@ impl Axis {
         self.count_below(index, self.owner(index))
     }
 
+    /// The same for many indices, with each one's owner. It divides as seldom as it can.
+    pub fn locator(&self) -> impl Fn(u64) -> (u32, u64) + use<> {
+        let (axis, ranks) = (*self, u64::from(self.ranks));
+        let template = Axis { offset: 0, stride: 1, ..axis };
+        let skipped =
+            Vec::from_iter((0..axis.ranks).map(|it| template.count_below(axis.offset, it)));
+        move |index| match axis.stride {
+            _ if ranks == 1 => (0, index),
+            1 => {
+                let position = axis.offset + index;
+                let (block, within) = (position / axis.block, position % axis.block);
+                let (round, place) =
+                    if block < ranks { (0, block) } else { (block / ranks, block % ranks) };
+                (place as u32, round * axis.block + within - skipped[place as usize])
+            }
+            _ => (axis.owner(index), axis.local(index)),
+        }
+    }
+
     /// The reverse of [`Self::local`]. The place must have so many.
     pub fn global(&self, local: u64, place: u32) -> u64 {
         if (self.stride, self.offset) == (1, 0) {
@@ -212,6 +231,7 @@ mod tests {
                 prop_assert_eq!(axis.count(place), own.len() as u64);
                 for (local, &index) in (0..).zip(&own) {
                     prop_assert_eq!((axis.local(index), axis.global(local, place)), (local, index));
+                    prop_assert_eq!(axis.locator()(index), (place, local));
                 }
                 let later = own.iter().copied().filter(|&index| index >= from);
                 prop_assert!(axis.stretches_of(place, from..extent).flatten().eq(later));

@@ -5,9 +5,9 @@ use std::fmt::Debug;
 use fastrand::Rng;
 use muster_arrays::ndarray::{ArrayD, IxDyn};
 use muster_arrays::num_complex::Complex;
-use muster_arrays::{Bits, Element, Operation, Scan, plain};
+use muster_arrays::{Array, Bits, Dim, Element, Operation, Scan, plain};
 
-use crate::case::{Case, assert_holds, flat, for_each_case, lanes, lowers};
+use crate::case::{Case, assert_holds, flat, for_each_case, lanes, lowers, on_ranks};
 
 /// An operation, what it does, and its result where nothing contributes.
 type Rule<T> = (Operation, fn(T, T) -> T, T);
@@ -240,5 +240,24 @@ fn bits() {
             &values.mapv(|it| it.count_ones() as i32 % 2),
         );
         assert_holds(&array.bits(Bits::Ilen).unwrap(), &values.mapv(length));
+    });
+}
+
+#[test]
+fn a_long_scatter_takes_many_rounds_and_a_late_mistake_is_every_ranks() {
+    const LENGTH: i64 = 100_000;
+    on_ranks(3, |case| {
+        let array = |dim| Array::<i64>::new(&case.ranks, &[dim]).unwrap();
+        let (mut values, base) = (array(Dim::block(LENGTH as usize)), array(Dim::cyclic(10, 3)));
+        let mut indices = values.like::<i64>().unwrap();
+        values.fill_with(|at| at[0]);
+        indices.fill_with(|at| at[0] % 10);
+        let sums = values.scatter(Operation::Sum, &base, &[&indices], None).unwrap();
+        let expected = (0..10).map(|first| (first..LENGTH).step_by(10).sum::<i64>());
+        assert!(sums.get(&[0], &[10]).unwrap().into_iter().eq(expected));
+
+        indices.put(&[LENGTH / 2], &[10]).unwrap();
+        let error = values.scatter(Operation::Sum, &base, &[&indices], None).unwrap_err();
+        assert!(error.to_string().starts_with("SUM_SCATTER: on rank 1"), "{error}");
     });
 }
