@@ -79,10 +79,15 @@ void hpf_free(hpf_array array); /* local */
    plain one. Arrays that are made from it inherit that. Its grades count from 1, and they and counts are HPF_INT32. */
 hpf_array hpf_create_fortran(MPI_Comm comm, hpf_type type, int ndims, const hpf_dim dims[]);
 hpf_array hpf_wrap_fortran(void *elements, hpf_type type, int ndims, const int64_t extents[]);
+/* Both local. The caller's first and last subscripts along `dim`, which are indices unless that is cyclic. Then the
+   same for each dimension with its shadows, and where all that starts. */
+int hpf_span_fortran(hpf_array array, int dim, int64_t span[2]);
+void *hpf_part_fortran(hpf_array array, int ndims, int64_t spans[][2]);
 
 /* All local. */
 void *hpf_local(hpf_array array); /* the caller's first own element; its shadows lie at negative offsets */
 int hpf_inquire(hpf_array array, hpf_mapping *mapping);
+int64_t hpf_count(hpf_array array, int dim);                          /* how many of its indices are the caller's */
 int64_t hpf_global_index(hpf_array array, int dim, int64_t position); /* of the caller's element there, from 0 */
 int64_t hpf_position(hpf_array array, int dim, int64_t index);        /* the reverse, or -1 for another rank's */
 int hpf_owner(hpf_array array, const int64_t index[]);

@@ -7,7 +7,8 @@ const FUNCTIONS: &[(&str, &str, &str)] = &[
     ("p", "align", "piiD"),
     ("p", "like", "pi"),
     ("", "free", "p"),
-    ("p", "local", "p"),
+    ("i", "span_fortran", "piO"),
+    ("p", "part_fortran", "piO"),
     ("i", "inquire", "pM"),
     ("l", "global_index", "pil"),
     ("l", "position", "pil"),
@@ -46,6 +47,7 @@ const FUNCTIONS: &[(&str, &str, &str)] = &[
 fn declaration(letter: char, name: &str) -> String {
     match letter {
         'i' | 'l' | 'p' => format!("{}, value :: {name}", type_of(letter)),
+        'O' => format!("integer(c_int64_t), intent(inout) :: {name}(*)"),
         'M' => format!("type(c_mapping), intent(inout) :: {name}"),
         _ => format!("{}, intent(in) :: {name}(*)", type_of(letter)),
     }

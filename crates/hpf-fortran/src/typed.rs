@@ -135,12 +135,14 @@ fn local_part(module: &mut Module, element: Element, rank: usize) {
         format!("type(hpf_{name}), intent(in) :: array"),
         format!("{declaration}, pointer, intent(out) :: part({})", colons(rank)),
     ];
-    let bounds = Vec::from_iter((1..=rank).map(|it| format!("first({it}):last({it})"))).join(", ");
+    let bounds =
+        Vec::from_iter((1..=rank).map(|it| format!("ends(1, {it}):ends(2, {it})"))).join(", ");
     let body = format!(
         "{declaration}, pointer, contiguous :: flat(:)\ntype(c_ptr) :: address\n\
-         integer(long) :: first({rank}), last({rank}), length(1)\nnullify(part)\n\
-         if (.not. locate(array, storage_size(flat), address, length, first, last)) return\n\
-         call c_f_pointer(address, flat, length)\npart({bounds}) => flat"
+         integer(long) :: ends(2, {rank})\nnullify(part)\n\
+         address = checked(c_part_fortran(handle(array), {rank}, ends))\n\
+         if (.not. c_associated(address)) return\n\
+         call c_f_pointer(address, flat, [product(ends(2, :) - ends(1, :) + 1)])\npart({bounds}) => flat"
     );
     module.specific("subroutine", "hpf_local", &arguments, &body);
 }

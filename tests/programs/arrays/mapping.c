@@ -19,7 +19,7 @@ static void inquiries(void) {
         CHECK(hpf_position(array, 0, index) == (owner == rank ? own : -1));
         if (owner == rank) CHECK(hpf_global_index(array, 0, own++) == index);
     }
-    CHECK(m.dims[0].count == own);
+    CHECK(m.dims[0].count == own && hpf_count(array, 0) == own);
 
     hpf_array odd = hpf_align(array, HPF_INT8, 1, DIMS({.extent = 4, .format = HPF_ALIGNED, .stride = 2, .offset = 1}));
     hpf_inquire(odd, &m);
