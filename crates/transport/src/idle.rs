@@ -145,6 +145,17 @@ impl Pacing {
         false
     }
 
+    /// Spins once, if the wait has just raised its flag.
+    #[inline(always)]
+    pub fn spin_in_grace(&self, idle: &mut Idle) -> bool {
+        let spinning = matches!(idle.stage, Stage::Announced { .. }) && idle.spins < GRACE_SPINS;
+        if spinning {
+            idle.spins += self.spins_per_look;
+            spin_loop();
+        }
+        spinning
+    }
+
     /// One step of a wait that must stay short. Returns false when it has lasted long enough.
     #[inline(always)]
     pub fn linger(&mut self, looks: &mut u32, arena: &Arena) -> bool {
@@ -176,6 +187,9 @@ impl Pacing {
         interest: Interest,
         sleep: impl FnOnce(Duration) -> Woken,
     ) -> Woken {
+        if self.spin_in_grace(idle) {
+            return Woken::LookAgain;
+        }
         match idle.stage {
             Stage::Spinning => idle.stage = self.give_way(None, arena),
             Stage::Yielding { since } => idle.stage = self.give_way(Some(since), arena),
@@ -183,10 +197,6 @@ impl Pacing {
             Stage::Stirred { nap } => {
                 own.announce_sleep(interest);
                 *idle = Idle { spins: 0, stage: Stage::Announced { nap } };
-            }
-            Stage::Announced { .. } if idle.spins < GRACE_SPINS => {
-                idle.spins += self.spins_per_look;
-                spin_loop();
             }
             Stage::Announced { nap } => {
                 idle.stage = Stage::Stirred { nap: LONGEST_NAP.min(nap * 8) };

@@ -216,7 +216,7 @@ impl Roamer {
     /// Spins once, if that is what a wait should still do.
     #[inline]
     pub fn spin(&self, idle: &mut Idle) -> bool {
-        self.pacing.spin(idle)
+        self.pacing.spin(idle) || self.pacing.spin_in_grace(idle)
     }
 
     /// One step of a wait that is past spinning. When it comes to a sleep, the caller takes that, and then calls
