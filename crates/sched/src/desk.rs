@@ -378,6 +378,7 @@ impl Desk {
             | Ask::Tasks(_)
             | Ask::Await(_)
             | Ask::Change { .. }
+            | Ask::QueueLength
             | Ask::Why(_)
             | Ask::Submission(_)
             | Ask::Deposit { .. }

@@ -44,6 +44,8 @@ pub enum Ask {
     Resume { nodes: Vec<String> },
     /// Has nodes end their jobs and leave the pool.
     Remove { nodes: Vec<String> },
+    /// Cancels every batch task that waits.
+    EmptyQueue,
     /// Has all nodes do so, and ends the manager.
     Stop,
     /// Gives a credential with which machines can join for this long.
@@ -64,6 +66,8 @@ pub enum Ask {
     Await(TaskId),
     /// Does something to all tasks that `id` covers.
     Change { id: TaskId, change: Change },
+    /// Says how many tasks wait.
+    QueueLength,
     /// Says what a task waits for.
     Why(TaskId),
     /// Gives a batch job as it was submitted.
@@ -102,6 +106,7 @@ pub enum Answer {
     Submitted(u64),
     Rejected(Rejection),
     Tasks(Vec<TaskView>),
+    QueueLength(usize),
     Why(Explanation),
     Submission(Box<Submission>),
     Joined(Key),

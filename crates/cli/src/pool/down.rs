@@ -181,6 +181,9 @@ impl Down {
         if let Ok(manager) = &mut manager {
             let members =
                 nodes.iter().map(|node| name_of(node).to_owned()).filter(is_meant).collect();
+            if self.force && stop.is_for_all {
+                manager.ask(&Ask::EmptyQueue)?;
+            }
             manager.ask(&if stop.is_for_all {
                 Ask::Stop
             } else {
@@ -261,7 +264,8 @@ impl Down {
         }
         if !self.purge {
             let note = format!(
-                "; its definition and history stay on {host} until `muster down --purge --pool {name}`"
+                "; its definition and history stay on {host} until `muster down --purge --pool {name}`\n  \
+                 `muster up` starts it again, on this machine or on those of --hosts"
             );
             return Ok(if card.is_up { note } else { String::new() });
         }

@@ -74,7 +74,10 @@ fn a_command_takes_its_surroundings_along_and_leaves_its_status_and_output() {
     let line = format!("umask 027; WORD=kept \"$0\" submit --input in --error e -- sh -c {script}");
     assert_eq!(pool.shell(&line).succeed(), "1\n");
     let end = pool.typed("wait 1").finish();
-    assert_eq!((end.code(), &*end.stderr), (Some(7), "muster: job 1 ended with status 7\n"));
+    assert_eq!(
+        (end.code(), &*end.stderr),
+        (Some(7), "muster: job 1 ended with status 7; `muster logs 1` has its output\n")
+    );
     assert_eq!([pool.says("logs 1"), pool.says("logs --error 1")], ["fed\nkept 0027\n", "oops\n"]);
     assert_eq!(pool.shell("stat -c %a e").succeed(), "640\n");
 
@@ -90,6 +93,7 @@ fn a_command_takes_its_surroundings_along_and_leaves_its_status_and_output() {
         assert_refused(&mut pool.typed(words), "job 9");
     }
     assert_refused(&mut pool.typed("submit /bin/echo --hold"), "put it before the file");
+    assert_refused(&mut pool.typed("submit /bin/echo -n 2"), "-n comes after the file");
     assert_refused(&mut pool.typed("submit hostname"), "a command goes after --");
 }
 
@@ -267,6 +271,19 @@ fn a_script_for_slurm_gets_its_common_variables_and_a_warning_of_others() {
     let submitted = pool.typed("submit --wait s.sh").finish();
     assert!(submitted.stderr.contains("uses SLURM_JOB_ID"), "{submitted:?}");
     assert_eq!(["4", "5"].map(|name| pool.content(name)), ["1\n"; 2]);
+}
+
+#[test]
+fn no_job_comes_back_after_a_forced_stop() {
+    let pool = Pool::with_slots(1);
+    for words in ["-- sleep 600", "-- touch ran", "--after 2 -- touch ran", "--hold -- touch ran"] {
+        pool.says(&format!("submit {words}"));
+    }
+    wait_until("the first starts", || pool.says("top --once").contains("3 in the queue"));
+    pool.says("down --force");
+    pool.says("submit --wait -- true");
+    assert!(pool.fields("queue", "id").is_empty() && !pool.path("ran").exists());
+    assert_eq!(pool.fields("history 2 3 4", "state"), ["cancelled"; 3]);
 }
 
 #[test]

@@ -45,7 +45,9 @@ impl Desk {
         let owners_deed = match &ask {
             _ if caller.owns_pool => None,
             Ask::Token { .. } => Some("make a token"),
-            Ask::Remove { .. } | Ask::Stop => Some("take nodes out, or stop the pool"),
+            Ask::Remove { .. } | Ask::EmptyQueue | Ask::Stop => {
+                Some("take nodes out, or stop the pool")
+            }
             Ask::Apply { text, .. } if Definition::parse(text).is_ok_and(takes_root) => Some(
                 "change the health check, a scratch folder, before_job, after_job or mail_command",
             ),
@@ -72,6 +74,7 @@ impl Desk {
             Ask::Remove { nodes } => {
                 return Ok(self.dismiss(line, self.known(nodes)?, stop(false)));
             }
+            Ask::EmptyQueue => self.cancel_all_waiting(caller),
             Ask::Stop => {
                 (self.is_stopping, self.has_new_room) = (true, true);
                 return Ok(self.dismiss(line, self.nodes.keys().cloned().collect(), stop(true)));

@@ -64,6 +64,15 @@ impl Inquiry {
         self.ask_for_jobs(&Ask::Job(id.clone()))?.pop().ok_or_else(|| self.0.unexpected())
     }
 
+    /// A load server has no queue.
+    pub fn queue_length(&mut self) -> Result<usize, Error> {
+        match self.0.is_manager.then(|| self.0.ask(&Ask::QueueLength)).transpose()? {
+            None => Ok(0),
+            Some(Answer::QueueLength(length)) => Ok(length),
+            Some(_) => Err(self.0.unexpected()),
+        }
+    }
+
     fn ask_for_jobs(&mut self, ask: &Ask) -> Result<Vec<JobEntry>, Error> {
         let Answer::Jobs(records) = self.0.ask(ask)? else { return Err(self.0.unexpected()) };
         let now_ms = wall_ms();

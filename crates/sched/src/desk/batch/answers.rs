@@ -38,6 +38,7 @@ impl Desk {
             Ask::Tasks(filter) => Some(Answer::Tasks(self.task_views(&filter, archive))),
             Ask::Await(id) => self.answer_when(line, Awaited::EndOfTasks(id), END_PATIENCE),
             Ask::Change { id, change } => self.change(line, caller, id, change, archive)?,
+            Ask::QueueLength => Some(Answer::QueueLength(self.batch.waiting.len())),
             Ask::Why(id) => Some(Answer::Why(self.explain(id, archive)?)),
             Ask::Submission(job) => {
                 let (filing, payload) =
@@ -180,6 +181,13 @@ impl Desk {
         })
     }
 
+    pub(in crate::desk) fn cancel_all_waiting(&mut self, caller: &Caller) {
+        // The last first, since an earlier one's end may close those that depend on it.
+        while let Some((&id, _)) = self.batch.waiting.last_key_value() {
+            self.change_waiting(id, Change::Cancel, caller);
+        }
+    }
+
     fn change_waiting(&mut self, id: TaskId, change: Change, caller: &Caller) {
         let (mut record, now_ms) =
             (self.batch.take_waiting(id).expect("it was just there"), self.clock.wall_ms);
@@ -240,7 +248,11 @@ impl Desk {
                 ),
                 (TaskState::Running, ..) => format!("runs on {}", view.nodes.join(", ")),
                 (_, _, Some(reason)) => reason,
-                _ => format!("has ended with status {}", view.status.unwrap_or_default()),
+                _ => format!(
+                    "has ended with status {}; `muster logs {}` has its output",
+                    view.status.unwrap_or_default(),
+                    view.id
+                ),
             };
             return Ok(Explanation { id: view.id, summary, ..Explanation::default() });
         };
@@ -340,5 +352,7 @@ impl Desk {
 }
 
 fn unknown(id: impl std::fmt::Display) -> String {
-    format!("the pool has no batch job {id}; `muster queue` and `muster history` list them")
+    format!(
+        "the pool has no batch job {id}; `muster queue` and `muster history` list those, and `muster ps` the runs"
+    )
 }

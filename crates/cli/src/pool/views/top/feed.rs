@@ -24,6 +24,8 @@ const MAX_REST: Duration = Duration::from_secs(30);
 pub struct Overview {
     pub nodes: Vec<NodeEntry>,
     pub jobs: Vec<JobEntry>,
+    /// The batch tasks that wait, which are not among the jobs.
+    pub queue_length: usize,
     /// Why it may lack something.
     pub caveat: Option<String>,
 }
@@ -52,7 +54,12 @@ struct Outlet {
 impl Overview {
     pub fn fetch(inquiry: &mut Inquiry) -> Result<Overview> {
         // In this order, each job's nodes have it.
-        Ok(Overview { jobs: inquiry.jobs(0)?, nodes: inquiry.nodes()?, caveat: inquiry.caveat() })
+        Ok(Overview {
+            jobs: inquiry.jobs(0)?,
+            nodes: inquiry.nodes()?,
+            queue_length: inquiry.queue_length()?,
+            caveat: inquiry.caveat(),
+        })
     }
 }
 

@@ -102,8 +102,12 @@ fn summary(view: &View) -> Line {
     let usable = |it: &NodeEntry| if it.state == NodeState::Up { it.slots } else { it.slots_used };
     let slots: u64 = nodes.iter().map(|node| u64::from(usable(node))).sum();
     let waiting_count = jobs.iter().filter(|job| job.state == JobState::Waiting).count();
+    let queued = match view.overview.queue_length {
+        0 => String::new(),
+        length => format!(", {length} in the queue"),
+    };
     let text = format!(
-        "pool {}: {up_count}/{} nodes up, {used}/{slots} slots in use, {} running, {waiting_count} waiting",
+        "pool {}: {up_count}/{} nodes up, {used}/{slots} slots in use, {} running, {waiting_count} waiting{queued}",
         view.pool,
         nodes.len(),
         jobs.len() - waiting_count,

@@ -36,7 +36,7 @@ fn overview(node_count: u64, jobs: impl IntoIterator<Item = u64>) -> News {
         JobEntry::new(Record { job, ..Record::default() }, 0)
     };
     let (nodes, jobs) = ((1..=node_count).map(node).collect(), jobs.into_iter().map(job).collect());
-    News::Overview(Overview { nodes, jobs, caveat: None })
+    News::Overview(Overview { nodes, jobs, queue_length: 0, caveat: None })
 }
 
 fn after_keys(view: &mut View, typed: &str) -> String {
