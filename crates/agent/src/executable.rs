@@ -111,6 +111,9 @@ fn check(path: &Path) -> Result<(), (StartFailure, String)> {
         Ok(metadata) if metadata.is_dir() => "it is a folder".to_owned(),
         Ok(metadata) if !metadata.is_file() => "it is not a regular file".to_owned(),
         Ok(_) if access(path, Access::EXEC_OK).is_ok() => return Ok(()),
+        Ok(_) if path.extension().is_some_and(|it| it == "py") => {
+            "permission denied; put python before it".to_owned()
+        }
         Ok(_) => "permission denied; if it is a program, allow it with chmod +x".to_owned(),
     };
     Err((StartFailure::NotExecutable, reason))

@@ -60,8 +60,12 @@ use muster_prefix::{Abi, Language, Prefix};
 /// Runs parallel programs, with an MPI library of its own.
 #[derive(Parser)]
 #[command(name = "muster", bin_name = "muster", version)]
-#[command(after_help = "Start with: muster run -n 4 program.c\n\n\
-    muster keeps its files in ~/.local/share/muster and ~/.cache/muster, or in MUSTER_HOME.")]
+#[command(
+    help_template = "{about}\n\nStart with: muster run -n 4 program.c\n\n{usage-heading} {usage}\n\n{all-args}{after-help}"
+)]
+#[command(
+    after_help = "muster keeps its files in ~/.local/share/muster and ~/.cache/muster, or in MUSTER_HOME."
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,

@@ -207,7 +207,9 @@ impl FromStr for OutputMode {
             ("unordered", _) => Ok(Self::Unordered),
             ("ordered", _) => Ok(Self::Ordered),
             (_, Ok(rank)) => Ok(Self::Only(rank)),
-            _ => Err(Error::Expected("unordered, ordered or a rank")),
+            _ => {
+                Err(Error::Expected("unordered, ordered or a rank; for a file, use the shell's >"))
+            }
         }
     }
 }
@@ -279,11 +281,14 @@ impl FromStr for Binding {
     }
 }
 
-/// Reads a time limit such as `90s` or `1h30m`. A bare number counts seconds.
+/// Reads a time limit such as `90s`, `1h30m` or `1:30:00`. A bare number counts seconds.
 pub fn parse_timeout(text: &str) -> Result<Duration, Error> {
-    let duration = match text.parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => humantime::parse_duration(text).ok(),
+    let duration = match (text.parse(), &Vec::from_iter(text.split(':'))[..]) {
+        (Ok(seconds), _) => Duration::try_from_secs_f64(seconds).ok(),
+        (_, [hours, minutes, seconds]) => {
+            humantime::parse_duration(&format!("{hours}h{minutes}m{seconds}s")).ok()
+        }
+        _ => humantime::parse_duration(text).ok(),
     };
     duration
         .filter(|duration| !duration.is_zero())
@@ -301,9 +306,14 @@ mod tests {
 
     #[test]
     fn timeouts_take_units_or_count_seconds() {
-        for (text, milliseconds) in
-            [("90s", 90_000), ("1.5", 1500), ("0.5s", 500), ("250ms", 250), ("1h30m", 5_400_000)]
-        {
+        for (text, milliseconds) in [
+            ("90s", 90_000),
+            ("1.5", 1500),
+            ("0.5s", 500),
+            ("250ms", 250),
+            ("1h30m", 5_400_000),
+            ("1:30:02", 5_402_000),
+        ] {
             assert_eq!(parse_timeout(text), Ok(Duration::from_millis(milliseconds)));
         }
         for text in ["", "0", "-1", "inf", "nan", "soon", "1e99"] {

@@ -91,6 +91,8 @@ impl Cause {
                 if let Fault::Aborted(_, message) = fault {
                     details.extend(message.lines().map(str::to_owned));
                 }
+                // gfortran ends its own backtrace with the outermost frame, which is not the place.
+                let last_line = last_line.filter(|line| crash.is_none() || !is_frame(line));
                 details.extend(last_line.map(|line| format!("its last line: \"{line}\"")));
                 match crash {
                     Some(crash) => {
@@ -200,4 +202,9 @@ pub fn signal_name(signal: i32) -> String {
         _ => return format!("signal {signal}"),
     };
     name.to_owned()
+}
+
+/// A tab has been tamed by now.
+fn is_frame(line: &str) -> bool {
+    line.starts_with("\\tat ") || (line.starts_with('#') && line.contains(" 0x"))
 }

@@ -67,7 +67,7 @@ pub fn tasks_of(queue: &mut dyn Queue, id: TaskId) -> Result<Vec<TaskView>> {
     let mut views = queue.list(&filter)?;
     ensure!(
         !views.is_empty(),
-        "there is no job {id}; `muster queue` and `muster history` list them"
+        "there is no batch job {id}; `muster queue` and `muster history` list those, and `muster ps` the runs"
     );
     views.sort_by_key(|view| view.id);
     Ok(views)

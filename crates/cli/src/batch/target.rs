@@ -1,5 +1,7 @@
 //! Which queue a command means.
 
+use std::io::IsTerminal;
+
 use anyhow::{Context, Result};
 use clap::Args;
 use muster_pool::{DEFAULT_NAME, Pool};
@@ -38,13 +40,22 @@ impl Target {
 
     pub fn open(&self) -> Result<Box<dyn Queue>> {
         let refusal = "no pool is up, so there is no queue\n  \
-                       `muster submit` starts a pool of this machine, and so does `muster up`";
+                       `muster up` starts one, with the history that it had, and so does `muster submit`";
         self.find()?.context(refusal)
     }
 
     /// With no pool up, it starts one of this machine that takes only batch jobs.
     pub fn open_or_start(&self) -> Result<Box<dyn Queue>> {
-        self.find()?.map_or_else(|| start(DEFAULT_NAME), Ok)
+        if let Some(queue) = self.find()? {
+            return Ok(queue);
+        }
+        if std::io::stderr().is_terminal() {
+            eprintln!(
+                "muster: starting a pool of this machine for the queue\n  \
+                 `muster up --hosts LIST` adds machines, and `muster down` stops it"
+            );
+        }
+        start(DEFAULT_NAME)
     }
 }
 

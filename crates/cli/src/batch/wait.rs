@@ -43,7 +43,9 @@ pub fn await_status(queue: &mut dyn Queue, ids: &[TaskId]) -> Result<ExitCode> {
         failures.extend(views.into_iter().filter(|view| view.state != TaskState::Finished));
     }
     for view in failures.iter().take(MOST_ENDS_TOLD) {
-        tell(&format!("muster: job {} {}\n", view.id, tamed(&fate(view))));
+        let TaskView { id, reason, .. } = view;
+        let advice = reason.is_none().then(|| format!("; `muster logs {id}` has its output"));
+        tell(&format!("muster: job {id} {}{}\n", tamed(&fate(view)), advice.unwrap_or_default()));
     }
     if failures.len() > MOST_ENDS_TOLD {
         tell(&format!("muster: {} more did not succeed\n", failures.len() - MOST_ENDS_TOLD));

@@ -138,7 +138,7 @@ fn findings(report: &Report) -> Vec<String> {
     let mut lines = Vec::new();
     for (number, finding) in (1..).zip(&report.findings) {
         lines.push(format!(
-            "{number}. {} ({} in all)",
+            "{number}. {} ({} over all ranks)",
             finding.text,
             shown_seconds(finding.seconds)
         ));

@@ -172,3 +172,16 @@ fn mpiruns_spelling_of_the_count_gets_advice() {
     assert_eq!(finished.code(), Some(2));
     assert!(finished.stderr.contains("write -n N"), "{finished:?}");
 }
+
+#[test]
+fn likely_guesses_get_the_right_command() {
+    for (words, tip) in [
+        ("trace ./a", "muster run --trace"),
+        ("-n 2 ./a", "try muster run -n 2 ./a"),
+        ("run --np 2 ./a", "the number of ranks is -n"),
+        ("submit --check -- ./a", "into a script"),
+    ] {
+        let refused = crate::support::muster().args(words.split(' ')).finish();
+        assert!(refused.stderr.contains(tip) && refused.code() == Some(2), "{refused:?}");
+    }
+}

@@ -99,9 +99,11 @@ impl Submit {
         self.flags.apply(&mut reading, &submitter.setting(first))?;
         let script = reading.submission.payload.script.as_ref().filter(|it| is_for_slurm(&it.0));
         reading.slurm_warnings.extend(script.and_then(|it| unmet_slurm_word(&it.0)).map(|word| {
-            format!(
-                "the script uses {word}, which a pool lacks; it has `muster run` and MUSTER_JOB_ID"
-            )
+            let advice = match &*word {
+                "srun" => "write `muster run` in its place",
+                _ => "a job's id is in MUSTER_JOB_ID",
+            };
+            format!("the script uses {word}, which a pool lacks; {advice}")
         }));
         Ok(reading)
     }
@@ -150,15 +152,17 @@ fn check_staging(queue: &dyn Queue, reading: &Reading) -> Result<()> {
 /// What follows the file. A flag there is more likely misplaced than meant for the script.
 fn arguments_of(words: &[OsString]) -> Result<&[OsString]> {
     let Some(next) = words.get(1).and_then(|word| word.to_str()) else { return Ok(&words[1..]) };
-    let name = next.strip_prefix("--").and_then(|rest| rest.split('=').next());
-    let is_own = |name| {
+    let is_own = |name: &str| {
         let submit = Submit::augment_args(clap::Command::new("submit"));
-        submit.get_arguments().any(|flag| flag.get_long() == Some(name))
+        submit.get_arguments().any(|flag| {
+            flag.get_long().is_some_and(|long| name.strip_prefix("--") == Some(long))
+                || flag.get_short().is_some_and(|short| name == format!("-{short}"))
+        })
     };
-    match name {
+    match next.split('=').next().filter(|name| name.starts_with('-')) {
         _ if next == "--" => Ok(&words[2..]),
         Some(name) if is_own(name) => bail!(
-            "--{name} comes after the file, where it would go to the job\n  \
+            "{name} comes after the file, where it would go to the job\n  \
              put it before the file, or put -- before it if the job is to have it"
         ),
         _ => Ok(&words[1..]),
