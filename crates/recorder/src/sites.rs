@@ -20,6 +20,8 @@ const PYTHON_BINDING: &str = "MPI.";
 /// The Fortran module's code lies in the program, and has this in its names.
 const ARRAYS_MODULE: &str = "hpf_library_";
 const MAX_BINDING_STACK_BYTES: usize = 16 << 10;
+/// Frames that lie further apart are taken to be of different stacks, as coroutines have.
+const MAX_STACK_BYTES: usize = 8 << 20;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Key {
@@ -87,6 +89,8 @@ enum Caller {
 #[derive(Default)]
 pub struct SiteCache {
     callers: Memo<Caller>,
+    /// The highest frame that a walk has come to. The stack may end just above it.
+    stack_top: usize,
     others: HashMap<Key, u32>,
     regions: HashMap<Box<[u8]>, u32>,
 }
@@ -103,11 +107,13 @@ impl SiteCache {
 
     #[inline(never)]
     fn of_indirect_call(&mut self, hook: usize, address: usize, stack: *const usize) -> u32 {
-        // SAFETY: that word lay in the frames of the binding that has called again.
+        let room =
+            Some(self.stack_top.saturating_sub(stack as usize)).filter(|&it| it < MAX_STACK_BYTES);
+        // SAFETY: each position lies between this call's frame and one that a walk has found.
         let word_at = |position| unsafe { stack.wrapping_add(position).read_volatile() };
         let known = match self.callers.get((address, hook), || None).copied() {
             // If the binding's frame has another size this time, the word is no caller's.
-            Some(Caller::Further(position)) => {
+            Some(Caller::Further(position)) if room > Some(position * size_of::<usize>()) => {
                 self.callers.get((word_at(position), hook), || None).copied()
             }
             known => known,
@@ -129,6 +135,9 @@ impl SiteCache {
                 )),
             };
             self.callers.insert((own, hook), caller);
+            if stack_pointer > self.stack_top || (stack_pointer != 0 && room.is_none()) {
+                self.stack_top = stack_pointer;
+            }
             let depth = stack_pointer.saturating_sub(stack as usize).min(MAX_BINDING_STACK_BYTES);
             let position = (0..depth / size_of::<usize>()).rfind(|&it| word_at(it) == own);
             if let Some(position) = position.filter(|_| address != 0) {

@@ -76,6 +76,11 @@ fn operations_have_their_names_and_the_programs_lines_in_traces_and_profiles() {
 }
 
 #[test]
+fn the_recorder_looks_for_the_programs_line_only_within_the_stack() {
+    assert_eq!(job(&account(), "stack_end", 1, &["--trace", "t"]).succeed(), "passed\n");
+}
+
+#[test]
 fn the_check_finds_nothing_in_the_librarys_own_traffic() {
     let account = account();
     for (name, arguments) in [("examples", &[][..]), ("mapping", &["file"])] {
