@@ -92,7 +92,7 @@ impl Cause {
                     details.extend(message.lines().map(str::to_owned));
                 }
                 // gfortran ends its own backtrace with the outermost frame, which is not the place.
-                let last_line = last_line.filter(|line| crash.is_none() || !is_frame(line));
+                let last_line = last_line.filter(|line| !is_frame(line));
                 details.extend(last_line.map(|line| format!("its last line: \"{line}\"")));
                 match crash {
                     Some(crash) => {
