@@ -1,5 +1,6 @@
 //! The ranks that hold arrays.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use muster_hpf::{Combining, Kind, Network, Team, Transfers};
@@ -19,11 +20,12 @@ impl Ranks {
         if comm.remote_group().is_some() {
             return Err(Error("DISTRIBUTE: an array needs an intracommunicator".into()));
         }
-        Ok(Ranks(Rc::new(Duplicate(comm.duplicate().map_err(|it| Error(explain(it)))?))))
+        let own = comm.duplicate().map_err(|it| Error(explain(it)))?;
+        Ok(Ranks(Rc::new(Duplicate(own, Cell::new(0)))))
     }
 }
 
-struct Duplicate(Comm);
+struct Duplicate(Comm, Cell<u64>);
 
 fn explain(error: muster_mpi::Error) -> String {
     format!("MPI has failed: {error}")
@@ -57,6 +59,10 @@ impl Network for Duplicate {
         self.0.size() as u32
     }
 
+    fn agreements(&self) -> &Cell<u64> {
+        &self.1
+    }
+
     fn allreduce(&self, numbers: &mut [u64], how: Combining) -> muster_hpf::Result<()> {
         let operation =
             if matches!(how, Combining::Sum) { Operation::Sum } else { Operation::Maximum };
@@ -78,6 +84,7 @@ impl Network for Duplicate {
     unsafe fn start(
         &self,
         kind: Kind,
+        tag: u16,
         sends: &[(u32, &[u8])],
         receives: &mut [(u32, &mut [u8])],
     ) -> muster_hpf::Result<Transfers> {
@@ -86,7 +93,7 @@ impl Network for Duplicate {
             self.0.start_receive(
                 room(kind, bytes),
                 Source::Rank(*rank as i32),
-                TagFilter::Exactly(0),
+                TagFilter::Exactly(tag.into()),
             )
         });
         // SAFETY: the same.
@@ -96,7 +103,7 @@ impl Network for Duplicate {
                 SendMode::Standard,
                 Buffer::from_raw(bytes.as_ptr(), count, datatype),
                 Destination::Rank(rank as i32),
-                0,
+                tag.into(),
             )
         });
         let requests =

@@ -11,3 +11,4 @@ mod making;
 mod moving;
 mod mpi;
 mod operations;
+mod subscripts;

@@ -97,9 +97,10 @@ unsafe extern "C" fn hpf_assign(to: Handle, from: Handle) -> c_int {
     status(|| unsafe {
         let array = target("REDISTRIBUTE", to)?;
         if to == from {
-            return Ok(());
+            return array.keep();
         }
-        let value = agreed("REDISTRIBUTE", array, from.as_ref(), "the value has not been made")?;
+        let absence = "the value has not been made, or is a temporary that has been used already";
+        let value = agreed("REDISTRIBUTE", array, from.as_ref(), absence)?;
         array.assign(value)
     })
 }

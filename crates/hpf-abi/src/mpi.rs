@@ -1,5 +1,6 @@
 //! A team on a communicator, through MPICH's binary interface.
 
+use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_void};
 use std::ptr::{null_mut, without_provenance_mut};
 use std::rc::Rc;
@@ -170,7 +171,7 @@ pub fn team_of(comm: c_int) -> Result<Team> {
         .clone()?;
     mpi!(PMPI_Comm_get_attr(comm, key, &mut kept, &mut is_kept))?;
     if is_kept == 0 {
-        let mut own = Duplicate { comm: COMM_NULL, rank: 0, size: 0 };
+        let mut own = Duplicate { comm: COMM_NULL, rank: 0, size: 0, agreements: Cell::new(0) };
         mpi!(MPI_Comm_dup(comm, &mut own.comm))?;
         mpi!(MPI_Comm_set_name(own.comm, c"arrays".as_ptr()))?;
         mpi!(PMPI_Comm_rank(comm, &mut own.rank))?;
@@ -186,6 +187,7 @@ struct Duplicate {
     comm: c_int,
     rank: c_int,
     size: c_int,
+    agreements: Cell<u64>,
 }
 
 impl Drop for Duplicate {
@@ -216,6 +218,10 @@ impl Network for Duplicate {
 
     fn size(&self) -> u32 {
         self.size as u32
+    }
+
+    fn agreements(&self) -> &Cell<u64> {
+        &self.agreements
     }
 
     fn allreduce(&self, numbers: &mut [u64], how: Combining) -> Result<()> {
@@ -261,6 +267,7 @@ impl Network for Duplicate {
     unsafe fn start(
         &self,
         kind: Kind,
+        tag: u16,
         sends: &[(u32, &[u8])],
         receives: &mut [(u32, &mut [u8])],
     ) -> Result<Transfers> {
@@ -273,7 +280,7 @@ impl Network for Duplicate {
                 count,
                 datatype,
                 *rank as c_int,
-                0,
+                tag.into(),
                 self.comm,
                 request
             ))?;
@@ -285,7 +292,7 @@ impl Network for Duplicate {
                 count,
                 datatype,
                 *rank as c_int,
-                0,
+                tag.into(),
                 self.comm,
                 request
             ))?;

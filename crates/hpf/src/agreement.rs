@@ -2,7 +2,7 @@
 
 use crate::network::{Combining, Team};
 use crate::trace::{Region, region};
-use crate::{Array, Layout, Result};
+use crate::{Array, Layout, Result, Style};
 
 /// A longer message is cut.
 const MESSAGE_WORDS: usize = 64;
@@ -14,6 +14,8 @@ pub struct Call {
     /// Of all that must be the same on every rank. It is the same on unlike machines.
     hash: u64,
     problem: Option<String>,
+    /// That of its first array.
+    style: Option<Style>,
     _region: Region,
 }
 
@@ -26,6 +28,7 @@ impl Call {
             team: team.clone(),
             hash: 0,
             problem: None,
+            style: None,
         };
         call.note(name.bytes().map(u64::from));
         Call { name, ..call }
@@ -66,12 +69,16 @@ impl Call {
 
     /// Another operand, which must be of the same ranks.
     pub fn note_array(&mut self, array: &Array) {
-        self.note([array.kind as u64]);
+        self.note([array.serial, array.kind as u64]);
         self.note_layout(&array.layout);
         let is_ours = std::rc::Rc::ptr_eq(&array.team, &self.team);
         self.require(is_ours, || {
             "its arrays are not all on one communicator, or some are plain and some distributed"
                 .into()
+        });
+        let style = *self.style.get_or_insert(array.layout.style);
+        self.require(style == array.layout.style, || {
+            "some of its arrays are in C's order, and some in Fortran's".into()
         });
     }
 
@@ -120,6 +127,7 @@ impl Call {
             !self.hash,
         ];
         self.team.allreduce(&mut words, Combining::Maximum)?;
+        self.team.agreements().update(|count| count + 1);
         let sentence = match words {
             [0, _, highest, lowest] if highest == !lowest => return outcome,
             [0, ..] => {

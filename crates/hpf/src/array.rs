@@ -3,10 +3,11 @@
 use crate::agreement::Call;
 use crate::copying::Selection;
 use crate::halo::Halo;
+use crate::logical;
 use crate::network::{Alone, Team};
 use crate::remap::{Source, remap};
 use crate::store::{Elements, Store};
-use crate::{Dim, Kind, Layout, Operation, Result, Style, Summary};
+use crate::{Dim, Kind, Layout, Result, Style, Summary};
 
 /// One rank's part of a distributed array. Its elements never move, so pointers to them stay valid.
 #[repr(C)]
@@ -19,6 +20,8 @@ pub struct Array {
     pub(crate) layout: Layout,
     pub(crate) kind: Kind,
     pub(crate) team: Team,
+    /// It tells the array from others of the same ranks, and is the same on each of them.
+    pub(crate) serial: u64,
 }
 
 impl Array {
@@ -86,7 +89,8 @@ impl Array {
 
     pub(crate) fn of(team: &Team, kind: Kind, layout: Layout, store: Store) -> Array {
         let summary = Summary::words(&layout, kind, team.rank(), store.address().addr());
-        Array { summary, halo: None, store, layout, kind, team: team.clone() }
+        let serial = team.agreements().get();
+        Array { summary, halo: None, store, layout, kind, team: team.clone(), serial }
     }
 
     pub(crate) fn zeros(team: &Team, kind: Kind, layout: Layout) -> Array {
@@ -98,7 +102,7 @@ impl Array {
     fn create(mut call: Call, team: &Team, kind: Kind, layout: Result<Layout>) -> Result<Array> {
         call.note([kind as u64]);
         layout.iter().for_each(|layout| call.note_layout(layout));
-        call.agree(layout.and_then(|layout| {
+        let (layout, store) = call.agree(layout.and_then(|layout| {
             let stored = layout.axes.iter().zip(layout.counts(team.rank()));
             let length = stored
                 .map(|(it, count)| count as u64 + it.shadow[0] + it.shadow[1])
@@ -109,13 +113,9 @@ impl Array {
                 .iter()
                 .all(|axis| usize::try_from(axis.count(axis.place_of(team.rank()))).is_ok());
             let store = usize::try_from(length).ok().filter(|_| fits).and_then(Store::try_new);
-            Ok(Array::of(
-                team,
-                kind,
-                layout,
-                store.ok_or(format!("there is no memory for a part of {length} bytes"))?,
-            ))
-        }))
+            Ok((layout, store.ok_or(format!("there is no memory for a part of {length} bytes"))?))
+        }))?;
+        Ok(Array::of(team, kind, layout, store))
     }
 
     /// This rank's elements under the `bare` layout, which has the array's shape.
@@ -140,7 +140,7 @@ impl Array {
 
     /// The same for a logical array, with a byte for each, of 0 or 1.
     pub(crate) fn flags_in(&self, bare: &Layout) -> Result<Elements<'_>> {
-        Ok(Operation::prepare(self.elements_in(bare)?, self.kind, Kind::Bool))
+        Ok(logical::as_numbers(self.elements_in(bare)?, self.kind, Kind::Bool))
     }
 
     /// The same elements under a layout of the same shape.

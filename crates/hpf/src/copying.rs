@@ -1,55 +1,11 @@
 //! Copies chosen elements of a rank's store to a message and back, or to another store.
 
+use crate::runs::{Run, Runs};
 use crate::store::Store;
 use crate::{Kind, Layout};
 
 /// A transposition reads so many rows side by side, which then stay in the cache.
 const STRIP: usize = 64;
-
-/// Evenly spaced positions along one dimension. A cyclic distribution's take one of these, and not one each.
-#[derive(Clone, Copy)]
-pub struct Run {
-    pub start: usize,
-    pub length: usize,
-    pub step: usize,
-}
-
-impl Run {
-    fn split_off(&mut self, length: usize) -> Run {
-        let front = Run { length, ..*self };
-        (self.start, self.length) = (self.start + length * self.step, self.length - length);
-        front
-    }
-}
-
-#[derive(Clone, Default)]
-pub struct Runs(Vec<Run>);
-
-impl Runs {
-    pub fn of(start: usize, length: usize) -> Runs {
-        Runs(vec![Run { start, length, step: 1 }])
-    }
-
-    #[inline]
-    pub fn push(&mut self, start: usize, length: usize) {
-        match self.0.last_mut() {
-            Some(last) if last.length == 1 && length == 1 && start > last.start => {
-                (last.length, last.step) = (2, start - last.start)
-            }
-            Some(last)
-                if start == last.start + last.length * last.step
-                    && (length == 1 || last.step == 1) =>
-            {
-                last.length += length
-            }
-            _ => self.0.push(Run { start, length, step: 1 }),
-        }
-    }
-
-    fn count(&self) -> usize {
-        self.0.iter().map(|run| run.length).sum()
-    }
-}
 
 /// Every combination of some positions in each dimension, with the last varying fastest.
 pub struct Selection<Lists> {
@@ -135,7 +91,7 @@ impl Selection<&Runs> {
 /// Cuts two lists into runs of equal lengths, by positions in their stores.
 fn paired(sides: [(&Runs, usize); 2], longest: usize) -> impl Iterator<Item = [Run; 2]> {
     let mut lists = sides.map(|(runs, stride)| {
-        runs.0.iter().map(move |it| Run { start: it.start * stride, step: it.step * stride, ..*it })
+        runs.iter().map(move |it| Run { start: it.start * stride, step: it.step * stride, ..it })
     });
     let mut rests = [Run { start: 0, length: 0, step: 0 }; 2];
     std::iter::from_fn(move || {
@@ -165,15 +121,18 @@ fn descend<Lists: std::borrow::Borrow<Runs>>(
     let Some(((runs, stride), rest)) = dimensions.split_first() else {
         return visit(Run { start: first, length: 1, step: 1 });
     };
-    for &Run { start, length, step } in &runs.borrow().0 {
+    // A column is one run, and not a row for each element.
+    let only = match rest {
+        [(only, gap)] if only.borrow().count() == 1 => {
+            only.borrow().iter().next().map(|it| it.start * gap)
+        }
+        _ => rest.is_empty().then_some(0),
+    };
+    for Run { start, length, step } in runs.borrow().iter() {
         let (start, step) = (first + start * stride, step * stride);
-        match rest {
-            [] => visit(Run { start, length, step }),
-            // A column is one run, and not a row for each element.
-            [(only, gap)] if only.borrow().count() == 1 && only.borrow().0.len() == 1 => {
-                visit(Run { start: start + only.borrow().0[0].start * gap, length, step })
-            }
-            _ => (0..length).for_each(|position| descend(rest, start + position * step, visit)),
+        match only {
+            Some(offset) => visit(Run { start: start + offset, length, step }),
+            None => (0..length).for_each(|position| descend(rest, start + position * step, visit)),
         }
     }
 }

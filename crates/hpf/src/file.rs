@@ -8,7 +8,7 @@ use std::path::Path;
 use crate::agreement::Call;
 use crate::flat::Flat;
 use crate::store::{Elements, Store};
-use crate::{Array, Kind, Operation, Result};
+use crate::{Array, Kind, Result, logical};
 
 impl Array {
     /// From `offset` bytes on. What lies before that stays, and the file ends with the array.
@@ -19,7 +19,7 @@ impl Array {
             || File::options().write(true).create(true).truncate(false).open(path)?.set_len(end);
         call.agree(if self.team.rank() == 0 { create().map_err(failed) } else { Ok(()) })?;
         let flat = Flat::of(&self.layout, &self.team);
-        let mut stretch = Operation::prepare(flat.elements(self)?, self.kind, self.kind);
+        let mut stretch = logical::as_numbers(flat.elements(self)?, self.kind, self.kind);
         if cfg!(target_endian = "big") {
             stretch = Elements::Copied(swapped(stretch.into_store(), self.kind));
         }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::copying::{Runs, Selection};
+use crate::copying::Selection;
 use crate::network::Transfers;
+use crate::runs::Runs;
 use crate::store::Store;
 use crate::trace::region;
 use crate::{Array, Axis, Layout, Result};
@@ -42,7 +43,7 @@ impl Array {
     /// Sends this rank's edges as they are now. It may then compute, even on those.
     pub fn start_halo(&mut self) -> Result<()> {
         let _region = region("HALO_START");
-        let Array { halo, layout, store, team, kind, .. } = self;
+        let Array { halo, layout, store, team, kind, serial, .. } = self;
         let halo = halo.get_or_insert_with(|| Halo::plan(layout, team.rank(), kind.bytes()));
         if halo.transfers.is_some() {
             return Err("HALO_START: the array's last exchange has not been waited for".into());
@@ -66,8 +67,10 @@ impl Array {
                 .filter(|it| it.rank != team.rank())
                 .map(|it| (it.rank, &mut *it.bytes)),
         );
+        // Ranks do not compare this call, so each array's edges travel under a tag of their own.
+        let tag = (*serial % i16::MAX as u64) as u16 + 1;
         // SAFETY: the buffers are the plan's, which waits before it uses them again or frees them.
-        halo.transfers = Some(unsafe { team.start(*kind, &sends, &mut receives) }?);
+        halo.transfers = Some(unsafe { team.start(*kind, tag, &sends, &mut receives) }?);
         Ok(())
     }
 

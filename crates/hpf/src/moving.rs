@@ -22,6 +22,13 @@ impl Array {
         Ok(())
     }
 
+    /// Its part in an assignment to itself, which the other ranks may not be making.
+    pub fn keep(&self) -> Result<()> {
+        let mut call = Call::on("REDISTRIBUTE", self);
+        call.note_operand("the value", self, self);
+        call.agree(Ok(()))
+    }
+
     /// An array whose dimension `d` is this one's `order[d]`. Each element stays on its rank.
     pub fn transpose(&self, order: &[usize]) -> Result<Array> {
         let (mut call, count) = (Call::on("TRANSPOSE", self), self.layout.axes.len());
@@ -39,6 +46,10 @@ impl Array {
         let mut call = Call::on(if boundary.is_some() { "EOSHIFT" } else { "CSHIFT" }, self);
         call.note_dimension(Some(dimension), self);
         call.note([by as u64]);
+        for number in boundary.unwrap_or_default().chunks(self.kind.part().bytes()) {
+            // A sum of its bytes is the same in either byte order.
+            call.note([number.iter().map(|&byte| u64::from(byte).pow(3)).sum()]);
+        }
         call.agree(Ok(()))?;
         let (mut result, mut sources) =
             (Array::zeros(&self.team, self.kind, self.layout.bare()), Source::same(&self.layout));

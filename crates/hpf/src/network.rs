@@ -1,5 +1,6 @@
 //! What the operations need of MPI.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use crate::{Kind, Result};
@@ -18,6 +19,8 @@ pub trait Network {
     fn rank(&self) -> u32;
     /// How many there are.
     fn size(&self) -> u32;
+    /// How often they have agreed on a call. It starts at 0, and is only kept for this crate.
+    fn agreements(&self) -> &Cell<u64>;
     /// In place.
     fn allreduce(&self, numbers: &mut [u64], how: Combining) -> Result<()>;
     /// In place, the sums over the ranks up to the caller.
@@ -26,13 +29,14 @@ pub trait Network {
     fn alltoall(&self, numbers: &mut [u64]) -> Result<()>;
     /// In place: each rank has filled in its own share.
     fn allgather(&self, kind: Kind, all: &mut [u8]) -> Result<()>;
-    /// Starts the receives, and then the sends.
+    /// Starts the receives, and then the sends. `tag` is at most 32,767.
     ///
     /// # Safety
     /// The memory must stay, and be left alone, until the transfers have been waited for.
     unsafe fn start(
         &self,
         kind: Kind,
+        tag: u16,
         sends: &[(u32, &[u8])],
         receives: &mut [(u32, &mut [u8])],
     ) -> Result<Transfers>;
@@ -59,7 +63,7 @@ impl dyn Network {
         sends.retain(|it| it.0 != rank && !it.1.is_empty());
         receives.retain(|it| it.0 != rank && !it.1.is_empty());
         // SAFETY: they are waited for at once.
-        unsafe { self.start(kind, &sends, &mut receives) }?()
+        unsafe { self.start(kind, 0, &sends, &mut receives) }?()
     }
 
     /// The same for two buffers that hold each rank's elements in turn, so many of each.
@@ -89,7 +93,8 @@ impl dyn Network {
 }
 
 /// One rank, with no MPI.
-pub struct Alone;
+#[derive(Default)]
+pub struct Alone(Cell<u64>);
 
 impl Network for Alone {
     fn rank(&self) -> u32 {
@@ -98,6 +103,10 @@ impl Network for Alone {
 
     fn size(&self) -> u32 {
         1
+    }
+
+    fn agreements(&self) -> &Cell<u64> {
+        &self.0
     }
 
     fn allreduce(&self, _: &mut [u64], _: Combining) -> Result<()> {
@@ -119,6 +128,7 @@ impl Network for Alone {
     unsafe fn start(
         &self,
         _: Kind,
+        _: u16,
         _: &[(u32, &[u8])],
         _: &mut [(u32, &mut [u8])],
     ) -> Result<Transfers> {
@@ -130,7 +140,7 @@ impl Alone {
     /// All plain arrays of a thread are of this one team.
     pub fn team() -> Team {
         thread_local! {
-            static TEAM: Team = Rc::new(Alone);
+            static TEAM: Team = Rc::new(Alone::default());
         }
         TEAM.with(Rc::clone)
     }

@@ -1,9 +1,8 @@
 //! HPF's twelve ways of combining two elements, and the types that each takes.
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use bytemuck::Pod;
 
 use crate::kernel::{Generic, Kernel, Rule};
-use crate::store::{Elements, Store};
 use crate::{Kind, Result, Style};
 
 /// The numbers are those of `hpf.h`.
@@ -48,7 +47,7 @@ impl Operation {
         }
     }
 
-    /// For elements of `kind` that are [prepared](Self::prepare) for a result of `result`.
+    /// For elements of `kind` that have been made [numbers](crate::logical::as_numbers) of `result`.
     pub(crate) fn kernel(self, kind: Kind, result: Kind) -> Result<&'static dyn Kernel> {
         use Kind::*;
         use Operation::*;
@@ -82,46 +81,10 @@ impl Operation {
                 [1, 2, 4, 8, 16].iter().position(|&it| it == kind.bytes()).map(|size| COPIES[size])
             }
         };
-        kernel.ok_or_else(|| format!("it does not take an array that is {}", kind.name()))
-    }
-
-    /// Turns logical elements into 0 and 1 of the result's size. Compilers differ in what they store for true.
-    pub(crate) fn prepare(elements: Elements<'_>, kind: Kind, result: Kind) -> Elements<'_> {
-        if !kind.is_logical() || (kind, result) == (Kind::Bool, Kind::Bool) {
-            return elements;
-        }
-        fn convert<T: Pod + From<bool>>(flags: &[u8], kind: Kind, numbers: &mut [u8]) {
-            let numbers = cast_slice_mut::<u8, T>(numbers).iter_mut();
-            match kind {
-                Kind::Bool => numbers.zip(flags).for_each(|(to, &it)| *to = (it != 0).into()),
-                _ => numbers
-                    .zip(cast_slice::<u8, u32>(flags))
-                    .for_each(|(to, &it)| *to = (it != 0).into()),
-            }
-        }
-        let mut numbers = Store::new(elements.len() / kind.bytes() * result.bytes());
-        match result.bytes() {
-            1 => convert::<u8>(&elements, kind, &mut numbers),
-            2 => convert::<u16>(&elements, kind, &mut numbers),
-            4 => convert::<u32>(&elements, kind, &mut numbers),
-            _ => convert::<u64>(&elements, kind, &mut numbers),
-        }
-        Elements::Copied(numbers)
-    }
-
-    /// How many logical elements are true, as one number of the result's kind.
-    pub(crate) fn tally(flags: &[u8], kind: Kind, result: Kind) -> Store {
-        fn count<T: Pod + Default + PartialEq>(flags: &[u8]) -> i64 {
-            // Sums that fit a byte let the compiler take a whole register of flags at a time.
-            let (groups, rest) = cast_slice::<u8, T>(flags).as_chunks::<128>();
-            let of = |flags: &[T]| flags.iter().map(|it| u8::from(*it != T::default())).sum::<u8>();
-            groups.iter().map(|it| of(it)).chain([of(rest)]).map(i64::from).sum()
-        }
-        let count = if kind == Kind::Bool { count::<u8>(flags) } else { count::<u32>(flags) };
-        match result {
-            Kind::I32 => Store::copy_of(&(count as i32).to_ne_bytes()),
-            _ => Store::copy_of(&count.to_ne_bytes()),
-        }
+        kernel.ok_or_else(|| match self {
+            Count if kind.is_logical() => format!("BASE is {}, and not of integers", result.name()),
+            _ => format!("it does not take an array that is {}", kind.name()),
+        })
     }
 }
 
@@ -165,7 +128,7 @@ macro_rules! rules {
     )*};
 }
 
-// A NaN is never the greatest or the least, and where nothing contributes, Fortran has the largest finite number.
+// A NaN is the greatest or the least only among NaNs. Where nothing contributes, Fortran has the largest finite number.
 rules! {
     Add {
         [i8, i16, i32, i64]: 0, 0, |a, b| a.wrapping_add(b);
@@ -179,11 +142,11 @@ rules! {
     }
     Greatest {
         [i8, i16, i32, i64]: T::MIN, T::MIN, |a, b| a.max(b);
-        [f32, f64]: T::NEG_INFINITY, T::MIN, |a, b| if b > a { b } else { a };
+        [f32, f64]: T::NAN, T::MIN, |a, b| if b > a || a.is_nan() { b } else { a };
     }
     Least {
         [i8, i16, i32, i64]: T::MAX, T::MAX, |a, b| a.min(b);
-        [f32, f64]: T::INFINITY, T::MAX, |a, b| if b < a { b } else { a };
+        [f32, f64]: T::NAN, T::MAX, |a, b| if b < a || a.is_nan() { b } else { a };
     }
     And { [i8, i16, i32, i64]: -1, -1, |a, b| a & b; }
     Or { [i8, i16, i32, i64]: 0, 0, |a, b| a | b; }

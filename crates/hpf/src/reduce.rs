@@ -5,7 +5,7 @@ use crate::copying::Selection;
 use crate::kernel::{Bundle, Kernel, Totals};
 use crate::scan::Chain;
 use crate::store::{Elements, Store};
-use crate::{Array, Kind, Operation, Result};
+use crate::{Array, Kind, Operation, Result, logical};
 
 impl Array {
     /// The bytes of the result, which are the same on every rank.
@@ -16,13 +16,13 @@ impl Array {
             (mask.map(|it| it.flags_in(&work)).transpose()?, Totals::new(1, bytes));
         let mut flags = mask.as_deref();
         let mut sweep = |elements: &[u8]| {
-            // In pieces, so that preparing takes little memory.
+            // In pieces, so that converting takes little memory.
             for piece in elements.chunks(self.kind.bytes() << 16) {
                 let values = match (operation, flags) {
                     (Operation::Count, None) => {
-                        Elements::Copied(Operation::tally(piece, self.kind, kind))
+                        Elements::Copied(logical::tally(piece, self.kind, kind))
                     }
-                    _ => Operation::prepare(Elements::Own(piece), self.kind, kind),
+                    _ => logical::as_numbers(Elements::Own(piece), self.kind, kind),
                 };
                 let length = values.len() / bytes;
                 let mask = flags.as_mut().and_then(|flags| flags.split_off(..length));
@@ -82,7 +82,7 @@ impl Array {
             counts[..dimension].iter().product::<usize>(),
             counts[dimension + 1..].iter().product(),
         );
-        let values = Operation::prepare(self.elements_in(&work)?, self.kind, kind);
+        let values = logical::as_numbers(self.elements_in(&work)?, self.kind, kind);
         let (mask, mut totals) = (
             mask.map(|it| it.flags_in(&work)).transpose()?,
             Totals::new(outer * inner, kind.bytes()),

@@ -6,7 +6,7 @@ use crate::flat::Flat;
 use crate::kernel::{Bundle, Kernel, Totals};
 use crate::network::Team;
 use crate::store::Store;
-use crate::{Array, Axis, Kind, Operation, Result};
+use crate::{Array, Axis, Kind, Operation, Result, logical};
 
 /// The optional arguments.
 #[derive(Clone, Copy, Default)]
@@ -105,7 +105,7 @@ impl Array {
 
         let Some(dimension) = dimension.filter(|_| self.layout.axes.len() > 1) else {
             let flat = Flat::of(&self.layout, team);
-            let values = Operation::prepare(flat.elements(self)?, self.kind, kind);
+            let values = logical::as_numbers(flat.elements(self)?, self.kind, kind);
             let (mask, segment) = (
                 mask.map(|it| flat.flags(it)).transpose()?,
                 segment.map(|it| flat.flags(it)).transpose()?,
@@ -135,7 +135,7 @@ impl Array {
                 (1, 0, axis.extent.div_ceil(axis.ranks.into()));
         }
         let (axis, counts) = (*axis, work.counts(team.rank()));
-        let values = Operation::prepare(self.elements_in(&work)?, self.kind, kind);
+        let values = logical::as_numbers(self.elements_in(&work)?, self.kind, kind);
         let (mask, segment) = (
             mask.map(|it| it.flags_in(&work)).transpose()?,
             segment.map(|it| it.flags_in(&work)).transpose()?,

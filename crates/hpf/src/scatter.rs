@@ -7,7 +7,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use crate::agreement::Call;
 use crate::network::Combining;
 use crate::store::Elements;
-use crate::{Array, Kind, Operation, Result};
+use crate::{Array, Kind, Operation, Result, logical};
 use post::{Parcels, Post};
 
 /// About so many elements may come to a rank in one round.
@@ -44,11 +44,11 @@ impl Array {
         let kernel = call.agree(operation.kernel(self.kind, kind))?;
 
         let (team, work, target) = (&self.team, self.layout.primary(), base.layout.primary());
-        let values = Operation::prepare(self.elements_in(&work)?, self.kind, kind);
+        let values = logical::as_numbers(self.elements_in(&work)?, self.kind, kind);
         let mask = mask.map(|it| it.flags_in(&work)).transpose()?;
         let columns =
             indices.iter().map(|it| it.elements_in(&work)).collect::<Result<Vec<Elements>>>()?;
-        let mut result = Operation::prepare(base.elements_in(&target)?, kind, kind).into_store();
+        let mut result = logical::as_numbers(base.elements_in(&target)?, kind, kind).into_store();
 
         let (own_count, share) =
             (values.len() / kind.bytes(), (ROUND_ELEMENTS / team.size() as usize).max(256));

@@ -93,9 +93,7 @@ impl Axis {
     /// The same for many indices, with each one's owner. It divides as seldom as it can.
     pub fn locator(&self) -> impl Fn(u64) -> (u32, u64) + use<> {
         let (axis, ranks) = (*self, u64::from(self.ranks));
-        let template = Axis { offset: 0, stride: 1, ..axis };
-        let skipped =
-            Vec::from_iter((0..axis.ranks).map(|it| template.count_below(axis.offset, it)));
+        let skipped = Vec::from_iter((0..axis.ranks).map(|it| axis.skipped(it)));
         move |index| match axis.stride {
             _ if ranks == 1 => (0, index),
             1 => {
@@ -111,9 +109,10 @@ impl Axis {
 
     /// The reverse of [`Self::local`]. The place must have so many.
     pub fn global(&self, local: u64, place: u32) -> u64 {
-        if (self.stride, self.offset) == (1, 0) {
-            return (local / self.block * u64::from(self.ranks) + u64::from(place)) * self.block
-                + local % self.block;
+        if self.stride == 1 {
+            let local = local + self.skipped(place);
+            let block = local / self.block * u64::from(self.ranks) + u64::from(place);
+            return block * self.block + local % self.block - self.offset;
         }
         let (mut low, mut high) = (0, self.extent);
         while high - low > 1 {
@@ -187,6 +186,14 @@ impl Axis {
             )
         };
         terms(self) == terms(other)
+    }
+
+    /// How many of a place's positions of the template lie before index 0.
+    fn skipped(&self, place: u32) -> u64 {
+        match self.offset {
+            0 => 0,
+            offset => Axis { offset: 0, stride: 1, ..*self }.count_below(offset, place),
+        }
     }
 
     /// The first index at or past a position of the template.

@@ -102,6 +102,11 @@ impl Layout {
                 _ if dim.tie.is_some() => {
                     return Err(format!("dimension {number} is aligned, but with no array"));
                 }
+                Format::Collapsed if dim.ranks > 1 => {
+                    return Err(format!(
+                        "dimension {number} is not distributed, but is given ranks"
+                    ));
+                }
                 Format::Collapsed | Format::Block(0) => least,
                 Format::Block(length) if length < least => {
                     return Err(format!(
@@ -174,9 +179,12 @@ impl Layout {
     }
 
     fn checked(self) -> Result<Layout, Error> {
-        let is_wrong = |axis: &Axis| axis.shadow != [0, 0] && !axis.is_in_blocks();
-        let number =
-            self.axes.iter().position(is_wrong).map(|it| self.style.number_of(it, self.axes.len()));
+        // By its format, so that a program that is refused on many ranks is refused on one.
+        let is_cyclic = |tie: usize| matches!(self.template.0[tie].format, Format::Cyclic(_));
+        let is_wrong =
+            |&at: &usize| self.axes[at].shadow != [0, 0] && self.ties[at].is_some_and(is_cyclic);
+        let count = self.axes.len();
+        let number = (0..count).find(is_wrong).map(|it| self.style.number_of(it, count));
         number.map_or(Ok(self), |it| {
             Err(format!("dimension {it} is cyclic, and so can have no shadow"))
         })
@@ -198,7 +206,8 @@ fn check_sizes(dims: &[Dim]) -> Result<(), Error> {
         .ok_or_else(|| format!("an array has at most {LARGEST} elements, and no bound beyond that"))
 }
 
-/// How many ranks lie along each dimension. The prime factors that are left go to the longest parts first.
+/// How many ranks lie along each dimension. The prime factors that are left go to the longest parts first,
+/// but before them to those that overflow their blocks.
 fn grid(dims: &[Dim], size: u32, style: Style) -> Result<Vec<u32>, Error> {
     let is_distributed = |dim: &Dim| dim.format != Format::Collapsed;
     let mut grid =
@@ -224,8 +233,10 @@ fn grid(dims: &[Dim], size: u32, style: Style) -> Result<Vec<u32>, Error> {
         }
     }
     for factor in factors.into_iter().rev() {
-        let longest =
-            open.iter().rev().max_by_key(|&&it| dims[it].extent.div_ceil(grid[it].into()));
+        let longest = open.iter().rev().max_by_key(|&&it| {
+            let part = dims[it].extent.div_ceil(grid[it].into());
+            (matches!(dims[it].format, Format::Block(length @ 1..) if length < part), part)
+        });
         longest.into_iter().for_each(|&it| grid[it] *= factor);
     }
     Ok(grid)

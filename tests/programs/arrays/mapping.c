@@ -1,4 +1,6 @@
 /* The rest of hpf.h, and arrays beside the program's own MPI. The argument is a file that all ranks can write. */
+#include <math.h>
+
 #include "check.h"
 
 static int rank, size;
@@ -31,6 +33,18 @@ static void inquiries(void) {
     hpf_free(array), hpf_free(odd), hpf_free(row);
 }
 
+static void corners(void) {
+    /* All ranks must lie along the shorter dimension, or its blocks would not hold it. */
+    hpf_dim dims[] = {{.extent = 2 * size, .format = HPF_BLOCK, .length = 2}, {.extent = 99, .format = HPF_BLOCK}};
+    hpf_array array = hpf_create(MPI_COMM_WORLD, HPF_DOUBLE, 2, dims);
+    double most = NAN;
+    hpf_fill(array, &most);
+    CHECK(hpf_count(array, 0) == 2 && !hpf_reduce(HPF_MAXVAL, array, NULL, &most) && isnan(most));
+    hpf_put(array, LONGS(1, 50), LONGS(1, 1), &(double){-3});
+    CHECK(!hpf_reduce(HPF_MAXVAL, array, NULL, &most) && most == -3);
+    hpf_free(array);
+}
+
 static void halos(void) {
     enum { N = 10 };
     hpf_dim dim = {.extent = N, .format = HPF_BLOCK, .shadow = {1, 2}, .periodic = 1};
@@ -48,7 +62,13 @@ static void halos(void) {
             for (int j = -1; j < columns + 2; j++)
                 CHECK(own[i * gap + j] == 100 * turn + N * ((top + i + N) % N) + (left + j + N) % N);
     }
-    hpf_free(array);
+    /* Two exchanges do not mix, in whatever order they are started. */
+    hpf_array both[] = {array, hpf_like(array, HPF_DOUBLE)};
+    hpf_halo_start(both[rank % 2]), hpf_halo_start(both[1 - rank % 2]);
+    hpf_halo_wait(both[0]), hpf_halo_wait(both[1]);
+    for (int i = -1; i < rows + 2; i++)
+        for (int j = -1; j < columns + 2; j++) CHECK(own[i * gap + j] >= 100);
+    hpf_free(array), hpf_free(both[1]);
 }
 
 static void moves(const char *path) {
@@ -102,7 +122,7 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    inquiries(), halos(), moves(argv[1]), communicators();
+    inquiries(), corners(), halos(), moves(argv[1]), communicators();
     if (rank == 0) puts("passed");
     return MPI_Finalize();
 }

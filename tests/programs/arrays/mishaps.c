@@ -19,6 +19,9 @@ static void returned(hpf_array six, hpf_array five) {
     FAILS(hpf_read(six, "/no/such/file", 0) == -1, "/no/such/file");
     FAILS(rank == 1 ? hpf_refuse(six, "MINE", "it rains") == -1 : !hpf_sort_up(six, 0), "on rank 1, it rains");
     hpf_array to = vector(MPI_COMM_WORLD, HPF_INT32, HPF_BLOCK, 6, INTS(0, 1, 2, 3, 4, 5));
+    FAILS(hpf_reduce(HPF_SUM, rank ? six : to, NULL, number) == -1, "the same arrays");
+    FAILS(hpf_assign(six, rank ? six : to) == -1, "the same arrays");
+    FAILS(!hpf_eoshift(six, 1, 0, &rank), "the same arguments");
     FAILS(!hpf_scatter(HPF_SUM, six, five, 1, &to, NULL), "on rank 2, the index (5) is outside");
     HOLDS(hpf_sort_down(to, 0), INTS(5, 4, 3, 2, 1, 0));
 }

@@ -116,3 +116,17 @@ fn a_file_has_the_elements_in_their_order() {
         assert_holds(&other, &values);
     });
 }
+
+#[test]
+fn long_cyclic_patterns_are_moved_and_shifted() {
+    for_each_case(20, |case| {
+        let length = case.random.usize(200..600);
+        let values = case.values(&[length], |it| it.i32(..));
+        let (source, mut target) = (case.spread(&values), case.zeros(&[length]));
+        let shift = case.random.usize(..length);
+        target.assign(&source.cshift(shift as i64, 0).unwrap()).unwrap();
+        let expected =
+            ArrayD::from_shape_fn(&[length][..], |at| values[[(at[0] + shift) % length]]);
+        assert_holds(&target, &expected);
+    });
+}
