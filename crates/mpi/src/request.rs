@@ -23,7 +23,9 @@ pub(crate) enum State {
     Inactive,
     Sent,
     ReceivedFromNobody,
-    Running(u32),
+    /// A transfer's number. In half a word, the state would be stored in halves and loaded whole, and
+    /// such a load waits until the message just sent has won its cache line.
+    Running(usize),
     /// Someone else does the work, and keeps the plan's promise.
     Delegated,
 }
@@ -77,6 +79,11 @@ impl Promise {
 
 impl State {
     #[inline(always)]
+    pub fn running(transfer: u32) -> Self {
+        Self::Running(transfer as usize)
+    }
+
+    #[inline(always)]
     pub fn of_send(
         comm: &Comm,
         route: Option<Route>,
@@ -118,7 +125,7 @@ impl State {
         let (runtime, synchronous) = (comm.runtime(), mode == SendMode::Synchronous);
         let send =
             runtime.engine().send_encoded(route, region, encoding, synchronous, runtime.site());
-        Ok(send.map_or(Self::Sent, Self::Running))
+        Ok(send.map_or(Self::Sent, Self::running))
     }
 
     #[inline(always)]
@@ -131,13 +138,13 @@ impl State {
         let Some(selector) = selector else { return Self::ReceivedFromNobody };
         let (runtime, treatment) =
             (comm.runtime(), comm.treatment(selector.pattern.source, datatype, 0));
-        Self::Running(runtime.engine().receive(selector, region, treatment, runtime.site()))
+        Self::running(runtime.engine().receive(selector, region, treatment, runtime.site()))
     }
 
     /// [`Self::complete`] within a task.
     pub async fn ended(self, runtime: &Runtime) -> Result<Status> {
         match self {
-            Self::Running(transfer) => runtime.ended(transfer).await,
+            Self::Running(transfer) => runtime.ended(transfer as u32).await,
             over => over.complete(runtime),
         }
     }
@@ -146,7 +153,7 @@ impl State {
     #[inline(always)]
     pub fn complete(self, runtime: &Runtime) -> Result<Status> {
         match self {
-            Self::Running(transfer) => runtime.complete(transfer),
+            Self::Running(transfer) => runtime.complete(transfer as u32),
             Self::ReceivedFromNobody => Ok(Status::FROM_NOBODY),
             Self::Inactive | Self::Sent | Self::Delegated => Ok(Status::EMPTY),
         }
@@ -212,7 +219,7 @@ impl Request {
     #[inline(always)]
     pub fn is_complete(&self) -> bool {
         match self.state {
-            State::Running(transfer) => self.runtime.is_over(transfer),
+            State::Running(transfer) => self.runtime.is_over(transfer as u32),
             State::Delegated => self.promise().is_met(),
             _ => true,
         }
@@ -257,7 +264,9 @@ impl Request {
                 is_complete
             };
             match state {
-                State::Running(id) => runtime.await_end(id, || or_note_rest(runtime.is_over(id))),
+                State::Running(id) => {
+                    runtime.await_end(id as u32, || or_note_rest(runtime.is_over(id as u32)))
+                }
                 _ => runtime
                     .wait_until(|| or_note_rest(promise.as_ref().is_none_or(Promise::is_met))),
             }
@@ -273,9 +282,9 @@ impl Request {
     /// What [`Self::wait`] would return, if the request is complete. It stays as it is.
     pub fn peek(&self) -> Option<Result<Status>> {
         match self.state {
-            State::Running(transfer) => {
-                self.is_complete().then(|| self.runtime.engine().transfer(transfer).outcome())
-            }
+            State::Running(transfer) => self
+                .is_complete()
+                .then(|| self.runtime.engine().transfer(transfer as u32).outcome()),
             State::Delegated => self.promise().outcome.borrow().clone(),
             over => Some(over.complete(&self.runtime)),
         }
@@ -284,7 +293,7 @@ impl Request {
     /// Cancels the transfer unless it has matched or left. Wait for it to learn which.
     pub fn cancel(&mut self) {
         if let State::Running(transfer) = self.state {
-            self.runtime.engine().cancel(transfer);
+            self.runtime.engine().cancel(transfer as u32);
         }
     }
 
@@ -321,7 +330,7 @@ impl Drop for Request {
     #[inline(always)]
     fn drop(&mut self) {
         if let State::Running(transfer) = self.state {
-            self.runtime.engine().abandon(transfer);
+            self.runtime.engine().abandon(transfer as u32);
         }
     }
 }

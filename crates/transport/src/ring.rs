@@ -4,12 +4,15 @@
 //! The stamp is the slot's number in the stream, so nobody has to clear it. The reader counts what
 //! it has consumed in a line of its own, which the writer reads only when it runs out of room.
 
-use crate::sync::{AtomicU32, UnsafeCell, prefetch_for_write};
+use crate::sync::{AtomicU32, UnsafeCell, evict, needs_eviction, prefetch_for_write};
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 /// The payload that fits in a slot.
 pub const INLINE_BYTES: usize = 40;
+/// Each store to a line that both sides kept from the last lap would wait for the other's cache, and no two of
+/// those waits overlap. So on AMD's processors the writer evicts the slot that lies this far ahead.
+const EVICTION_LEAD: u32 = 7;
 
 /// A slot's contents. Words are little-endian.
 #[repr(C)]
@@ -69,13 +72,15 @@ impl Cursor {
 pub struct Writer {
     cursor: Cursor,
     known_consumed: u32,
+    evicts: bool,
 }
 
 impl Writer {
     /// # Safety
     /// The memory must outlive the writer, and never have had another.
     pub unsafe fn new(memory: Memory) -> Self {
-        Self { cursor: Cursor { memory, index: 0, passed: 0 }, known_consumed: 0 }
+        let evicts = needs_eviction() && memory.capacity > EVICTION_LEAD;
+        Self { cursor: Cursor { memory, index: 0, passed: 0 }, known_consumed: 0, evicts }
     }
 
     /// How many slots have been written, wrapping.
@@ -111,6 +116,13 @@ impl Writer {
         slot.stamp.store(self.cursor.stamp(), Release);
         self.cursor.advance();
         prefetch_for_write(std::ptr::from_ref(self.cursor.slot()).cast());
+        if self.evicts {
+            let Cursor { memory, index, .. } = self.cursor;
+            let ahead = index + EVICTION_LEAD;
+            let ahead = ahead.checked_sub(memory.capacity).unwrap_or(ahead);
+            // SAFETY: it is below the capacity.
+            unsafe { evict(memory.slots.add(ahead as usize).as_ptr().cast()) };
+        }
         true
     }
 }

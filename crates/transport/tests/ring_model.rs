@@ -8,6 +8,12 @@ mod sync {
     pub use loom::sync::atomic::AtomicU32;
 
     pub fn prefetch_for_write(_: *const u8) {}
+
+    pub fn needs_eviction() -> bool {
+        false
+    }
+
+    pub unsafe fn evict(_: *const u8) {}
 }
 
 use loom::thread;

@@ -64,7 +64,7 @@ impl Message {
         };
         Request::started(
             runtime,
-            self.claim.map(receive).map_or(State::ReceivedFromNobody, State::Running),
+            self.claim.map(receive).map_or(State::ReceivedFromNobody, State::running),
         )
     }
 }
