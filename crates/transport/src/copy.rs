@@ -25,6 +25,30 @@ pub unsafe fn copy(from: *const u8, to: *mut u8, length: usize) {
     }
 }
 
+/// For a long block, into lines that another core has read. Where their stores would wait for that core's cache, they go
+/// to memory. That costs a third more if the two cores share a cache, and saves half if they do not.
+pub fn copy_over_shared(from: &[u8], to: &mut [u8]) {
+    #[cfg(target_arch = "x86_64")]
+    if crate::sync::needs_eviction() {
+        use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
+        // SAFETY: any bytes are a vector.
+        let (head, vectors, tail) = unsafe { to.align_to_mut::<__m128i>() };
+        let (first, rest) = from.split_at(head.len());
+        let (sources, last) = rest.as_chunks::<16>();
+        head.copy_from_slice(first);
+        tail.copy_from_slice(last);
+        // SAFETY: each pair is of 16 bytes, and the fence orders these stores before all later ones.
+        unsafe {
+            for (vector, source) in vectors.iter_mut().zip(sources) {
+                _mm_stream_si128(vector, _mm_loadu_si128(source.as_ptr().cast()));
+            }
+            _mm_sfence();
+        }
+        return;
+    }
+    to.copy_from_slice(from);
+}
+
 /// glibc copies blocks of a few KiB and more with `rep movsb`. Between two cores of an AMD processor
 /// that is no faster at best, and two to ten times slower for some pairs of addresses.
 #[cfg(target_arch = "x86_64")]

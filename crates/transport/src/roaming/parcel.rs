@@ -153,7 +153,8 @@ impl Assembly {
         while !bytes.is_empty() {
             let room = self.room();
             let (part, rest) = bytes.split_at(room.len().min(bytes.len()));
-            room[..part.len()].copy_from_slice(part);
+            // SAFETY: the two have that length, and one is borrowed exclusively.
+            unsafe { crate::copy(part.as_ptr(), room[..part.len()].as_mut_ptr(), part.len()) };
             self.advance(part.len(), tray);
             bytes = rest;
         }

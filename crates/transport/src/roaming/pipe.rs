@@ -4,6 +4,7 @@
 //! the spill. So a writer need not wait for a reader that computes, and what it wrote outlives it.
 //! The ring is not written to while the spill holds anything, which keeps the order.
 
+use crate::copy::copy_over_shared;
 use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, fstat, ftruncate, memfd_create};
 use rustix::io::{self, Errno, pread, pwrite};
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
@@ -18,6 +19,7 @@ const MAPPED_BYTES: usize = 128 << 10;
 const RING_BYTES: u64 = (MAPPED_BYTES - COUNTS_BYTES) as u64;
 /// The reader copies one piece out while the writer copies the next in.
 const PIECE_BYTES: u64 = 16 << 10;
+const LONG_BYTES: usize = 8 << 10;
 const SPILL_BYTES: u64 = 256 << 20;
 /// The spill is freed in pages of any size that Linux uses.
 const PAGE_BYTES: u64 = 64 << 10;
@@ -128,7 +130,10 @@ impl Writer {
         let piece = unsafe { piece.as_mut() };
         let (start, rest) = piece.split_at_mut(first.len().min(piece.len()));
         start.copy_from_slice(&first[..start.len()]);
-        rest.copy_from_slice(&second[..rest.len()]);
+        match rest.len() {
+            length @ LONG_BYTES.. => copy_over_shared(&second[..length], rest),
+            length => rest.copy_from_slice(&second[..length]),
+        }
         if !piece.is_empty() {
             self.end.ring_count += piece.len() as u64;
             store(&self.end.header().written.ring, self.end.ring_count);
