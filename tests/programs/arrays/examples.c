@@ -31,14 +31,15 @@ static void scans(void) {
     HOLDS(hpf_prefix(HPF_PRODUCT, four, HPF_NO_DIM, OF_FLAGS(T, F, T, F), NULL, F), INTS(1, 1, 3, 3));
 }
 
+/* Each base is made first, since compilers differ in which argument they begin with. */
 static void scatters(void) {
-    hpf_array to = OF_INTS(0, 0, 1, 1);
-    HOLDS(hpf_scatter(HPF_SUM, OF_INTS(1, 2, 3, 1), OF_INTS(4, -5, 7), 1, &to, NULL), INTS(7, -1, 7));
+    hpf_array to = OF_INTS(0, 0, 1, 1), sums = OF_INTS(4, -5, 7), flags = OF_FLAGS(F, F, T), old = OF_INTS(7, 8, 9);
+    HOLDS(hpf_scatter(HPF_SUM, OF_INTS(1, 2, 3, 1), sums, 1, &to, NULL), INTS(7, -1, 7));
     hpf_array counts = make(HPF_INT64, 1, LONGS(3), LONGS(1, -1, 0));
     HOLDS(hpf_scatter(HPF_COUNT, OF_FLAGS(T, T, T, F), counts, 1, &to, NULL), LONGS(3, 0, 0));
-    HOLDS(hpf_scatter(HPF_ANY, OF_FLAGS(T, F, F, F), OF_FLAGS(F, F, T), 1, &to, NULL), FLAGS(T, F, T));
+    HOLDS(hpf_scatter(HPF_ANY, OF_FLAGS(T, F, F, F), flags, 1, &to, NULL), FLAGS(T, F, T));
     int32_t got[3];
-    hpf_get(hpf_scatter(HPF_COPY, OF_INTS(1, 2, 3, 4), OF_INTS(7, 8, 9), 1, &to, NULL), NULL, NULL, got);
+    hpf_get(hpf_scatter(HPF_COPY, OF_INTS(1, 2, 3, 4), old, 1, &to, NULL), NULL, NULL, got);
     CHECK((got[0] == 1 || got[0] == 2) && (got[1] == 3 || got[1] == 4) && got[2] == 9);
 }
 
