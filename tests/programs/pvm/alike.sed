@@ -15,3 +15,5 @@ s/^(group ge size) [0-9]+/\1 SOME/
 s/[[:space:]]+/ /g
 s/^ | $//g
 /^$/d
+# `frsg` adds its first sum to a variable that it never set, so only its second is compared.
+s,^/ (Test OK: Sum of Squares of first 20 integers is|ERROR: The Sum of Squares .* by Sum2 as) ([0-9]+).*,Sum2 is \2,

@@ -10,7 +10,7 @@ use crate::support::{Run, binary, command, scratch, source};
 /// Each case of `debian.sh`, the other programs that it runs, and a phrase that shows that it worked.
 const CASES: &[(&str, &[&str], &str)] = &[
     ("trsg", &[], "Test OK: Sum of Squares of first 20 integers is 2870"),
-    ("frsg", &[], "Test OK: Sum of Squares of first 20 integers is 2870"),
+    ("frsg", &[], "Sum2 is 2870"),
     ("dbwtest", &[], "100000 doubles received correctly"),
     ("ibwtest", &[], "100000 doubles received correctly"),
     ("pbwtest", &[], "100000 doubles received correctly"),
