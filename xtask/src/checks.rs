@@ -10,6 +10,8 @@ use crate::peers::{self, Peer};
 use crate::{conformance, dist, foreign, pages, system, workspace};
 
 const WARNINGS: [&str; 4] = ["-Wall", "-Wextra", "-Werror", "-fsyntax-only"];
+/// A test that leaves both cores mostly idle for a minute, and so runs beside the pages'.
+const LONG_WAIT: &str = "though_the_manager_is_killed_200_times";
 
 pub fn everything(shell: &Shell) -> Result<()> {
     // What may ask for a password comes first, so that the rest can run unattended.
@@ -42,11 +44,12 @@ pub fn everything(shell: &Shell) -> Result<()> {
     // Many tests mostly wait, for a report or a time limit.
     let threads = 2 * std::thread::available_parallelism()?.get();
     let _threads = shell.push_env("RUST_TEST_THREADS", threads.to_string());
-    cmd!(shell, "cargo test --locked --no-fail-fast").run()?;
+    cmd!(shell, "cargo test --locked --no-fail-fast -- --skip {LONG_WAIT}").run()?;
     across_hosts(shell, None)?;
     foreign::test(shell, None)?;
     run_suite(shell, "judges", None)?;
-    pages::test(shell, None)?;
+    let long_wait = |shell: &Shell| run_suite(shell, "pool", [LONG_WAIT]);
+    side_by_side(shell, [long_wait, |shell| pages::test(shell, None)])?;
     conformance::sample(shell)
 }
 
