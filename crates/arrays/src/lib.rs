@@ -11,6 +11,7 @@
 //! squares.fill_with(|index| index[0] * index[0] % 101);
 //! let sums = squares.sort(Order::Up, None)?.prefix(Operation::Sum, Scan::default())?;
 //! assert_eq!(sums.element(&[999])?, squares.reduce(Operation::Sum, None)?);
+//! universe.finalize()?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
